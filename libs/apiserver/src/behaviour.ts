@@ -1,0 +1,94 @@
+import type { Column, Json, JsonObject, Kind, KubeObject, RequestInfo, User } from '@umbra/kube';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Cached, ObjectRecord } from './record.js';
+
+/** A caller whom the gate has let through. */
+export interface Pass {
+  user: User;
+  /** Aborts when the caller's rights change or expire. A watch then ends. */
+  signal: AbortSignal;
+}
+
+/**
+ * Authenticates and authorises one request, or throws a `StatusError`. It runs before the body is read, and with the
+ * cache in step with the store. `cluster` is the name or ID in a `/clusters/<cluster>/shadow` path.
+ */
+export type Gate = (request: FastifyRequest, reply: FastifyReply, info: RequestInfo, cluster?: string) => Promise<Pass>;
+
+export interface Call extends Pass {
+  info: RequestInfo;
+  kind: Kind;
+  cluster: string | undefined;
+  /** Adds a `Warning` header to the reply. */
+  warn(text: string): void;
+}
+
+/** Where reads find objects. A list or watch merges all of a call's sources, and a get takes the first hit. */
+export interface Source<T = unknown> {
+  /** The collection whose changes a watch follows. */
+  collection: string;
+  /** The records to list, when there is a quicker way to them than the whole collection. */
+  candidates?(): Iterable<Cached<T>>;
+  /** May throw a `StatusError`, as for an ambiguous name. */
+  find(namespace: string, name: string): Cached<T> | undefined;
+  /**
+   * The record as this caller sees it, `resourceVersion` included, or nothing if they may not. Return the same
+   * object for the same record, so that it is encoded once for all watchers.
+   */
+  show(record: Cached<T>): KubeObject | undefined;
+  /** A second name that a `metadata.name` field selector finds the record by. */
+  alias?(record: Cached<T>): string | undefined;
+  /** What table columns get beside the object. */
+  summary?(record: Cached<T>): JsonObject | undefined;
+}
+
+/** A valid write that is about to be stored. */
+export interface Write {
+  operation: 'create' | 'update' | 'delete';
+  /** `status`, `scale` or `approval`. */
+  subresource: string | undefined;
+  kind: Kind;
+  user: User;
+  /** The authored form that would be stored; on delete, the one that is. */
+  object: KubeObject;
+  /** The status that a `status` or `approval` write would store. */
+  status: JsonObject | undefined;
+  previous: ObjectRecord | undefined;
+  dryRun: boolean;
+  warn(text: string): void;
+}
+
+export interface Admission {
+  /** Stored in place of the write's object. */
+  object?: KubeObject;
+  /** Replaces the record's notes. */
+  notes?: JsonObject;
+  /** Replaces the record's status, in the same store write. */
+  status?: JsonObject;
+  /** Changes the reply to this one write, as to show a secret that is not stored. */
+  reveal?(shown: KubeObject): KubeObject;
+}
+
+/** What the fleet adds to a kind. */
+export interface Behaviour {
+  /** Only get, list and watch are served. */
+  readOnly?: boolean;
+  /** Subresources through which callers may write the status. On any other kind `/status` can only be read. */
+  statusWriters?: ('status' | 'approval')[];
+  /** The status shown until one has been observed. */
+  initialStatus?(object: KubeObject): JsonObject | undefined;
+  /** Whether `path` is one that clusters fill in, so that an update may not copy it from a read into the template. */
+  reflects?(path: readonly string[]): boolean;
+  /** Table columns after Name. Absent: the CRD's printer columns, or else Age. */
+  columns?: Column[];
+  /** Runs on every write, dry runs and retries included. Refuses by throwing a `StatusError`. */
+  admit?(write: Write): Admission | undefined | Promise<Admission | undefined>;
+  /** Makes the kind a question: it can only be created, nothing is stored, and this gives the reply. */
+  answer?(object: KubeObject, call: Call): KubeObject | Promise<KubeObject>;
+  /** The sources for a read. `stored` shows the kind's own records, and is the only source if this is absent. */
+  sources?(call: Call, stored: Source<ObjectRecord>): Source[];
+  /** Further subresources that can be read, by name. */
+  views?: Record<string, (record: Cached<ObjectRecord>, call: Call) => Json>;
+  /** Further subresources to list in discovery, whose routes are registered elsewhere. */
+  advertised?: { name: string; kind: string; verbs: string[] }[];
+}

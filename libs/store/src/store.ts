@@ -1,0 +1,50 @@
+export interface Entry {
+  key: string;
+  value: string;
+  /** The revision of the write that left this value. */
+  revision: number;
+}
+
+/** One committed write. A deletion has no value. */
+export interface Change {
+  key: string;
+  value: string | undefined;
+  revision: number;
+}
+
+/** The `expected` revision of a key that must not exist yet. */
+export const ABSENT = 0;
+
+/** The most UTF-8 bytes in a value, in every driver. A 1 MiB Secret fits, as base64 and with its metadata. */
+export const MAX_VALUE_BYTES = 2 * 1024 * 1024;
+
+/**
+ * All that the hub asks of storage. Revisions are positive integers that rise in commit order, perhaps with gaps.
+ * A write resolves only once it is durable, and no invariant spans two keys.
+ */
+export interface Store {
+  /** Whether other processes may write to it too. */
+  readonly shared: boolean;
+  get(key: string): Promise<Entry | undefined>;
+  /** Every entry under `prefix`, as they all stood at `revision`. */
+  list(prefix: string): Promise<{ entries: Entry[]; revision: number }>;
+  /** Writes if the key is at `expected`, and resolves to the new revision. Otherwise throws `RevisionConflict`. */
+  put(key: string, value: string, expected: number): Promise<number>;
+  /** Deletes if the key is at `expected`, and resolves to the deletion's revision. Otherwise throws `RevisionConflict`. */
+  delete(key: string, expected: number): Promise<number>;
+  /**
+   * Every change after `revision`, once each and in order. It rides out lost connections, ends when `signal` aborts,
+   * and throws `HistoryCompacted` when the changes are no longer to be had.
+   */
+  watch(revision: number, signal: AbortSignal): AsyncIterable<Change[]>;
+  /** A revision no older than any write acknowledged so far, by any process. A running watch is sure to reach it. */
+  revision(): Promise<number>;
+  close(): Promise<void>;
+}
+
+export class RevisionConflict extends Error {}
+export class HistoryCompacted extends Error {}
+export class ValueTooLarge extends Error {}
+
+/** The store is down or full. The write that threw this may or may not have been committed. */
+export class StoreUnavailable extends Error {}
