@@ -1,0 +1,129 @@
+import { isJsonObject, type Json, type JsonObject } from './object.js';
+import { badRequest, messageOf, type StatusError } from './status.js';
+
+/** The deepest nesting of any document. Every recursive walk in this library counts on it. */
+export const MAX_DEPTH = 100;
+
+export const tooDeep = (): StatusError => badRequest(`the document is nested more than ${MAX_DEPTH} levels deep`);
+
+export function inexactInteger(field: string): StatusError {
+  return badRequest(`${field || 'value'}: an integer beyond ±${Number.MAX_SAFE_INTEGER} cannot be kept exactly`);
+}
+
+export function ownField(object: JsonObject | undefined, key: string): Json | undefined {
+  return object !== undefined && Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
+/** Assigns in place, treating `__proto__` as the plain key that it is in JSON. */
+export function setField(object: JsonObject, key: string, value: Json): void {
+  if (key !== '__proto__') object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+export function removeField(object: JsonObject, key: string): void {
+  Reflect.deleteProperty(object, key);
+}
+
+export function objectOrEmpty(value: Json | undefined): JsonObject {
+  return isJsonObject(value) ? value : {};
+}
+
+export function arrayOrEmpty(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function jsonTypeOf(value: Json): string {
+  if (value === null) return 'null';
+  if (Array.isArray(value)) return 'array';
+  return Number.isInteger(value) ? 'integer' : typeof value;
+}
+
+export function formatPath(steps: readonly (string | number)[]): string {
+  return steps.map((step, at) => (typeof step === 'number' ? `[${step}]` : at === 0 ? step : `.${step}`)).join('');
+}
+
+/** Refuses nesting beyond the limit, and numbers that would not come back as they were written. */
+export function checkJson(root: Json): void {
+  const path: (string | number)[] = [];
+  const visit = (step: string | number, value: Json | undefined): void => {
+    if (typeof value === 'string') return;
+    path.push(step);
+    check(value);
+    path.pop();
+  };
+  const check = (value: Json | undefined): void => {
+    if (typeof value === 'number') {
+      // Beyond 64 bits Kubernetes too reads a number as a float.
+      const size = Math.abs(value);
+      if (size > Number.MAX_SAFE_INTEGER && size <= 2 ** 64) throw inexactInteger(formatPath(path));
+      if (!Number.isFinite(value)) throw badRequest(`${formatPath(path)}: ${value} is not a finite number`);
+    } else if (typeof value === 'object' && value !== null) {
+      if (path.length >= MAX_DEPTH) throw tooDeep();
+      if (Array.isArray(value)) value.forEach((item, index) => visit(index, item));
+      else for (const key in value) visit(key, value[key]);
+    }
+  };
+  check(root);
+}
+
+/** The index of the quote that closes the string opening at `start`, or the end of the text. */
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let escapes = 0;
+    while (text[end - escapes - 1] === '\\') escapes++;
+    if (escapes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
+/** Bounds the nesting before the parser allocates for it, and finds the repeated keys that it would hide. */
+function scan(text: string, onDuplicate: ((field: string) => void) | undefined): void {
+  const path: (string | number)[] = [];
+  const seen: (Set<string> | undefined)[] = [];
+  let lastString = '';
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    const top = path.length - 1;
+    if (char === '"') {
+      const end = endOfString(text, at);
+      lastString = text.slice(at + 1, end);
+      at = end;
+    } else if (char === '{' || char === '[') {
+      if (path.push(char === '[' ? 0 : '') > MAX_DEPTH) throw tooDeep();
+      seen.push(undefined);
+    } else if (char === '}' || char === ']') {
+      path.pop();
+      seen.pop();
+    } else if (char === ',') {
+      const step = path[top];
+      if (typeof step === 'number') path[top] = step + 1;
+    } else if (char === ':' && onDuplicate && top >= 0) {
+      const keys = (seen[top] ??= new Set());
+      path[top] = lastString;
+      if (keys.has(lastString)) onDuplicate(formatPath(path));
+      keys.add(lastString);
+    }
+  }
+}
+
+/** Parses untrusted JSON within the limits of `checkJson`. Of two equal keys the last wins. */
+export function parseJson(text: string, onDuplicate?: (field: string) => void): Json {
+  scan(text, onDuplicate);
+  let value: Json;
+  try {
+    value = JSON.parse(text.startsWith('\uFEFF') ? text.slice(1) : text) as Json;
+  } catch (error) {
+    throw badRequest(`invalid JSON: ${messageOf(error)}`);
+  }
+  checkJson(value);
+  return value;
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: Json | undefined): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  return `{${members.join(',')}}`;
+}
