@@ -1,1 +1,2 @@
+export { openStore } from './open.js';
 export * from './store.js';

@@ -25,6 +25,8 @@ export const MAX_VALUE_BYTES = 2 * 1024 * 1024;
 export interface Store {
   /** Whether other processes may write to it too. */
   readonly shared: boolean;
+  /** Set where writes are dear: how many a second each process may spend on reports, which it must coalesce to fit. */
+  readonly reportWritesPerSecond?: number;
   get(key: string): Promise<Entry | undefined>;
   /** Every entry under `prefix`, as they all stood at `revision`. */
   list(prefix: string): Promise<{ entries: Entry[]; revision: number }>;
@@ -48,3 +50,6 @@ export class ValueTooLarge extends Error {}
 
 /** The store is down or full. The write that threw this may or may not have been committed. */
 export class StoreUnavailable extends Error {}
+
+/** The store cannot be used as asked, and trying again will not help. The message is one line that says what to do. */
+export class StoreRefused extends Error {}

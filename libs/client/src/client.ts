@@ -1,0 +1,221 @@
+import type { ClientRequest } from 'node:http';
+import type { Duplex, Readable } from 'node:stream';
+import type { KubeObject } from '@umbra/kube';
+import { Discovery, refOf, segment } from './discovery.js';
+import { serverEndpoint, type ServerOptions } from './endpoint.js';
+import { execInPod } from './exec.js';
+import { KubeconfigEndpoint, type KubeconfigOptions } from './kubeconfig.js';
+import { linesOf } from './lines.js';
+import { listPages, type WireList } from './list.js';
+import { connectToPod } from './port-forward.js';
+import { Transport } from './transport.js';
+import type * as T from './types.js';
+import { resumingWatch } from './watch.js';
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+
+/**
+ * A client for any kind, on the hub or on any Kubernetes API server. A call that the server refuses throws
+ * `StatusError`, one that does not get through throws `ConnectionError`, and one that is aborted throws the signal's
+ * reason. Throttled calls are retried.
+ */
+export class Client {
+  readonly #transport: Transport;
+  readonly #discovery: Discovery;
+  readonly #ownsConnections: boolean;
+
+  private constructor(transport: Transport, ownsConnections = true) {
+    this.#transport = transport;
+    this.#discovery = new Discovery(transport);
+    this.#ownsConnections = ownsConnections;
+  }
+
+  static fromKubeconfig(options: KubeconfigOptions = {}): Client {
+    return new Client(new Transport(new KubeconfigEndpoint(options)));
+  }
+
+  static fromServer(options: ServerOptions): Client {
+    return new Client(new Transport(serverEndpoint(options)));
+  }
+
+  /** The server's URL, with any path prefix. */
+  get server(): string {
+    return this.#transport.server;
+  }
+
+  /** The namespace of references that name none: the context's, the pod's own, or `default`. */
+  get namespace(): string {
+    return this.#transport.endpoint.namespace ?? 'default';
+  }
+
+  /** The live API of one of the hub's clusters, by name or ID. It shares this client's connections. */
+  cluster(name: string): Client {
+    return new Client(this.#transport.under(`/clusters/${segment(name, 'cluster')}/proxy`), false);
+  }
+
+  /** Ends requests and watches, those made through `cluster()` too. On a client from `cluster()` it does nothing. */
+  close(): void {
+    if (this.#ownsConnections) this.#transport.close();
+  }
+
+  /** Throws a 404 with the reason `UnknownKind` if the server has no such kind. */
+  resourceOf(type: T.ObjectType, options?: T.CallOptions): Promise<T.Resource> {
+    return this.#discovery.resourceOf(type, options);
+  }
+
+  async get<O = KubeObject>(target: T.Target, options: T.GetOptions = {}): Promise<O> {
+    return this.request({ ...options, path: await this.#pathOf(target, options) });
+  }
+
+  /** Every match, however many pages that takes. */
+  async list<O = KubeObject>(collection: T.Collection, options: T.ListOptions = {}): Promise<T.ObjectList<O>> {
+    const pages: T.ObjectList<O>[] = [];
+    for await (const page of this.pages<O>(collection, options)) pages.push(page);
+    return { items: pages.flatMap((page) => page.items), resourceVersion: pages[0]?.resourceVersion ?? '' };
+  }
+
+  async *pages<O = KubeObject>(collection: T.Collection, options: T.ListOptions = {}): AsyncGenerator<T.ObjectList<O>> {
+    const path = await this.#discovery.collectionPath(collection, options);
+    yield* listPages(this.#transport, { ...collection, path }, options) as AsyncGenerator<T.ObjectList<O>>;
+  }
+
+  /** Goes on through lost connections and expired versions until `signal` aborts. Throws if it is refused. */
+  watch<O = KubeObject>(collection: T.Collection, options: T.WatchOptions = {}): AsyncGenerator<T.WatchEvent<O>> {
+    const api = { transport: this.#transport, discovery: this.#discovery };
+    return resumingWatch(api, collection, options) as AsyncGenerator<T.WatchEvent<O>>;
+  }
+
+  async create<O extends T.Manifest>(object: O, options: T.WriteOptions = {}): Promise<O & KubeObject> {
+    const path = await this.#discovery.collectionPath(refOf(object, this.namespace), options);
+    return this.request({ ...options, method: 'POST', path, query: writeQuery(options), body: object });
+  }
+
+  async update<O extends T.Manifest>(object: O, options: T.WriteOptions = {}): Promise<O & KubeObject> {
+    const path = await this.#pathOf(object, options);
+    return this.request({ ...options, method: 'PUT', path, query: writeQuery(options), body: object });
+  }
+
+  updateStatus<O extends T.Manifest>(object: O, options: T.WriteOptions = {}): Promise<O & KubeObject> {
+    return this.update(object, { ...options, subresource: 'status' });
+  }
+
+  async patch<O = KubeObject>(target: T.Target, body: object, options: T.PatchOptions = {}): Promise<O> {
+    const path = await this.#pathOf(target, options);
+    const headers = { ...options.headers, 'content-type': PATCH_TYPES[options.type ?? 'merge'] };
+    return this.request({ ...options, method: 'PATCH', path, query: writeQuery(options), headers, body });
+  }
+
+  /** Server-side apply. */
+  async apply<O extends T.Manifest>(object: O, options: T.ApplyOptions): Promise<O & KubeObject> {
+    const path = await this.#pathOf(object, options);
+    const headers = { ...options.headers, 'content-type': PATCH_TYPES.apply };
+    const query = { ...writeQuery(options), force: options.force };
+    return this.request({ ...options, method: 'PATCH', path, query, headers, body: object });
+  }
+
+  /** Resolves to a Status or to the object, which may be waiting for its finalizers. */
+  async delete(target: T.Target, options: T.DeleteOptions = {}): Promise<KubeObject> {
+    const path = await this.#pathOf(target, options);
+    return this.request({ ...options, method: 'DELETE', path, body: deleteOptions(options) });
+  }
+
+  getScale(target: T.Target, options: T.CallOptions = {}): Promise<T.Scale> {
+    return this.get(target, { ...options, subresource: 'scale' });
+  }
+
+  scale(target: T.Target, replicas: number, options: T.WriteOptions = {}): Promise<T.Scale> {
+    return this.patch(target, { spec: { replicas } }, { ...options, subresource: 'scale' });
+  }
+
+  /** On the hub: a template as each cluster last reported it. */
+  reports<O = KubeObject>(template: T.Target, options: T.CallOptions = {}): Promise<T.ObjectList<O>> {
+    return this.#listUnder(template, { ...options, subresource: 'reports' });
+  }
+
+  /** On the hub: what is bound to a template in the clusters, such as a claim's volumes. */
+  bound<O = KubeObject>(template: T.Target, options: T.CallOptions = {}): Promise<T.ObjectList<O>> {
+    return this.#listUnder(template, { ...options, subresource: 'bound' });
+  }
+
+  async logs(pod: T.PodTarget, options: T.LogOptions = {}): Promise<Readable> {
+    const { signal, headers, timeoutMs, sinceTime, ...rest } = options;
+    const query = { ...rest, sinceTime: sinceTime?.toISOString() };
+    return this.#transport.stream({ path: this.#podPath(pod, 'log'), query, signal, headers, timeoutMs });
+  }
+
+  async *logLines(pod: T.PodTarget, options: T.LogOptions = {}): AsyncGenerator<string> {
+    const logs = await this.logs(pod, options);
+    try {
+      yield* linesOf(logs);
+    } catch (error) {
+      throw error instanceof RangeError ? error : this.#transport.failure(error, options.signal);
+    }
+  }
+
+  /** Runs a command to its end. An exit code other than 0 is a result, not an error. */
+  async exec(pod: T.PodTarget, command: string[], options: T.ExecOptions = {}): Promise<T.ExecResult> {
+    return execInPod(this.#transport, { path: this.#podPath(pod, 'exec'), command }, options);
+  }
+
+  /** One TCP connection to a pod's port. The protocol has no half-close, so `destroy()` it to hang up. */
+  async portForward(pod: T.PodTarget, port: number, options: T.CallOptions = {}): Promise<Duplex> {
+    return connectToPod(this.#transport, { path: this.#podPath(pod, 'portforward'), port }, options);
+  }
+
+  /** Deletes a pod, or throws a 429 if a disruption budget forbids that. */
+  async evict(pod: T.PodTarget, options: T.DeleteOptions = {}): Promise<void> {
+    const { name, namespace } = this.#podRef(pod);
+    const metadata = { name, namespace };
+    const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata, deleteOptions: deleteOptions(options) };
+    await this.request({ ...options, method: 'POST', path: this.#podPath(pod, 'eviction'), body });
+  }
+
+  /** Any call that answers in JSON. */
+  request<R = unknown>(options: T.RequestOptions): Promise<R> {
+    return this.#transport.json(options);
+  }
+
+  /** A raw request that carries this client's credentials. The caller ends it, and handles its errors and upgrades. */
+  open(options: T.OpenOptions): Promise<ClientRequest> {
+    return this.#transport.open(options);
+  }
+
+  #pathOf(target: T.Target, options: T.GetOptions): Promise<string> {
+    return this.#discovery.objectPath(refOf(target, this.namespace), options);
+  }
+
+  #podRef(pod: T.PodTarget): T.Ref {
+    return refOf({ ...pod, apiVersion: 'v1', kind: 'Pod' }, this.namespace);
+  }
+
+  #podPath(pod: T.PodTarget, subresource: string): string {
+    const { name, namespace = '' } = this.#podRef(pod);
+    return `/api/v1/namespaces/${segment(namespace, 'namespace')}/pods/${segment(name, 'name')}/${subresource}`;
+  }
+
+  async #listUnder<O>(target: T.Target, options: T.GetOptions): Promise<T.ObjectList<O>> {
+    const { items, metadata } = await this.get<WireList>(target, options);
+    return { items: (items ?? []) as O[], resourceVersion: metadata?.resourceVersion ?? '' };
+  }
+}
+
+function writeQuery({ fieldManager, fieldValidation, dryRun }: T.WriteOptions): T.Query {
+  return { fieldManager, fieldValidation, dryRun: dryRun ? 'All' : undefined };
+}
+
+function deleteOptions({
+  uid,
+  resourceVersion,
+  propagationPolicy,
+  gracePeriodSeconds,
+  dryRun,
+}: T.DeleteOptions): object {
+  const preconditions = uid === undefined && resourceVersion === undefined ? undefined : { uid, resourceVersion };
+  const choices = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ['All'] : undefined };
+  return { apiVersion: 'v1', kind: 'DeleteOptions', ...choices };
+}

@@ -1,0 +1,130 @@
+import { existsSync } from 'node:fs';
+import type { Agent } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+// The package's index loads every generated API class, which doubles the memory of an idle process.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { messageOf } from '@umbra/kube';
+import { pooledAgent, type Credentials, type Endpoint, type TlsOptions } from './endpoint.js';
+import { ConfigError } from './errors.js';
+
+export interface KubeconfigOptions {
+  /** The default is $KUBECONFIG, then ~/.kube/config, then the service account of the pod that this runs in. */
+  path?: string;
+  context?: string;
+}
+
+/** Token files and certificates rotate on disk, and what a credential plugin gave expires. */
+const CREDENTIALS_TTL_MS = 30_000;
+
+export class KubeconfigEndpoint implements Endpoint {
+  readonly server: string;
+  readonly namespace: string | undefined;
+  readonly #config: KubeConfig;
+  #cached: { credentials: Promise<Credentials>; expiresAt: number } | undefined;
+  #pool: { identity: string; agent: Agent } | undefined;
+  readonly #retired = new Set<Agent>();
+
+  constructor({ path, context }: KubeconfigOptions) {
+    const config = load(path);
+    const name = context ?? config.currentContext;
+    const chosen = config.getContextObject(name);
+    if (!chosen) {
+      const known = config.contexts.map((each) => each.name).join(', ') || 'none';
+      throw new ConfigError(
+        `the kubeconfig has no ${name ? `context "${name}"` : 'current context'}; it has: ${known}`,
+      );
+    }
+    const cluster = config.getCluster(chosen.cluster);
+    if (!cluster) throw new ConfigError(`the kubeconfig's context "${name}" names a cluster that it does not define`);
+    config.setCurrentContext(name);
+    this.#config = config;
+    this.server = cluster.server;
+    this.namespace = chosen.namespace?.trim() || undefined;
+  }
+
+  credentials(): Promise<Credentials> {
+    if (!this.#cached || this.#cached.expiresAt < Date.now()) {
+      const credentials = this.#read().catch((cause: unknown) => {
+        this.#cached = undefined;
+        throw new ConfigError(`cannot get credentials for ${this.server}: ${messageOf(cause).trim()}`, { cause });
+      });
+      this.#cached = { credentials, expiresAt: Date.now() + CREDENTIALS_TTL_MS };
+    }
+    return this.#cached.credentials;
+  }
+
+  invalidate(): boolean {
+    this.#cached = undefined;
+    return true;
+  }
+
+  close(): void {
+    for (const agent of this.#retired) agent.destroy();
+    this.#pool?.agent.destroy();
+  }
+
+  async #read(): Promise<Credentials> {
+    const options: RequestOptions = {};
+    await this.#config.applyToHTTPSOptions(options);
+    const headers: Record<string, string> = {};
+    for (const [name, value] of Object.entries(options.headers ?? {}))
+      headers[name.toLowerCase()] = String(value).trim();
+    if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString('base64')}`;
+    const { ca, cert, key, servername, rejectUnauthorized = true } = options;
+    const tls = { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) };
+    if (this.#config.getCurrentCluster()?.proxyUrl)
+      return { headers, connection: { ...tls, agent: options.agent as Agent } };
+    return { headers, connection: { agent: this.#agentFor(tls) } };
+  }
+
+  /** Connections are kept until the certificates change. Even then, requests under way are left to finish. */
+  #agentFor(tls: TlsOptions): Agent {
+    const identity = JSON.stringify([tls.ca, tls.cert]);
+    if (this.#pool?.identity === identity) return this.#pool.agent;
+    if (this.#pool) this.#retired.add(this.#pool.agent);
+    for (const agent of this.#retired) {
+      if (Object.keys(agent.sockets).length > 0) continue;
+      agent.destroy();
+      this.#retired.delete(agent);
+    }
+    this.#pool = { identity, agent: pooledAgent(this.server, tls) };
+    return this.#pool.agent;
+  }
+}
+
+function load(path: string | undefined): KubeConfig {
+  const searched = process.env.KUBECONFIG
+    ? process.env.KUBECONFIG.split(delimiter)
+    : [join(homedir(), '.kube', 'config')];
+  const files = path ? [path] : searched.filter((file) => existsSync(file));
+  const merged = new KubeConfig();
+  if (files.length === 0) {
+    if (!process.env.KUBERNETES_SERVICE_HOST) {
+      throw new ConfigError(
+        `there is no kubeconfig at ${searched.join(' or ')}, and this is not a pod: set KUBECONFIG`,
+      );
+    }
+    merged.loadFromCluster();
+  }
+  // As for kubectl, the first file to define a name wins. The library's own merge refuses repeated names.
+  for (const config of files.map(loadFile)) {
+    merged.clusters.push(...config.clusters);
+    merged.users.push(...config.users);
+    merged.contexts.push(...config.contexts);
+    merged.currentContext ||= config.currentContext;
+  }
+  return merged;
+}
+
+function loadFile(file: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    config.loadFromFile(file);
+  } catch (cause) {
+    // A YAML error goes on to quote the file, which holds secrets.
+    throw new ConfigError(`cannot read the kubeconfig ${file}: ${messageOf(cause).split('\n')[0]}`);
+  }
+  return config;
+}

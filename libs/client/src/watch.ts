@@ -1,0 +1,103 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode, StatusError, type KubeObject, type Status } from '@umbra/kube';
+import type { Discovery } from './discovery.js';
+import { errorFromStatus } from './errors.js';
+import { linesOf } from './lines.js';
+import { listPages } from './list.js';
+import type { Transport } from './transport.js';
+import type { Collection, WatchEvent, WatchOptions } from './types.js';
+
+type WireEvent =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject } | { type: 'ERROR'; object: Status };
+
+/** Answers that asking again will not change. */
+const FINAL_CODES = new Set([400, 403, 404, 405, 422]);
+const MIN_RETRY_MS = 100;
+const MAX_RETRY_MS = 5000;
+/** A watch that ends sooner counts as a failure, so a server that hangs up at once is not called in a tight loop. */
+const HEALTHY_AFTER_MS = 1000;
+const MIN_WATCH_SECONDS = 300;
+const GRACE_SECONDS = 30;
+
+/** Lists, then watches from there, and does either again as needed. */
+export async function* resumingWatch(
+  { transport, discovery }: { transport: Transport; discovery: Discovery },
+  collection: Collection,
+  { onError, ...options }: WatchOptions,
+): AsyncGenerator<WatchEvent> {
+  const { signal } = options;
+  const isStopped = (): boolean => transport.closed || signal?.aborted === true;
+  let resourceVersion: string | undefined;
+  let failures = 0;
+  while (!isStopped()) {
+    let watchingSince = Infinity;
+    try {
+      const path = await discovery.collectionPath(collection, options);
+      if (resourceVersion === undefined) {
+        yield { type: 'RESYNC' };
+        let listedAt = '';
+        for await (const page of listPages(transport, { ...collection, path }, options)) {
+          for (const object of page.items) yield { type: 'ADDED', object };
+          listedAt = page.resourceVersion;
+        }
+        resourceVersion = listedAt;
+        yield { type: 'SYNCED' };
+      }
+      watchingSince = Date.now();
+      for await (const { type, object } of watchOnce(transport, { path, resourceVersion }, options)) {
+        if (isStopped()) return;
+        resourceVersion = object.metadata.resourceVersion ?? resourceVersion;
+        if (type !== 'BOOKMARK') yield { type, object };
+      }
+    } catch (error) {
+      if (isStopped()) return;
+      if (hasCode(error, 404)) discovery.forget(collection);
+      if (error instanceof StatusError && FINAL_CODES.has(error.code)) throw error;
+      if (needsRelist(error)) resourceVersion = undefined;
+      else onError?.(error as Error);
+    }
+    failures = Date.now() - watchingSince > HEALTHY_AFTER_MS ? 0 : failures + 1;
+    const delayMs = Math.min(MAX_RETRY_MS, MIN_RETRY_MS * (2 ** failures - 1)) * (0.5 + Math.random() / 2);
+    await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+/** The version is either too old, or one that the server has never reached, as after it was restored from a backup. */
+function needsRelist(error: unknown): boolean {
+  if (!(error instanceof StatusError)) return false;
+  return error.code === 410 || (error.details?.causes ?? []).some(({ reason }) => reason === 'ResourceVersionTooLarge');
+}
+
+async function* watchOnce(
+  transport: Transport,
+  { path, resourceVersion }: { path: string; resourceVersion: string },
+  { labelSelector, fieldSelector, signal, headers }: WatchOptions,
+): AsyncGenerator<Exclude<WireEvent, { type: 'ERROR' }>> {
+  // The server ends the watch by then, so a longer silence means that the connection is dead.
+  const timeoutSeconds = Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
+  const query = {
+    watch: true,
+    allowWatchBookmarks: true,
+    resourceVersion,
+    timeoutSeconds,
+    labelSelector,
+    fieldSelector,
+  };
+  const response = await transport.stream({
+    path,
+    query,
+    signal,
+    headers,
+    timeoutMs: (timeoutSeconds + GRACE_SECONDS) * 1000,
+  });
+  try {
+    for await (const line of linesOf(response)) {
+      if (line === '') continue;
+      const event = JSON.parse(line) as WireEvent;
+      if (event.type === 'ERROR') throw errorFromStatus(event.object);
+      yield event;
+    }
+  } catch (error) {
+    throw error instanceof StatusError ? error : transport.failure(error, signal);
+  }
+}

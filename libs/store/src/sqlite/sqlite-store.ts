@@ -1,0 +1,121 @@
+import { messageOf } from '@umbra/kube';
+import type { Statement } from 'better-sqlite3';
+import type { Driver, DriverOptions } from '../driver.js';
+import { History } from '../history.js';
+import { ABSENT, StoreUnavailable, type Change, type Entry } from '../store.js';
+import { CONFLICT, holds, WriteQueue, type Write } from '../write-queue.js';
+import { openDatabase, type OpenDatabase } from './database.js';
+
+/** This process is the only writer, so history stays in memory and the file holds only what is live. */
+export class SqliteStore implements Driver {
+  readonly shared = false;
+  readonly #file: OpenDatabase;
+  readonly #queue: WriteQueue;
+  readonly #history: History;
+  readonly #select: Statement<[string], Entry>;
+  readonly #selectUnder: Statement<[{ prefix: string }], Entry>;
+  readonly #revisionOf: Statement<[string], number>;
+  readonly #upsert: Statement<[string, number, string]>;
+  readonly #remove: Statement<[string]>;
+  readonly #readCounter: Statement<[], number>;
+  readonly #writeCounter: Statement<[number]>;
+  readonly #applyAtomically: (writes: Write[], changes: Change[]) => number[];
+
+  constructor(path: string, { maxValueBytes, readOnly = false }: DriverOptions) {
+    this.#file = openDatabase(path, readOnly);
+    const { database } = this.#file;
+    this.#select = database.prepare('SELECT key, value, revision FROM entries WHERE key = ?');
+    // No UTF-8 text has the byte FF, so it bounds every key under the prefix.
+    this.#selectUnder = database.prepare(
+      `SELECT key, value, revision FROM entries WHERE key >= :prefix AND key < :prefix || x'FF' ORDER BY key`,
+    );
+    this.#revisionOf = database.prepare<[string], number>('SELECT revision FROM entries WHERE key = ?').pluck();
+    this.#upsert = database.prepare(
+      `INSERT INTO entries VALUES (?, ?, ?)
+       ON CONFLICT (key) DO UPDATE SET revision = excluded.revision, value = excluded.value`,
+    );
+    this.#remove = database.prepare('DELETE FROM entries WHERE key = ?');
+    this.#readCounter = database.prepare<[], number>('SELECT revision FROM counter').pluck();
+    this.#writeCounter = database.prepare('UPDATE counter SET revision = ?');
+    this.#applyAtomically = database.transaction((writes: Write[], changes: Change[]) => this.#apply(writes, changes));
+    this.#history = new History(this.#counter());
+    this.#queue = new WriteQueue((writes) => this.#commit(writes), maxValueBytes);
+  }
+
+  get(key: string): Promise<Entry | undefined> {
+    return attempt(() => this.#select.get(key));
+  }
+
+  list(prefix: string): Promise<{ entries: Entry[]; revision: number }> {
+    const read = (): { entries: Entry[]; revision: number } => ({
+      entries: this.#selectUnder.all({ prefix }),
+      revision: this.#counter(),
+    });
+    return attempt(() => this.#file.database.transaction(read)());
+  }
+
+  put(key: string, value: string, expected: number): Promise<number> {
+    return this.#queue.submit({ key, value, expected });
+  }
+
+  delete(key: string, expected: number): Promise<number> {
+    return this.#queue.submit({ key, value: undefined, expected });
+  }
+
+  watch(revision: number, signal: AbortSignal): AsyncIterable<Change[]> {
+    return this.#history.watch(revision, signal);
+  }
+
+  revision(): Promise<number> {
+    return attempt(() => this.#counter());
+  }
+
+  advanceTo(revision: number): Promise<void> {
+    return attempt(() => {
+      this.#writeCounter.run(Math.max(revision, this.#counter()));
+      this.#history.restartAt(this.#counter());
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#queue.close();
+    this.#history.close();
+    this.#file.close();
+  }
+
+  #counter(): number {
+    return Number(this.#readCounter.get());
+  }
+
+  #commit(writes: Write[]): Promise<number[]> {
+    return attempt(() => {
+      const changes: Change[] = [];
+      const revisions = this.#applyAtomically(writes, changes);
+      this.#history.append(changes);
+      return revisions;
+    });
+  }
+
+  #apply(writes: Write[], changes: Change[]): number[] {
+    let revision = this.#counter();
+    const revisions = writes.map((write) => {
+      const { key, value } = write;
+      if (!holds(write, this.#revisionOf.get(key) ?? ABSENT)) return CONFLICT;
+      revision++;
+      if (value === undefined) this.#remove.run(key);
+      else this.#upsert.run(key, revision, value);
+      changes.push({ key, value, revision });
+      return revision;
+    });
+    if (changes.length > 0) this.#writeCounter.run(revision);
+    return revisions;
+  }
+}
+
+function attempt<T>(action: () => T): Promise<T> {
+  try {
+    return Promise.resolve(action());
+  } catch (cause) {
+    return Promise.reject(new StoreUnavailable(`SQLite: ${messageOf(cause)}`, { cause }));
+  }
+}
