@@ -13,8 +13,10 @@ export type KindRules = {
   /** Field selectors beyond name and namespace, each with its value in an object. */
   selectableFields?: Record<string, (object: KubeObject) => string>;
   scale?: ScalePaths;
-  /** The object with the defaults that a read shows. They are never stored. */
-  withDefaults?(object: KubeObject): KubeObject;
+  /** Turns an object of any version of the kind into this one. Absent: it is shown in the version it was written in. */
+  convert?(object: KubeObject): KubeObject;
+  /** A finalizer that deletion adds, to hold the object until all that it contains has gone. */
+  cleanupFinalizer?: string;
   /** Turns write-only fields into their stored form. */
   normalize?(object: KubeObject): KubeObject;
   /** Gets well-typed objects, with their defaults. `previous` is absent on create. */

@@ -1,4 +1,5 @@
-import type { Json } from './object.js';
+import type { Json, JsonObject } from './object.js';
+import type { StatusCause } from './status.js';
 
 /** One field of a protobuf message. */
 export type WireField = {
@@ -37,7 +38,16 @@ export type Schema = {
   patchMergeKey?: string;
 
   limits?: Limits;
+  rules?: TypeRules;
   wire?: Map<number, WireField>;
+};
+
+/** What a built-in type does beyond its structure, wherever it occurs. */
+export type TypeRules = {
+  /** What each field would default to, whether it is set or not. An object's members reach into one that is set. */
+  defaults?(value: JsonObject): JsonObject;
+  /** Gets a well-typed value with its defaults. */
+  validate?(value: JsonObject, field: string): StatusCause[];
 };
 
 /** OpenAPI's checks on a value of the right type. */

@@ -143,7 +143,7 @@ export function toYaml(value: unknown): string {
     lineWidth: 0,
     customTags: [
       // Go reads a few more spellings as numbers, such as `0X1F` and `-0o7`. A tag that claims them has them quoted.
-      { tag: '!number', default: true, test: /^([-+.\d][-+.\w]*(?<![g-z])|<<)$/, resolve: (text) => text },
+      { tag: '!number', default: true, test: /^([-+.\d][-+.\w]*(?<![g-z])|<<)$/, resolve: (text: string) => text },
     ],
   });
 }

@@ -1,0 +1,103 @@
+import { wrongType } from './causes.js';
+import { formatPath, jsonTypeOf, setField } from './json.js';
+import { isJsonObject, type Json, type JsonObject } from './object.js';
+import { canonicalQuantity, isQuantity } from './quantity.js';
+import { fieldSchema, type Schema } from './schema.js';
+import { invalidValue, type StatusCause } from './status.js';
+
+/** Beyond this many faults of one sort, a reply gains only in size. */
+export const MAX_CAUSES = 100;
+
+export type Conformed = {
+  value: JsonObject;
+  /** The paths of fields that the schema does not have. */
+  unknown: string[];
+  /** Values of the wrong type. */
+  causes: StatusCause[];
+};
+
+export type ConformOptions = {
+  /** Kubernetes' own kinds keep unknown fields, which a newer cluster may know, and read a null member as zero. */
+  builtin: boolean;
+};
+
+const DATE_TIME = /^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)$/;
+
+function isBase64(text: string): boolean {
+  const joined = text.replace(/[\r\n]/g, '');
+  return joined.length % 4 === 0 && !/[^A-Za-z0-9+/]/.test(joined.replace(/==?$/, ''));
+}
+
+function hasType(value: Json, { type, format }: Schema): boolean {
+  if (format === 'int-or-string') return typeof value === 'string' || Number.isInteger(value);
+  if (format === 'quantity') return typeof value === 'string' || typeof value === 'number';
+  return type === undefined || type === jsonTypeOf(value) || (type === 'number' && typeof value === 'number');
+}
+
+function formatProblem(value: Json, format: string | undefined): string | undefined {
+  if (format === 'int32' && typeof value === 'number' && value !== (value | 0)) return 'must fit in 32 bits';
+  if (format === 'int64' && typeof value === 'number' && !Number.isSafeInteger(value)) return 'must fit in 64 bits';
+  if (typeof value !== 'string') return undefined;
+  if (format === 'quantity' && !isQuantity(value)) return 'must be a quantity, such as 250m, 2 or 1Gi';
+  if (format === 'byte' && !isBase64(value)) return 'must be base64';
+  if (format === 'date-time' && !(DATE_TIME.test(value) && Date.parse(value) > -Infinity))
+    return 'must be an RFC 3339 time';
+  return undefined;
+}
+
+function zeroOf({ type, format }: Schema): Json {
+  return format === 'quantity'
+    ? '0'
+    : type
+      ? { object: {}, array: [], string: '', integer: 0, number: 0, boolean: false }[type]
+      : null;
+}
+
+/** Checks types, and gives a document the one form in which it is stored: no nulls, and quantities as Go spells them. */
+export function conform(object: JsonObject, root: Schema, { builtin }: ConformOptions): Conformed {
+  const unknown: string[] = [];
+  const causes: StatusCause[] = [];
+  const path: (string | number)[] = [];
+
+  const visitMember = (step: string | number, value: Json, schema: Schema): Json => {
+    path.push(step);
+    const conformed = visit(value === null && builtin ? zeroOf(schema) : value, schema);
+    path.pop();
+    return conformed;
+  };
+
+  const visitObject = (value: JsonObject, schema: Schema): JsonObject => {
+    const conformed: JsonObject = {};
+    for (const key in value) {
+      const member = value[key];
+      const field = fieldSchema(schema, key);
+      if (member === undefined) continue;
+      if (!field) {
+        if (!schema.keepsUnknown && unknown.length < MAX_CAUSES) unknown.push(formatPath([...path, key]));
+        if (schema.keepsUnknown || builtin) setField(conformed, key, member);
+      } else if (member !== null || field.nullable || (builtin && field === schema.values)) {
+        setField(conformed, key, visitMember(key, member, field));
+      }
+    }
+    return conformed;
+  };
+
+  const visit = (value: Json, schema: Schema): Json => {
+    if (causes.length >= MAX_CAUSES || (value === null && schema.nullable)) return value;
+    if (!hasType(value, schema)) {
+      causes.push(wrongType(formatPath(path), jsonTypeOf(value), schema.type ?? schema.format ?? ''));
+      return value;
+    }
+    if (isJsonObject(value)) return visitObject(value, schema);
+    if (Array.isArray(value)) {
+      const { items } = schema;
+      return items ? value.map((item, index) => visitMember(index, item, items)) : value;
+    }
+    const problem = formatProblem(value, schema.format);
+    // The value is left out where it may be a Secret's.
+    if (problem) causes.push(invalidValue(formatPath(path), schema.format === 'byte' ? 'string' : value, problem));
+    return schema.format === 'quantity' && !problem ? canonicalQuantity(String(value)) : value;
+  };
+
+  return { value: visitObject(object, root), unknown, causes };
+}
