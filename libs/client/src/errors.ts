@@ -27,7 +27,7 @@ export function errorFromStatus(status: Partial<Status>, code = status.code ?? 5
 /** Load balancers and proxies answer in plain text or HTML, so not every failure is a Status. */
 export function errorFromResponse({ statusCode = 500 }: IncomingMessage, body: string): StatusError {
   const parsed = parseOrUndefined(body);
-  if (isJsonObject(parsed) && parsed.kind === 'Status') return errorFromStatus(parsed as Partial<Status>, statusCode);
+  if (isJsonObject(parsed) && parsed.kind === 'Status') return errorFromStatus(parsed, statusCode);
   const text = body.trim().replace(/\s+/g, ' ').slice(0, 500);
   return errorFromStatus({ message: `the server answered ${statusCode}${text && `: ${text}`}` }, statusCode);
 }

@@ -15,8 +15,8 @@ export async function execInPod(
 ): Promise<ExecResult> {
   const query = { command, container, tty, stdin: stdin !== undefined, stdout: true, stderr: !tty };
   const socket = await openChannels(transport, { ...call, path, query }, [CHANNELS_V5, CHANNELS_V4]);
-  const sinks = new Map([
-    [Channel.Stdout as number, stdout],
+  const sinks = new Map<number, NodeJS.WritableStream | undefined>([
+    [Channel.Stdout, stdout],
     [Channel.Stderr, stderr],
   ]);
   try {

@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { tool } from './tools.js';
+import type { ToolName } from './catalogue.js';
+import { messageOf } from '@umbra/kube';
+import { programsOnPath } from './run.js';
+
+/** Where distributions put the network plugins. */
+export function cniFolder(): string | undefined {
+  return ['/usr/lib/cni', '/usr/libexec/cni', '/opt/cni/bin'].find((folder) => existsSync(join(folder, 'ptp')));
+}
+
+/** A kubelet and its pods change mounts and network devices, so they run only inside sandbox.sh. */
+export function whyNoSandbox(): string | undefined {
+  if (process.env.UMBRA_E2E_SANDBOX) return undefined;
+  return 'they need namespaces of their own: run `npm test` as root on Linux, with iproute2 installed';
+}
+
+export function whyNoPods(): string | undefined {
+  const hasPrograms = ['containerd', 'ctr', 'runc', 'busybox'].every((name) => programsOnPath(name).length > 0);
+  if (hasPrograms && cniFolder()) return whyNoSandbox();
+  return 'run `apt-get install containerd runc busybox-static containernetworking-plugins iproute2 iptables`, then `npm test` as root';
+}
+
+/** For `describe.runIf`. Where pods cannot run it says how to change that, and in CI it throws. */
+export function canRunPods(): boolean {
+  return unlessMissing('tests with real pods', whyNoPods());
+}
+
+/** As `canRunPods`, for tests that mount a file system. */
+export function canMount(): boolean {
+  return unlessMissing('tests that mount a file system', whyNoSandbox());
+}
+
+/** As `canRunPods`, for tests of a program that not every system can install. */
+export async function canUse(name: ToolName): Promise<boolean> {
+  return unlessMissing(`tests with ${name}`, await tool(name).then(() => undefined, messageOf));
+}
+
+function unlessMissing(tests: string, remedy: string | undefined): boolean {
+  if (remedy === undefined) return true;
+  if (process.env.CI) throw new Error(`${tests} cannot run, and CI skips nothing: ${remedy}`);
+  process.stderr.write(`SKIPPING ${tests}: ${remedy}\n`);
+  return false;
+}

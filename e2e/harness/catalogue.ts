@@ -1,0 +1,77 @@
+/** A file that a program's makers publish. */
+export interface Release {
+  url: string;
+  /** Holds its SHA-256, alone or on a line with its name. */
+  checksumUrl: string;
+  /** The program's path inside it, if it is an archive. */
+  member?: string;
+}
+
+export interface Tool {
+  program: string;
+  versionArgs: string[];
+  /** What the right version prints. */
+  accepts: RegExp;
+  /** The conda-forge package. */
+  conda: string;
+  release?: Release;
+}
+
+const KUBERNETES = '1.34.3';
+const ETCD = '3.5.21';
+const OS = process.platform;
+const ARCH = process.arch === 'x64' ? 'amd64' : process.arch;
+
+function kubernetes(program: string, part: 'client' | 'server' | 'node'): Tool {
+  const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${OS}/${ARCH}/${program}`;
+  return {
+    program,
+    versionArgs: part === 'client' ? ['version', '--client'] : ['--version'],
+    accepts: /(Kubernetes|Client Version:) v1\.34\./,
+    conda: `kubernetes-${part}=1.34`,
+    release: part === 'client' || OS === 'linux' ? { url, checksumUrl: `${url}.sha256` } : undefined,
+  };
+}
+
+function helm(major: number, version: string): Tool {
+  const url = `https://get.helm.sh/helm-v${version}-${OS}-${ARCH}.tar.gz`;
+  return {
+    program: 'helm',
+    versionArgs: ['version', '--short'],
+    accepts: new RegExp(`^v${major}\\.`),
+    conda: `kubernetes-helm=${major}`,
+    release: { url, checksumUrl: `${url}.sha256sum`, member: `${OS}-${ARCH}/helm` },
+  };
+}
+
+function etcd(): Tool {
+  const folder = `https://github.com/etcd-io/etcd/releases/download/v${ETCD}`;
+  const name = `etcd-v${ETCD}-linux-${ARCH}`;
+  const release = { url: `${folder}/${name}.tar.gz`, checksumUrl: `${folder}/SHA256SUMS`, member: `${name}/etcd` };
+  return {
+    program: 'etcd',
+    versionArgs: ['--version'],
+    accepts: /etcd Version: 3\.[4-6]\./,
+    conda: 'etcd>=3.4,<3.7',
+    release: OS === 'linux' ? release : undefined,
+  };
+}
+
+export const TOOLS = {
+  etcd: etcd(),
+  'kube-apiserver': kubernetes('kube-apiserver', 'server'),
+  'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
+  'kube-scheduler': kubernetes('kube-scheduler', 'server'),
+  kubelet: kubernetes('kubelet', 'node'),
+  kubectl: kubernetes('kubectl', 'client'),
+  helm: helm(4, '4.2.0'),
+  helm3: helm(3, '3.19.0'),
+  postgres: {
+    program: 'postgres',
+    versionArgs: ['--version'],
+    accepts: /\(PostgreSQL\) (1[4-9]|[2-9]\d)/,
+    conda: 'postgresql>=14',
+  },
+} satisfies Record<string, Tool>;
+
+export type ToolName = keyof typeof TOOLS;

@@ -1,0 +1,82 @@
+import { randomBytes } from 'node:crypto';
+import { chownSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import pg from 'pg';
+import { writeCertificates } from './certificates.js';
+import { Daemon } from './daemon.js';
+import { temporaryFolder } from './leftovers.js';
+import { freePort } from './ports.js';
+import { startProgram, type Program } from './program.js';
+import { run } from './run.js';
+import { Teardown } from './teardown.js';
+import { tool } from './tools.js';
+
+/** Its `kill` is an immediate shutdown, so `restart` goes through crash recovery. */
+export interface Postgres extends Program {
+  /** For `--store`. It verifies the server's certificate. */
+  url: string;
+  /** Makes another, empty database and gives its URL. */
+  createDatabase(): Promise<string>;
+  /** The rows of one statement, run in the database at `url`. */
+  query(sql: string, url?: string): Promise<Record<string, unknown>[]>;
+}
+
+/** PostgreSQL refuses to run as root. */
+const NOBODY = { uid: 65534, gid: 65534 };
+
+/** A real server on loopback that takes only TLS connections with a password. */
+export function startPostgres(): Promise<Postgres> {
+  return Teardown.onFailure(async (teardown) => {
+    const program = realpathSync(await tool('postgres'));
+    const { path: folder, remove } = temporaryFolder('postgres');
+    teardown.add(remove);
+    const password = randomBytes(12).toString('hex');
+    await writeCertificates(folder, { server: 'CN=localhost' });
+    writeFileSync(join(folder, 'password'), password);
+    writeFileSync(join(folder, 'access.conf'), 'hostssl all all 127.0.0.1/32 scram-sha-256\n');
+    const user = process.getuid?.() === 0 ? NOBODY : undefined;
+    if (user) for (const file of ['.', ...readdirSync(folder)]) chownSync(join(folder, file), user.uid, user.gid);
+    const initialise = [
+      '-D',
+      'data',
+      '--username=umbra',
+      '--pwfile=password',
+      '--encoding=UTF8',
+      '--no-locale',
+      '--no-sync',
+    ];
+    await run(join(dirname(program), 'initdb'), initialise, { cwd: folder, user });
+
+    const port = await freePort();
+    const settings = {
+      port,
+      listen_addresses: '127.0.0.1',
+      unix_socket_directories: '',
+      hba_file: join(folder, 'access.conf'),
+      ssl: 'on',
+      ssl_cert_file: join(folder, 'server.crt'),
+      ssl_key_file: join(folder, 'server.key'),
+      shared_buffers: '32MB',
+      // The default leaves files in /dev/shm when the server is killed.
+      dynamic_shared_memory_type: 'mmap',
+    };
+    const urlOf = (database: string): string =>
+      `postgres://umbra:${password}@localhost:${port}/${database}?sslmode=verify-full&sslrootcert=${join(folder, 'ca.crt')}`;
+    const url = urlOf('postgres');
+    const query = async (sql: string, connectionString = url): Promise<Record<string, unknown>[]> => {
+      const client = new pg.Client({ connectionString });
+      await client.on('error', () => undefined).connect();
+      return (await client.query<Record<string, unknown>>(sql).finally(() => client.end())).rows;
+    };
+    let databases = 0;
+    const createDatabase = async (): Promise<string> => {
+      const name = `umbra_${++databases}`;
+      await query(`CREATE DATABASE ${name}`);
+      return urlOf(name);
+    };
+
+    const args = ['-D', 'data', ...Object.entries(settings).map(([name, value]) => `--${name}=${value}`)];
+    const daemon = new Daemon({ name: 'postgres', program, args, folder, user, ready: () => query('SELECT 1') });
+    return Object.assign(await startProgram(daemon, teardown, 'SIGQUIT'), { url, createDatabase, query });
+  });
+}

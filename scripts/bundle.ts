@@ -1,0 +1,85 @@
+// Usage: tsx scripts/bundle.ts [NAME...]. With no name, builds everything into dist/.
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build, type Plugin } from 'esbuild';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+const PROGRAMS: Record<string, string> = {
+  'umbra-hub': 'apps/hub/src/main.ts',
+  'umbra-agent': 'apps/agent/src/main.ts',
+  'kubectl-umbra': 'apps/kubectl-umbra/src/main.ts',
+};
+const ENTRIES: Record<string, string> = { ...PROGRAMS, client: 'libs/client/src/index.ts' };
+
+const SHEBANG = '#!/usr/bin/env node\n';
+/** Bundled CommonJS still calls `require` for Node's own modules. */
+const REQUIRE =
+  "import{createRequire as __require_from}from'node:module';const require=__require_from(import.meta.url);";
+
+/** The kubeconfig loader takes two small things from an index of the whole generated API, which cannot be shaken out. */
+const kubeconfigOnly: Plugin = {
+  name: 'kubeconfig-only',
+  setup(bundler) {
+    bundler.onLoad({ filter: /client-node[\\/]dist[\\/]gen[\\/]index\.js$/ }, () => ({
+      contents:
+        "export { createConfiguration } from './configuration.js'; export { ServerConfiguration } from './servers.js';",
+    }));
+  },
+};
+
+/** No file of @umbra/kube acts on import, so a program need carry only those that it uses, and not the schema tables. */
+const usedPartsOfKube: Plugin = {
+  name: 'used-parts-of-kube',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/.*\.js$/ }, ({ importer, path, resolveDir, kind }) =>
+      kind === 'import-statement' && /[\\/]libs[\\/]kube[\\/]src[\\/]index\.ts$/.test(importer)
+        ? { path: join(resolveDir, path.replace(/\.js$/, '.ts')), sideEffects: false }
+        : undefined,
+    );
+  },
+};
+
+/** A program may be starting from the old file at this moment, so the new one appears whole or not at all. */
+function replaceFile(path: string, contents: string | Uint8Array, mode = 0o644): void {
+  const draft = `${path}.${process.pid}.tmp`;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(draft, contents, { mode });
+  renameSync(draft, path);
+}
+
+async function bundle(name: string, entry: string): Promise<void> {
+  const isProgram = name in PROGRAMS;
+  const { outputFiles } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: [entry],
+    outfile: `dist/${name}.js`,
+    tsconfig: 'tsconfig.base.json',
+    bundle: true,
+    platform: 'node',
+    target: 'node20.19',
+    format: 'esm',
+    minify: true,
+    external: ['better-sqlite3', 'pg-native', 'bufferutil', 'utf-8-validate'],
+    banner: { js: (isProgram ? SHEBANG : '') + REQUIRE },
+    plugins: [kubeconfigOnly, usedPartsOfKube],
+    logLevel: 'warning',
+    write: false,
+  });
+  for (const file of outputFiles) replaceFile(file.path, file.contents, isProgram ? 0o755 : 0o644);
+  if (isProgram) return;
+  const { declarationsOf } = await import('./declarations.js');
+  for (const [path, text] of declarationsOf(ROOT, entry)) replaceFile(join(ROOT, 'dist/types', path), text);
+}
+
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ENTRIES)) {
+  const entry = ENTRIES[name];
+  try {
+    if (!entry) throw new Error(`choose from ${Object.keys(ENTRIES).join(', ')}`);
+    await bundle(name, entry);
+  } catch (error) {
+    console.error(`cannot build ${name}: ${(error as Error).message.split('\n')[0]}`);
+    process.exitCode = 1;
+  }
+}
