@@ -12,6 +12,7 @@ export { freePort } from './ports.js';
 export { startPostgres, type Postgres } from './postgres.js';
 export type { Program } from './program.js';
 export { answersReady, conditionOf } from './readiness.js';
+export { startRelay, type Relay } from './relay.js';
 export { run, type RunOptions, type RunResult } from './run.js';
 export { tool } from './tools.js';
 export { until } from './until.js';

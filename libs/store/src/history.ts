@@ -36,11 +36,12 @@ export class History {
     this.#doorbell.ring();
   }
 
-  /** Forgets everything up to `revision`, which ends the watches that have not reached it. */
+  /** Starts afresh from `revision`. That may be a step back, so every running watch is ended. */
   restartAt(revision: number): void {
     this.#batches = [];
     this.#bytes = 0;
     this.#floor = revision;
+    this.#cursors.clear();
     this.#doorbell.ring();
   }
 
@@ -49,6 +50,7 @@ export class History {
     this.#cursors.add(cursor);
     try {
       while (!signal.aborted && !this.#closed) {
+        if (!this.#cursors.has(cursor)) throw new HistoryCompacted('the store was read afresh, with no history');
         const changes = this.#after(cursor.revision);
         cursor.revision = changes.at(-1)?.revision ?? cursor.revision;
         if (changes.length > 0) yield changes;

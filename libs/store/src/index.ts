@@ -1,2 +1,4 @@
+export { backupStore, restoreStore, type BackupSummary, type RestoreOptions } from './backup.js';
+export { openHubStore, type HubStoreOptions } from './hub-store.js';
 export { openStore } from './open.js';
 export * from './store.js';

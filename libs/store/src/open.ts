@@ -13,6 +13,14 @@ export async function openDriver(url: string, options: DriverOptions): Promise<D
     const { SqliteStore } = await import('./sqlite/sqlite-store.js');
     return new SqliteStore(rest, options);
   }
+  if (scheme === 'postgres' || scheme === 'postgresql') {
+    const { PostgresStore } = await import('./postgres/postgres-store.js');
+    return PostgresStore.open(url, options);
+  }
+  if (scheme === 'crd') {
+    const { CrdStore } = await import('./crd/crd-store.js');
+    return CrdStore.open(rest, options);
+  }
   // The URL is not repeated, as it may hold a password.
   throw new StoreRefused('the store must be given as sqlite:PATH, postgres://USER@HOST/DATABASE or crd:[KUBECONFIG]');
 }

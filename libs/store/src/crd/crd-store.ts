@@ -1,0 +1,187 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode, messageOf } from '@umbra/kube';
+import { noStore, type Driver, type DriverOptions } from '../driver.js';
+import { History } from '../history.js';
+import { StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
+import { WriteQueue, type Write } from '../write-queue.js';
+import { Host } from './host.js';
+import { Log, type Head, type Reading } from './log.js';
+import { Pace } from './pace.js';
+import { Replica, type Segment } from './replica.js';
+
+const CONTENTION_TIMEOUT_MS = 15_000;
+const SWEEP_EVERY_BYTES = 4 * 1024 * 1024;
+const RETRY_MS = 500;
+
+/** A store in another Kubernetes cluster: a log of commits there, and the state that it leads to in memory here. */
+export class CrdStore implements Driver {
+  readonly shared = true;
+  readonly reportWritesPerSecond = 50;
+  readonly #host: Host;
+  readonly #log: Log;
+  readonly #queue: WriteQueue;
+  readonly #history = new History(0);
+  readonly #pace = new Pace();
+  readonly #closing = new AbortController();
+  #replica = new Replica();
+  #head: Head;
+  #lastTurn: Promise<unknown> = Promise.resolve();
+  #nextRefresh: Promise<void> | undefined;
+  #following: Promise<void> | undefined;
+  #sweeping = false;
+  #sweptAtBytes = 0;
+
+  private constructor(host: Host, reading: Reading, maxValueBytes: number) {
+    this.#host = host;
+    this.#log = new Log(host);
+    this.#head = reading.head;
+    this.#accept(reading);
+    const commit = (writes: Write[]): Promise<number[]> =>
+      this.#pace.run(() => this.#inTurn(() => this.#commit(writes)));
+    this.#queue = new WriteQueue(commit, maxValueBytes);
+  }
+
+  static async open(location: string, { maxValueBytes, readOnly = false }: DriverOptions): Promise<CrdStore> {
+    const host = new Host(location);
+    const log = new Log(host);
+    try {
+      if (!readOnly) await host.define();
+      let reading = (await host.isDefined()) ? await log.readAll() : undefined;
+      if (!reading && !readOnly) reading = await log.create().then(() => log.readAll());
+      if (!reading) throw noStore(host.where);
+      return new CrdStore(host, reading, maxValueBytes);
+    } catch (cause) {
+      host.close();
+      if (cause instanceof StoreRefused) throw cause;
+      if (!hasCode(cause, 401) && !hasCode(cause, 403)) throw new StoreUnavailable(messageOf(cause), { cause });
+      throw new StoreRefused(`cannot use ${host.where} (${cause.message}): grant the hub that right`);
+    }
+  }
+
+  async get(key: string): Promise<Entry | undefined> {
+    await this.#refresh();
+    return this.#replica.get(key);
+  }
+
+  async list(prefix: string): Promise<{ entries: Entry[]; revision: number }> {
+    await this.#refresh();
+    return { entries: this.#replica.list(prefix), revision: this.#replica.revision };
+  }
+
+  put(key: string, value: string, expected: number): Promise<number> {
+    return this.#queue.submit({ key, value, expected });
+  }
+
+  delete(key: string, expected: number): Promise<number> {
+    return this.#queue.submit({ key, value: undefined, expected });
+  }
+
+  watch(revision: number, signal: AbortSignal): AsyncIterable<Change[]> {
+    this.#following ??= this.#follow();
+    return this.#history.watch(revision, signal);
+  }
+
+  async revision(): Promise<number> {
+    await this.#refresh();
+    return this.#replica.revision;
+  }
+
+  advanceTo(revision: number): Promise<void> {
+    return this.#inTurn(async () => {
+      while (this.#replica.revision < revision) await this.#append({ ...this.#replica.plan([]).segment, revision });
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#queue.close();
+    this.#closing.abort();
+    this.#history.close();
+    this.#host.close();
+    await this.#following;
+  }
+
+  /** Whatever moves the head waits for its turn, so each sees the replica and the head in step. */
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#lastTurn.then(work).catch((cause: unknown) => {
+      throw new StoreUnavailable(`the crd: store: ${messageOf(cause)}`, { cause });
+    });
+    this.#lastTurn = result.catch(() => undefined);
+    return result;
+  }
+
+  /** Callers share a read of the head, but only one that starts after they asked. */
+  #refresh(): Promise<void> {
+    return (this.#nextRefresh ??= this.#inTurn(() => {
+      this.#nextRefresh = undefined;
+      return this.#catchUp();
+    }));
+  }
+
+  async #catchUp(seen?: Head): Promise<void> {
+    this.#accept(await this.#log.readAfter(this.#head, seen));
+  }
+
+  #accept({ head, segments, continues }: Reading): void {
+    this.#head = head;
+    if (!continues) {
+      this.#replica = new Replica();
+      this.#sweptAtBytes = -Infinity;
+    }
+    for (const segment of segments) {
+      this.#replica.apply(segment);
+      if (continues && segment.changes.length > 0) this.#history.append(segment.changes);
+      else this.#history.restartAt(segment.revision);
+    }
+  }
+
+  async #commit(writes: Write[]): Promise<number[]> {
+    const deadline = performance.now() + CONTENTION_TIMEOUT_MS;
+    for (let isFresh = false; performance.now() < deadline; isFresh = true) {
+      const { segment, revisions } = this.#replica.plan(writes);
+      if (segment.changes.length > 0) {
+        if (await this.#append(segment)) return revisions;
+      } else {
+        // With nothing to append, nothing has shown that the conflicts are not this replica's own ignorance.
+        if (isFresh) return revisions;
+        await this.#catchUp();
+      }
+    }
+    throw new Error('other replicas kept committing first');
+  }
+
+  /** If another replica was first, this catches up with it and resolves to false. */
+  async #append(segment: Segment): Promise<boolean> {
+    const head = await this.#log.append(this.#head, segment);
+    if (!head) {
+      await this.#catchUp();
+      return false;
+    }
+    this.#accept({ head, segments: [segment], continues: true });
+    this.#sweep();
+    return true;
+  }
+
+  #sweep(): void {
+    const { droppedBytes, floor } = this.#replica;
+    if (this.#sweeping || droppedBytes - this.#sweptAtBytes < SWEEP_EVERY_BYTES) return;
+    this.#sweeping = true;
+    this.#sweptAtBytes = droppedBytes;
+    // The next sweep covers all that this one does, so a failure only delays it.
+    const done = (): void => void (this.#sweeping = false);
+    this.#host.sweep(floor).then(done, done);
+  }
+
+  async #follow(): Promise<void> {
+    const { signal } = this.#closing;
+    for await (const seen of this.#log.follow(signal)) {
+      // The host may have nothing more to announce, so this cannot wait for the next event to try again.
+      while (!signal.aborted && seen.spec.sequence > this.#head.spec.sequence) {
+        const caughtUp = await this.#inTurn(async () => {
+          if (seen.spec.sequence > this.#head.spec.sequence) await this.#catchUp(seen);
+          return true;
+        }).catch(() => sleep(RETRY_MS, false, { signal }).catch(() => false));
+        if (caughtUp) break;
+      }
+    }
+  }
+}

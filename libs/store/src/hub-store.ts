@@ -1,0 +1,51 @@
+import { existsSync } from 'node:fs';
+import { MAX_SEALED_BYTES, type Cipher } from './cipher.js';
+import { createKeyFile, HOW_TO_MAKE_A_KEY, matchingKey, readKeyFile } from './key-file.js';
+import { openDriver } from './open.js';
+import { SealedStore } from './sealed-store.js';
+import { FORMAT, parseFinishedStamp, STAMP_KEY, type Stamp } from './stamp.js';
+import { ABSENT, RevisionConflict, StoreRefused, type Store } from './store.js';
+
+export interface HubStoreOptions {
+  url: string;
+  encryptionKeyFile: string;
+  /** Whether a new store may have its key file made for it. One that holds data never does. */
+  createKey: boolean;
+  log: { info(fields: object, message: string): void };
+}
+
+/** Opens a store for a hub to run on: its format and key are checked, and its secrets are encrypted at rest. */
+export async function openHubStore(options: HubStoreOptions): Promise<Store> {
+  const store = await openDriver(options.url, { maxValueBytes: MAX_SEALED_BYTES });
+  try {
+    return new SealedStore(store, await unlock(store, options));
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+async function unlock(store: Store, options: HubStoreOptions): Promise<Cipher> {
+  const stamp = await store.get(STAMP_KEY);
+  if (stamp) return matchingKey(options.encryptionKeyFile, parseFinishedStamp(stamp.value).keyFingerprint, 'the store');
+  // Replicas start together. Whichever stamps the store first decides, and the others check their keys against it.
+  const { entries } = await store.list('');
+  if (entries.length === 0) await initialise(store, options);
+  else if (!entries.some(({ key }) => key === STAMP_KEY)) {
+    throw new StoreRefused('the store has data but no record of its format: give --store an empty one');
+  }
+  return unlock(store, options);
+}
+
+async function initialise(store: Store, { encryptionKeyFile: file, createKey, log }: HubStoreOptions): Promise<void> {
+  if (createKey && !existsSync(file) && (await createKeyFile(file))) {
+    log.info({ file }, 'created the encryption key; keep a copy, as no backup can be restored without it');
+  }
+  const cipher = await readKeyFile(file);
+  if (!cipher)
+    throw new StoreRefused(`there is no encryption key at ${file}: ${HOW_TO_MAKE_A_KEY}, and give it to every replica`);
+  const stamp: Stamp = { format: FORMAT, keyFingerprint: cipher.fingerprint };
+  await store.put(STAMP_KEY, JSON.stringify(stamp), ABSENT).catch((error: unknown) => {
+    if (!(error instanceof RevisionConflict)) throw error;
+  });
+}
