@@ -3,6 +3,7 @@ import { chownSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { writeCertificates } from './certificates.js';
+import { flagsOf } from './control-plane.js';
 import { Daemon } from './daemon.js';
 import { temporaryFolder } from './leftovers.js';
 import { freePort } from './ports.js';
@@ -21,7 +22,11 @@ export interface Postgres extends Program {
   query(sql: string, url?: string): Promise<Record<string, unknown>[]>;
 }
 
-/** PostgreSQL refuses to run as root. */
+interface Launch {
+  user?: typeof NOBODY;
+  command: (program: string, args: string[]) => [string, string[]];
+}
+
 const NOBODY = { uid: 65534, gid: 65534 };
 
 /** A real server on loopback that takes only TLS connections with a password. */
@@ -34,8 +39,7 @@ export function startPostgres(): Promise<Postgres> {
     await writeCertificates(folder, { server: 'CN=localhost' });
     writeFileSync(join(folder, 'password'), password);
     writeFileSync(join(folder, 'access.conf'), 'hostssl all all 127.0.0.1/32 scram-sha-256\n');
-    const user = process.getuid?.() === 0 ? NOBODY : undefined;
-    if (user) for (const file of ['.', ...readdirSync(folder)]) chownSync(join(folder, file), user.uid, user.gid);
+    const { user, command } = await unprivileged(program, folder);
     const initialise = [
       '-D',
       'data',
@@ -45,7 +49,7 @@ export function startPostgres(): Promise<Postgres> {
       '--no-locale',
       '--no-sync',
     ];
-    await run(join(dirname(program), 'initdb'), initialise, { cwd: folder, user });
+    await run(...command(join(dirname(program), 'initdb'), initialise), { cwd: folder, user });
 
     const port = await freePort();
     const settings = {
@@ -75,8 +79,28 @@ export function startPostgres(): Promise<Postgres> {
       return urlOf(name);
     };
 
-    const args = ['-D', 'data', ...Object.entries(settings).map(([name, value]) => `--${name}=${value}`)];
-    const daemon = new Daemon({ name: 'postgres', program, args, folder, user, ready: () => query('SELECT 1') });
+    const [launcher, args] = command(program, ['-D', 'data', ...flagsOf(settings)]);
+    const daemon = new Daemon({
+      name: 'postgres',
+      program: launcher,
+      args,
+      folder,
+      user,
+      ready: () => query('SELECT 1'),
+    });
     return Object.assign(await startProgram(daemon, teardown, 'SIGQUIT'), { url, createDatabase, query });
   });
+}
+
+/** PostgreSQL refuses to run as root. If only root can reach its files, it is made to believe that it is somebody else. */
+async function unprivileged(server: string, folder: string): Promise<Launch> {
+  const command: Launch['command'] = (program, args) => [program, args];
+  if (process.getuid?.() !== 0) return { command };
+  const reach = await run('test', ['-x', server, '-a', '-d', folder], { user: NOBODY, check: false });
+  if (reach.code !== 0) {
+    const mapping = flagsOf({ 'map-user': NOBODY.uid, 'map-group': NOBODY.gid });
+    return { command: (program, args) => ['unshare', [...mapping, program, ...args]] };
+  }
+  for (const file of ['.', ...readdirSync(folder)]) chownSync(join(folder, file), NOBODY.uid, NOBODY.gid);
+  return { user: NOBODY, command };
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { badRequest, hasCode, StatusError } from '@umbra/kube';
 import type { Transport } from './transport.js';
 import type { CallOptions, Collection, ObjectType, Ref, Resource, Target } from './types.js';
@@ -91,6 +92,7 @@ function rootOf(apiVersion: string): string {
 /** Several callers share one load, so one of them can stop waiting for it but must not cancel it. */
 function unlessAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
   if (!signal) return work;
+  setMaxListeners(0, signal);
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason as Error);
     if (signal.aborted) abort();

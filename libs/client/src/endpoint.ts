@@ -20,7 +20,7 @@ export type TlsOptions = Pick<https.RequestOptions, 'ca' | 'cert' | 'key' | 'ser
 
 /** What a request needs in order to be believed. */
 export interface Credentials {
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
   connection: TlsOptions & { agent: http.Agent };
 }
 

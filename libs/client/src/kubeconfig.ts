@@ -1,13 +1,11 @@
-import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import type { Agent } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-// The package's index loads every generated API class, which doubles the memory of an idle process.
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '@umbra/kube';
 import { pooledAgent, type Credentials, type Endpoint, type TlsOptions } from './endpoint.js';
 import { ConfigError } from './errors.js';
+import { loadKubeconfig, type FullUser } from './kubeconfig-file.js';
 
 export interface KubeconfigOptions {
   /** The default is $KUBECONFIG, then ~/.kube/config, then the service account of the pod that this runs in. */
@@ -27,7 +25,7 @@ export class KubeconfigEndpoint implements Endpoint {
   readonly #retired = new Set<Agent>();
 
   constructor({ path, context }: KubeconfigOptions) {
-    const config = load(path);
+    const config = loadKubeconfig(path);
     const name = context ?? config.currentContext;
     const chosen = config.getContextObject(name);
     if (!chosen) {
@@ -68,10 +66,13 @@ export class KubeconfigEndpoint implements Endpoint {
   async #read(): Promise<Credentials> {
     const options: RequestOptions = {};
     await this.#config.applyToHTTPSOptions(options);
-    const headers: Record<string, string> = {};
+    const headers: Credentials['headers'] = {};
     for (const [name, value] of Object.entries(options.headers ?? {}))
       headers[name.toLowerCase()] = String(value).trim();
     if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString('base64')}`;
+    const { tokenFile, impersonateGroups }: Partial<FullUser> = this.#config.getCurrentUser() ?? {};
+    if (tokenFile) headers.authorization = `Bearer ${(await readFile(tokenFile, 'utf8')).trim()}`;
+    if (impersonateGroups) headers['impersonate-group'] = impersonateGroups;
     const { ca, cert, key, servername, rejectUnauthorized = true } = options;
     const tls = { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) };
     if (this.#config.getCurrentCluster()?.proxyUrl)
@@ -92,39 +93,4 @@ export class KubeconfigEndpoint implements Endpoint {
     this.#pool = { identity, agent: pooledAgent(this.server, tls) };
     return this.#pool.agent;
   }
-}
-
-function load(path: string | undefined): KubeConfig {
-  const searched = process.env.KUBECONFIG
-    ? process.env.KUBECONFIG.split(delimiter)
-    : [join(homedir(), '.kube', 'config')];
-  const files = path ? [path] : searched.filter((file) => existsSync(file));
-  const merged = new KubeConfig();
-  if (files.length === 0) {
-    if (!process.env.KUBERNETES_SERVICE_HOST) {
-      throw new ConfigError(
-        `there is no kubeconfig at ${searched.join(' or ')}, and this is not a pod: set KUBECONFIG`,
-      );
-    }
-    merged.loadFromCluster();
-  }
-  // As for kubectl, the first file to define a name wins. The library's own merge refuses repeated names.
-  for (const config of files.map(loadFile)) {
-    merged.clusters.push(...config.clusters);
-    merged.users.push(...config.users);
-    merged.contexts.push(...config.contexts);
-    merged.currentContext ||= config.currentContext;
-  }
-  return merged;
-}
-
-function loadFile(file: string): KubeConfig {
-  const config = new KubeConfig();
-  try {
-    config.loadFromFile(file);
-  } catch (cause) {
-    // A YAML error goes on to quote the file, which holds secrets.
-    throw new ConfigError(`cannot read the kubeconfig ${file}: ${messageOf(cause).split('\n')[0]}`);
-  }
-  return config;
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -57,6 +58,8 @@ export class Transport {
     const credentials = await this.endpoint.credentials();
     this.#closing.signal.throwIfAborted();
     signal?.throwIfAborted();
+    // One signal often covers many calls at once, which Node would report as a leak.
+    if (signal) setMaxListeners(0, signal);
     const sent: http.OutgoingHttpHeaders = {};
     for (const [name, value] of Object.entries(headers ?? {})) if (value !== undefined) sent[name] = value;
     return this.#request({
