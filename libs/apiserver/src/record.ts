@@ -1,4 +1,4 @@
-import type { Json, JsonObject, KubeObject, User } from '@umbra/kube';
+import { groupKindOf, type Json, type JsonObject, type KubeObject, type User } from '@umbra/kube';
 
 /** A store entry, parsed. Each write makes a new one, so its identity is a sound key for memoising. */
 export interface Cached<T = unknown> {
@@ -51,4 +51,8 @@ export function collectionOf(groupKind: string): string {
 /** The namespace of a cluster-scoped object is the empty string. */
 export function recordKey(groupKind: string, namespace: string, name: string): string {
   return `${OBJECTS}${groupKind}/${namespace}/${name}`;
+}
+
+export function keyOf(object: KubeObject): string {
+  return recordKey(groupKindOf(object), object.metadata.namespace ?? '', object.metadata.name);
 }

@@ -19,6 +19,8 @@ export type Conformed = {
 export type ConformOptions = {
   /** Kubernetes' own kinds keep unknown fields, which a newer cluster may know, and read a null member as zero. */
   builtin: boolean;
+  /** Keeps the empty maps and lists that Go would leave out. In an applied configuration they claim a field. */
+  keepEmpty?: boolean;
 };
 
 const DATE_TIME = /^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)$/;
@@ -45,6 +47,10 @@ function formatProblem(value: Json, format: string | undefined): string | undefi
   return undefined;
 }
 
+function isEmptyCollection(value: Json, { items, values }: Schema): boolean {
+  return (items ?? values) !== undefined && typeof value === 'object' && Object.keys(value ?? {}).length === 0;
+}
+
 function zeroOf({ type, format }: Schema): Json {
   return format === 'quantity'
     ? '0'
@@ -54,7 +60,7 @@ function zeroOf({ type, format }: Schema): Json {
 }
 
 /** Checks types, and gives a document the one form in which it is stored: no nulls, and quantities as Go spells them. */
-export function conform(object: JsonObject, root: Schema, { builtin }: ConformOptions): Conformed {
+export function conform(object: JsonObject, root: Schema, { builtin, keepEmpty }: ConformOptions): Conformed {
   const unknown: string[] = [];
   const causes: StatusCause[] = [];
   const path: (string | number)[] = [];
@@ -76,7 +82,8 @@ export function conform(object: JsonObject, root: Schema, { builtin }: ConformOp
         if (!schema.keepsUnknown && unknown.length < MAX_CAUSES) unknown.push(formatPath([...path, key]));
         if (schema.keepsUnknown || builtin) setField(conformed, key, member);
       } else if (member !== null || field.nullable || (builtin && field === schema.values)) {
-        setField(conformed, key, visitMember(key, member, field));
+        const next = visitMember(key, member, field);
+        if (keepEmpty || !schema.wire || !isEmptyCollection(next, field)) setField(conformed, key, next);
       }
     }
     return conformed;

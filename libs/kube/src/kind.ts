@@ -17,6 +17,8 @@ export type KindRules = {
   convert?(object: KubeObject): KubeObject;
   /** A finalizer that deletion adds, to hold the object until all that it contains has gone. */
   cleanupFinalizer?: string;
+  /** One request may not delete them all. */
+  noBulkDelete?: boolean;
   /** Turns write-only fields into their stored form. */
   normalize?(object: KubeObject): KubeObject;
   /** Gets well-typed objects, with their defaults. `previous` is absent on create. */

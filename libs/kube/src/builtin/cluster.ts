@@ -37,6 +37,7 @@ export function clusterFamily(): Family {
         nameRule: dnsLabelRule,
         selectableFields: selectable({ 'status.phase': '' }),
         cleanupFinalizer: 'kubernetes',
+        noBulkDelete: true,
         ownStatus: ({ metadata }) => ({ phase: metadata.deletionTimestamp ? 'Terminating' : 'Active' }),
       },
       'v1/Node': { selectableFields: selectable({ 'spec.unschedulable': 'false' }) },

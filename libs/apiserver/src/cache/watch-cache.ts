@@ -1,0 +1,239 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { conflict, StatusError, unavailable } from '@umbra/kube';
+import {
+  ABSENT,
+  HistoryCompacted,
+  RevisionConflict,
+  StoreUnavailable,
+  ValueTooLarge,
+  type Change,
+  type Store,
+} from '@umbra/store';
+import type { CacheChange, Cached } from '../record.js';
+import { History } from './history.js';
+import { Progress } from './progress.js';
+
+const MAX_ATTEMPTS = 32;
+const RETRY_MS = 500;
+
+type Listener = (change: CacheChange) => void;
+type Options = { signal: AbortSignal; onError(error: unknown): void };
+/** The new value; null to delete; undefined to write nothing. */
+type Decision<T> = T | null | undefined;
+
+function collectionIn(key: string): string {
+  const slash = key.indexOf('/');
+  return slash < 0 ? key : key.slice(0, slash);
+}
+
+function asStatus(error: unknown): unknown {
+  if (error instanceof StoreUnavailable) return unavailable(`the store is unavailable: ${error.message}`);
+  if (error instanceof ValueTooLarge) return new StatusError(413, 'RequestEntityTooLarge', error.message);
+  return error instanceof RevisionConflict ? conflict('another write came first; read again and retry') : error;
+}
+
+/** The whole store in memory, kept in step by one watch. Every read is served from here. */
+export class WatchCache {
+  readonly #store: Store;
+  readonly #options: Options;
+  readonly #collections = new Map<string, Map<string, Cached>>();
+  readonly #listeners = new Set<Listener>();
+  readonly #followers = new Map<string, Set<Listener>>();
+  readonly #updating = new Map<string, Promise<unknown>>();
+  readonly #progress = new Progress();
+  #history = new History(0);
+  #asking: Promise<unknown> = Promise.resolve();
+  #nextAsk: Promise<number> | undefined;
+
+  private constructor(store: Store, options: Options) {
+    this.#store = store;
+    this.#options = options;
+  }
+
+  /** Resolves once it holds the store. It follows the store until `signal` aborts. */
+  static async open(store: Store, options: Options): Promise<WatchCache> {
+    const cache = new WatchCache(store, options);
+    await cache.#relist();
+    void cache.#followStore();
+    return cache;
+  }
+
+  get revision(): number {
+    return this.#progress.revision;
+  }
+
+  get<T>(key: string): Cached<T> | undefined {
+    return this.#collections.get(collectionIn(key))?.get(key) as Cached<T> | undefined;
+  }
+
+  /** In no order. It is a live view, so copy it before an `await`. */
+  list<T>(collection: string): Iterable<Cached<T>> {
+    return (this.#collections.get(collection)?.values() ?? []) as Iterable<Cached<T>>;
+  }
+
+  collections(): Iterable<string> {
+    return this.#collections.keys();
+  }
+
+  /** Calls `listener` for each change, in revision order, once the cache shows it. Returns how to stop. */
+  onChange(listener: Listener): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** As `onChange` for one collection, and after those listeners, whose indexes are then current. */
+  follow(collection: string, listener: Listener): () => void {
+    const followers = this.#followers.get(collection) ?? new Set();
+    this.#followers.set(collection, followers.add(listener));
+    return () => {
+      if (followers.delete(listener) && followers.size === 0) this.#followers.delete(collection);
+    };
+  }
+
+  /** The changes to `collections` after `revision`, or nothing if they are no longer all known. */
+  changesSince(revision: number, collections: readonly string[]): CacheChange[] | undefined {
+    return this.#history.since(revision, collections);
+  }
+
+  /** Resolves once the cache shows the write. Throws a 409 if the key is not at `expected`. */
+  async put<T>(key: string, value: T, expected: number): Promise<Cached<T>> {
+    try {
+      return await this.#put(key, value, expected);
+    } catch (error) {
+      throw asStatus(error);
+    }
+  }
+
+  async delete(key: string, expected: number): Promise<void> {
+    try {
+      await this.#progress.reach(await this.#store.delete(key, expected));
+    } catch (error) {
+      throw asStatus(error);
+    }
+  }
+
+  /** Writes what `decide` makes of the current entry, asking again if another writer comes first. */
+  update<T>(
+    key: string,
+    decide: (current: Cached<T> | undefined) => Decision<T> | Promise<Decision<T>>,
+  ): Promise<Cached<T> | undefined> {
+    // Updates of one key take turns, since of any that ran together all but one would lose.
+    const run = (): Promise<Cached<T> | undefined> => this.#update(key, decide);
+    const turn = this.#updating.get(key)?.then(run, run) ?? run();
+    const leave = (): void => void (this.#updating.get(key) === turn && this.#updating.delete(key));
+    this.#updating.set(key, turn);
+    turn.then(leave, leave);
+    return turn;
+  }
+
+  /** Catches up with every write that any replica has acknowledged. */
+  async sync(): Promise<void> {
+    if (this.#store.shared) await this.#catchUp();
+  }
+
+  async #catchUp(): Promise<void> {
+    // A question already on its way may predate a write, so callers share the next one.
+    this.#nextAsk ??= this.#asking.then(() => {
+      this.#nextAsk = undefined;
+      const asked = this.#store.revision();
+      this.#asking = asked.catch(() => undefined);
+      return asked;
+    });
+    try {
+      await this.#progress.reach(await this.#nextAsk);
+    } catch (error) {
+      throw asStatus(error);
+    }
+  }
+
+  async #put<T>(key: string, value: T, expected: number): Promise<Cached<T>> {
+    const revision = await this.#store.put(key, JSON.stringify(value), expected);
+    await this.#progress.reach(revision);
+    const cached = this.get<T>(key);
+    return cached?.revision === revision ? cached : { key, value, revision };
+  }
+
+  async #update<T>(
+    key: string,
+    decide: (current: Cached<T> | undefined) => Decision<T> | Promise<Decision<T>>,
+  ): Promise<Cached<T> | undefined> {
+    for (let attempt = 1; ; attempt++) {
+      const current = this.get<T>(key);
+      const value = await decide(current);
+      if (value === undefined) return current;
+      try {
+        if (value !== null) return await this.#put(key, value, current?.revision ?? ABSENT);
+        if (current) await this.#progress.reach(await this.#store.delete(key, current.revision));
+        return undefined;
+      } catch (error) {
+        if (!(error instanceof RevisionConflict) || attempt === MAX_ATTEMPTS) throw asStatus(error);
+        await this.#catchUp();
+      }
+    }
+  }
+
+  async #followStore(): Promise<void> {
+    const { signal } = this.#options;
+    let compacted = false;
+    while (!signal.aborted) {
+      try {
+        if (compacted) await this.#relist();
+        compacted = false;
+        for await (const changes of this.#store.watch(this.revision, signal)) {
+          for (const change of changes) this.#apply(change);
+          this.#progress.wake();
+        }
+      } catch (error) {
+        if (error instanceof HistoryCompacted) {
+          compacted = true;
+          continue;
+        }
+        if (!signal.aborted) this.#options.onError(error);
+      }
+      await sleep(RETRY_MS * (1 + Math.random()), undefined, { signal }).catch(() => undefined);
+    }
+    this.#progress.end();
+  }
+
+  async #relist(): Promise<void> {
+    const { entries, revision } = await this.#store.list('');
+    const present = new Set(entries.map(({ key }) => key));
+    const gone = [...this.#collections.values()].flatMap((held) => [...held.keys()].filter((key) => !present.has(key)));
+    const written = entries.filter((entry) => this.get(entry.key)?.revision !== entry.revision);
+    for (const entry of written.sort((a, b) => a.revision - b.revision)) this.#apply(entry);
+    for (const key of gone) this.#apply({ key, value: undefined, revision });
+    this.#history = new History(revision);
+    this.#progress.revision = revision;
+    this.#progress.wake();
+  }
+
+  #apply({ key, value, revision }: Change): void {
+    const collection = collectionIn(key);
+    const entries = this.#collections.get(collection) ?? new Map<string, Cached>();
+    const previous = entries.get(key);
+    // Sharing the first copy of the key keeps one string for each entry, not two.
+    const current =
+      value === undefined ? undefined : { key: previous?.key ?? key, value: JSON.parse(value) as unknown, revision };
+    if (current) entries.set(key, current);
+    else entries.delete(key);
+    if (entries.size > 0) this.#collections.set(collection, entries);
+    else this.#collections.delete(collection);
+    this.#progress.revision = revision;
+    if (!current && !previous) return;
+
+    const change = { key, collection, revision, current, previous };
+    this.#history.add(change, value?.length ?? 0);
+    this.#tell(this.#listeners, change);
+    this.#tell(this.#followers.get(collection), change);
+  }
+
+  #tell(listeners: Set<Listener> | undefined, change: CacheChange): void {
+    for (const listener of listeners ?? []) {
+      try {
+        listener(change);
+      } catch (error) {
+        this.#options.onError(error);
+      }
+    }
+  }
+}

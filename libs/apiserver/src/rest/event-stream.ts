@@ -1,0 +1,74 @@
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { FastifyReply } from 'fastify';
+
+/** How far a reader may fall behind before it is dropped. It can resume from the last event that it saw. */
+const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
+const EVENTS_PER_TURN = 200;
+/** How long a reader has to take what is left once its watch has ended. */
+const LINGER_MS = 5_000;
+
+/** The body of a watch: first a replay, at the reader's pace, then live events, at theirs. */
+export class EventStream {
+  readonly #response: ServerResponse;
+  #backlog: Buffer[] | undefined = [];
+  #backlogBytes = 0;
+
+  constructor(reply: FastifyReply) {
+    this.#response = reply.hijack().raw;
+    const headers = { ...reply.getHeaders(), 'content-type': 'application/json', 'cache-control': 'no-cache, private' };
+    this.#response.writeHead(200, headers as OutgoingHttpHeaders).flushHeaders();
+  }
+
+  get open(): boolean {
+    return !this.#response.writableEnded && !this.#response.destroyed;
+  }
+
+  /** Resolves when the connection has let go of the response. */
+  closed(): Promise<void> {
+    return this.#response.destroyed
+      ? Promise.resolve()
+      : new Promise((resolve) => this.#response.once('close', resolve));
+  }
+
+  /** Sends `events`, and then whatever `send` was given meanwhile. */
+  async replay(events: Iterable<Buffer>): Promise<void> {
+    let count = 0;
+    for (const event of events) {
+      if (!this.open) return;
+      if (!this.#response.write(event)) await this.#drained();
+      if (++count % EVENTS_PER_TURN === 0) await nextTurn();
+    }
+    const backlog = this.#backlog ?? [];
+    this.#backlog = undefined;
+    for (const event of backlog) this.send(event);
+  }
+
+  send(event: Buffer): void {
+    if (!this.open) return;
+    if (this.#backlog) {
+      this.#backlog.push(event);
+      this.#backlogBytes += event.length;
+    } else {
+      this.#response.write(event);
+    }
+    if ((this.#backlog ? this.#backlogBytes : this.#response.writableLength) > MAX_UNSENT_BYTES)
+      this.#response.destroy();
+  }
+
+  end(): void {
+    if (!this.open) return;
+    const timer = setTimeout(() => this.#response.destroy(), LINGER_MS).unref();
+    this.#response.once('close', () => clearTimeout(timer)).end();
+  }
+
+  #drained(): Promise<void> {
+    return new Promise((resolve) => {
+      const done = (): void => {
+        this.#response.off('drain', done).off('close', done);
+        resolve();
+      };
+      this.#response.on('drain', done).on('close', done);
+    });
+  }
+}

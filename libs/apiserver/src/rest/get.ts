@@ -1,0 +1,25 @@
+import { notFound } from '@umbra/kube';
+import { scaleOf } from '../write/scale.js';
+import type { Exchange } from './exchange.js';
+import { checkReached } from './list.js';
+import { revisionIn } from './options.js';
+import { presenterOf, sendText } from './present.js';
+import { findRow, storedSource } from './sources.js';
+
+export function get(exchange: Exchange): void {
+  const { api, query, call, behaviour, namespace } = exchange;
+  const { kind, info } = call;
+  const presenter = presenterOf(exchange);
+  checkReached(api.cache, revisionIn(query));
+
+  const view = Object.hasOwn(behaviour.views ?? {}, info.subresource) ? behaviour.views?.[info.subresource] : undefined;
+  if (view) {
+    const record = storedSource(exchange).find(namespace, info.name);
+    if (!record) throw notFound(kind, info.name);
+    return sendText(exchange, presenter, JSON.stringify(view(record, call)));
+  }
+  const row = findRow(exchange);
+  if (!row) throw notFound(kind, info.name);
+  const scale = info.subresource === 'scale' && kind.scale && { object: scaleOf(row.object, kind.scale) };
+  sendText(exchange, presenter, presenter.single(scale || row));
+}

@@ -1,0 +1,120 @@
+import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { badRequest, StatusError, toYaml, type Json, type JsonObject } from '@umbra/kube';
+import type { Source } from '../behaviour.js';
+import type { WatchCache } from '../cache/watch-cache.js';
+import type { Cached } from '../record.js';
+import type { Exchange } from './exchange.js';
+import { listOptions } from './options.js';
+import { presenterOf, sendText, type Presenter } from './present.js';
+import { selection, sourcesOf, type Row, type Select } from './sources.js';
+
+/** How much is done between turns of the event loop, so that a large list delays nobody else. */
+const RECORDS_PER_TURN = 500;
+const CHARS_PER_TURN = 256 * 1024;
+
+/** The last record of a page. Records are ordered by source, then key. */
+type Cursor = { revision: number; source: number; key: string };
+type Snapshot = { source: Source; records: Cached[] }[];
+
+export function expired(revision: number): StatusError {
+  return new StatusError(410, 'Expired', `too old resource version: ${revision}; list again`);
+}
+
+export function checkReached({ revision: current }: WatchCache, revision: number | undefined): void {
+  if (revision === undefined || revision <= current) return;
+  const causes = [{ reason: 'ResourceVersionTooLarge', message: 'Too large resource version' }];
+  throw new StatusError(504, 'Timeout', `Too large resource version: ${revision}, current: ${current}`, {
+    causes,
+    retryAfterSeconds: 1,
+  });
+}
+
+function parseCursor(token: string): Cursor {
+  const [, revision, source, key] =
+    /^(\d{1,16}):(\d{1,3}):(.+)$/s.exec(Buffer.from(token, 'base64url').toString()) ?? [];
+  if (key === undefined) throw badRequest('the continue token is not one that this server gave');
+  return { revision: Number(revision), source: Number(source), key };
+}
+
+/** The records as they stood at `revision`, found by undoing the changes since. */
+export function snapshot(cache: WatchCache, sources: Source[], revision: number, after?: Cursor): Snapshot {
+  return sources.map((source, index) => {
+    if (after && index < after.source) return { source, records: [] };
+    const changes = revision > cache.revision ? undefined : cache.changesSince(revision, [source.collection]);
+    if (!changes) throw expired(revision);
+    const undone = new Map(changes.reverse().map(({ key, previous }) => [key, previous]));
+    const start = after?.source === index ? after.key : '';
+    const records: Cached[] = [];
+    for (const record of source.candidates?.() ?? cache.list(source.collection)) {
+      if (record.key > start && !undone.has(record.key)) records.push(record);
+    }
+    for (const record of undone.values()) if (record && record.key > start) records.push(record);
+    return { source, records: records.sort((a, b) => (a.key < b.key ? -1 : 1)) };
+  });
+}
+
+/** `last` is set if the limit left rows out. */
+export async function selectRows(
+  from: Snapshot,
+  select: Select,
+  limit = 0,
+): Promise<{ rows: Row[]; last?: Omit<Cursor, 'revision'> }> {
+  const rows: Row[] = [];
+  let [seen, lastSource, lastKey] = [0, 0, ''];
+  for (const [index, { source, records }] of from.entries()) {
+    for (const record of records) {
+      if (++seen % RECORDS_PER_TURN === 0) await nextTurn();
+      const row = select(source, record);
+      if (!row) continue;
+      if (limit > 0 && rows.length === limit) return { rows, last: { source: lastSource, key: lastKey } };
+      rows.push(row);
+      lastSource = index;
+      lastKey = record.key;
+    }
+  }
+  return { rows };
+}
+
+async function* listChunks(presenter: Presenter, metadata: JsonObject, rows: Row[]): AsyncGenerator<string> {
+  const { yaml } = presenter;
+  const start = presenter.listStart(metadata);
+  let chunk = yaml ? toYaml(JSON.parse(`${start}]}`) as Json).replace(/ \[\]\n$/, '\n') : start;
+  let separator = '';
+  for (const row of rows) {
+    const item = presenter.item(row);
+    chunk += yaml ? toYaml([JSON.parse(item)]) : separator + item;
+    separator = ',';
+    if (chunk.length < (yaml ? CHARS_PER_TURN / 16 : CHARS_PER_TURN)) continue;
+    yield chunk;
+    chunk = '';
+    await nextTurn();
+  }
+  yield yaml ? chunk : `${chunk}]}\n`;
+}
+
+export function sendList(exchange: Exchange, presenter: Presenter, metadata: JsonObject, rows: Row[]): void {
+  if (rows.length <= 1) {
+    return sendText(
+      exchange,
+      presenter,
+      `${presenter.listStart(metadata)}${rows.map((row) => presenter.item(row)).join()}]}`,
+    );
+  }
+  const body = Readable.from(listChunks(presenter, metadata, rows), { objectMode: false });
+  void exchange.reply.header('content-type', presenter.yaml ? 'application/yaml' : 'application/json').send(body);
+}
+
+export async function list(exchange: Exchange): Promise<void> {
+  const { cache } = exchange.api;
+  const options = listOptions(exchange);
+  const presenter = presenterOf(exchange);
+  const select = selection(exchange);
+  checkReached(cache, options.revision);
+  const after = options.continueToken ? parseCursor(options.continueToken) : undefined;
+  const revision = after?.revision ?? (options.exact ? options.revision : undefined) ?? cache.revision;
+
+  const { rows, last } = await selectRows(snapshot(cache, sourcesOf(exchange), revision, after), select, options.limit);
+  const token = last && Buffer.from(`${revision}:${last.source}:${last.key}`).toString('base64url');
+  sendList(exchange, presenter, { resourceVersion: String(revision), continue: token }, rows);
+}

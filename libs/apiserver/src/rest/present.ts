@@ -1,0 +1,105 @@
+import {
+  ageColumn,
+  badRequest,
+  columnDefinitions,
+  partialMetadata,
+  StatusError,
+  tableCells,
+  toYaml,
+  withNameColumn,
+} from '@umbra/kube';
+import type { Column, Json, JsonObject, KubeObject } from '@umbra/kube';
+import { LRUCache } from 'lru-cache';
+import { parseAccept } from './accept.js';
+import type { Exchange } from './exchange.js';
+import type { Row } from './sources.js';
+
+const META = 'meta.k8s.io/v1';
+const JSON_RANGES = ['application/json', 'application/*', '*/*'];
+
+const encoded = new LRUCache<KubeObject, string>({
+  maxSize: 16 * 1024 * 1024,
+  sizeCalculation: (text) => text.length + 100,
+});
+
+/** How a reply spells objects: whole, as their metadata, or as table rows. Each method gives JSON text. */
+export interface Presenter {
+  yaml: boolean;
+  single: (row: Row) => string;
+  bookmark(marker: KubeObject): string;
+  item(row: Row): string;
+  /** A list up to the bracket that opens its items. */
+  listStart(metadata: JsonObject): string;
+}
+
+/** A list is mostly of objects that were listed before, so their text is worth keeping. */
+function encode({ object }: Row): string {
+  let text = encoded.get(object);
+  if (text === undefined) encoded.set(object, (text = JSON.stringify(object)));
+  return text;
+}
+
+function opening(head: JsonObject, items: string): string {
+  return `${JSON.stringify(head).slice(0, -1)},"${items}":[`;
+}
+
+const whole = ({ object }: Row): string => JSON.stringify(object);
+const partial = ({ object }: Row): string => JSON.stringify(partialMetadata(object));
+
+function tablePresenter(columns: readonly Column[], include: string, yaml: boolean): Presenter {
+  if (!['None', 'Metadata', 'Object'].includes(include))
+    throw badRequest('includeObject must be None, Metadata or Object');
+  const listStart = (metadata: JsonObject): string =>
+    opening({ kind: 'Table', apiVersion: META, metadata, columnDefinitions: columnDefinitions(columns) }, 'rows');
+  const item = (row: Row): string => {
+    const object = include === 'None' ? 'null' : include === 'Object' ? encode(row) : partial(row);
+    return `{"cells":${JSON.stringify(tableCells(columns, row.object, row.summary))},"object":${object}}`;
+  };
+  const single = (row: Row): string =>
+    `${listStart({ resourceVersion: row.object.metadata.resourceVersion })}${item(row)}]}`;
+  return {
+    yaml,
+    single,
+    item,
+    listStart,
+    bookmark: ({ metadata }) => `${listStart({ resourceVersion: metadata.resourceVersion })}]}`,
+  };
+}
+
+/** Chooses by the `Accept` header. Clients that ask for protobuf take JSON too. */
+export function presenterOf({ request, query, call: { kind, info }, behaviour }: Exchange): Presenter {
+  for (const { type, parameters } of parseAccept(request.headers.accept)) {
+    const yaml = type === 'application/yaml' && info.verb !== 'watch';
+    const as = parameters.get('as');
+    if (!yaml && !JSON_RANGES.includes(type)) continue;
+    if (as === undefined) {
+      const listStart = (metadata: JsonObject): string =>
+        opening({ kind: kind.listKind, apiVersion: kind.apiVersion, metadata }, 'items');
+      return { yaml, single: whole, bookmark: (object) => whole({ object }), item: encode, listStart };
+    }
+    if (`${parameters.get('g')}/${parameters.get('v')}` !== META) continue;
+    if (as === 'Table') {
+      const columns = info.subresource === 'scale' ? undefined : (behaviour.columns ?? kind.columns);
+      return tablePresenter(withNameColumn(columns ?? [ageColumn]), query.get('includeObject') || 'Metadata', yaml);
+    }
+    if (as === (info.verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata')) {
+      return {
+        yaml,
+        single: partial,
+        bookmark: (object) => partial({ object }),
+        item: partial,
+        listStart: (metadata) => opening({ kind: as, apiVersion: META, metadata }, 'items'),
+      };
+    }
+  }
+  throw new StatusError(406, 'NotAcceptable', 'only these media types are served: application/json, application/yaml');
+}
+
+export function sendText({ reply }: Exchange, { yaml }: Pick<Presenter, 'yaml'>, json: string, code = 200): void {
+  const text = yaml ? toYaml(JSON.parse(json) as Json) : `${json}\n`;
+  // As bytes, or Fastify would add a charset, and some clients compare the type whole.
+  void reply
+    .code(code)
+    .header('content-type', yaml ? 'application/yaml' : 'application/json')
+    .send(Buffer.from(text));
+}

@@ -1,0 +1,137 @@
+import { tooManyRequests, withValueAt, type KubeObject, type ObjectMeta } from '@umbra/kube';
+import type { Source } from '../behaviour.js';
+import { CRD } from '../kinds.js';
+import { collectionOf, type CacheChange } from '../record.js';
+import { EventStream } from './event-stream.js';
+import type { Exchange } from './exchange.js';
+import { expired, selectRows, snapshot } from './list.js';
+import { listOptions } from './options.js';
+import { presenterOf, type Presenter } from './present.js';
+import { selection, sourcesOf, type Row, type Select } from './sources.js';
+
+const MAX_WATCHES_PER_USER = 2_000;
+const BOOKMARK_MS = 30_000;
+/** A watch ends between this and twice this, so that those that began together do not all return together. */
+const DEFAULT_TIMEOUT_MS = 30 * 60_000;
+const MAX_TIMEOUT_MS = 24 * 3_600_000;
+
+const openWatches = new Map<string, number>();
+
+/** Every watcher hears of a change in the same turn, so remembering one event is enough to encode it once. */
+let lastEvent: { type: string; object: KubeObject; change: CacheChange; spell: unknown; bytes: Buffer } | undefined;
+
+function eventOf(type: string, json: string): Buffer {
+  return Buffer.from(`{"type":"${type}","object":${json}}\n`);
+}
+
+function changeEvent(
+  change: CacheChange,
+  source: Source,
+  select: Select,
+  { single: spell }: Presenter,
+): Buffer | undefined {
+  const [before, after] = [select(source, change.previous), select(source, change.current)];
+  const row = after ?? before;
+  if (!row) return undefined;
+  const type = after ? (before ? 'MODIFIED' : 'ADDED') : 'DELETED';
+  if (
+    lastEvent?.change !== change ||
+    lastEvent.object !== row.object ||
+    lastEvent.type !== type ||
+    lastEvent.spell !== spell
+  ) {
+    // An object that leaves is shown as it last was, at the revision to resume from.
+    const object = after
+      ? row.object
+      : withValueAt(row.object, ['metadata', 'resourceVersion'], String(change.revision));
+    lastEvent = { type, object: row.object, change, spell, bytes: eventOf(type, spell({ ...row, object })) };
+  }
+  return lastEvent.bytes;
+}
+
+function holdSlot(user: string): () => void {
+  const count = openWatches.get(user) ?? 0;
+  if (count >= MAX_WATCHES_PER_USER)
+    throw tooManyRequests(`a user may hold ${MAX_WATCHES_PER_USER} watches at once`, 5);
+  openWatches.set(user, count + 1);
+  return () => {
+    const left = (openWatches.get(user) ?? 1) - 1;
+    if (left > 0) openWatches.set(user, left);
+    else openWatches.delete(user);
+  };
+}
+
+export async function watch(exchange: Exchange): Promise<void> {
+  const {
+    api: { cache, kinds },
+    call: { kind, user, signal },
+  } = exchange;
+  const { revision = 0, sendInitialEvents, bookmarks, timeoutSeconds } = listOptions(exchange);
+  const presenter = presenterOf(exchange);
+  const select = selection(exchange);
+  const sources = sourcesOf(exchange);
+  const collections = [...new Set(sources.map(({ collection }) => collection))];
+  const eventsOf = (change: CacheChange): Buffer[] =>
+    sources.flatMap(
+      (source) => (source.collection === change.collection && changeEvent(change, source, select, presenter)) || [],
+    );
+  const bookmark = (at: number, annotations?: Record<string, string>): Buffer => {
+    const metadata = { resourceVersion: String(at), annotations } as ObjectMeta;
+    return eventOf('BOOKMARK', presenter.bookmark({ kind: kind.kind, apiVersion: kind.apiVersion, metadata }));
+  };
+
+  // From here to the subscriptions nothing may wait, or a change could fall between the replay and the live events.
+  const start = cache.revision;
+  const withState = sendInitialEvents ?? revision === 0;
+  const state = withState ? snapshot(cache, sources, start) : [];
+  // A revision from the future is from before a restore. Listing again is the cure for that too.
+  const missed =
+    revision > start ? undefined : withState || revision === 0 ? [] : cache.changesSince(revision, collections);
+  const cleanups = [holdSlot(user.name)];
+  const stream = new EventStream(exchange.reply);
+  const markProgress = (): void => (bookmarks && missed ? stream.send(bookmark(cache.revision)) : undefined);
+  const end = (): void => stream.end();
+  const deliver = (change: CacheChange): void => {
+    try {
+      for (const event of eventsOf(change)) stream.send(event);
+    } catch (error) {
+      // A watch that went on would have a gap.
+      end();
+      throw error;
+    }
+  };
+
+  function* replay(rows: Row[]): Generator<Buffer> {
+    if (!missed) return yield eventOf('ERROR', JSON.stringify(expired(revision).toStatus()));
+    for (const row of rows) yield eventOf('ADDED', presenter.single(row));
+    if (sendInitialEvents && bookmarks) yield bookmark(start, { 'k8s.io/initial-events-end': 'true' });
+    for (const change of missed) yield* eventsOf(change);
+  }
+
+  if (missed) cleanups.push(...collections.map((collection) => cache.follow(collection, deliver)));
+  if (kind.origin === 'custom') {
+    cleanups.push(
+      cache.follow(collectionOf(CRD), () => void (kinds.byType(kind.apiVersion, kind.kind) === kind || end())),
+    );
+  }
+  const lifetime = Math.min(timeoutSeconds * 1000 || DEFAULT_TIMEOUT_MS * (1 + Math.random()), MAX_TIMEOUT_MS);
+  const ticker = setInterval(markProgress, BOOKMARK_MS);
+  const deadline = setTimeout(() => {
+    markProgress();
+    end();
+  }, lifetime);
+  signal.addEventListener('abort', end);
+  try {
+    if (signal.aborted) end();
+    await stream.replay(replay((await selectRows(state.splice(0), select)).rows));
+    if (missed) missed.length = 0;
+    else end();
+    await stream.closed();
+  } finally {
+    end();
+    clearInterval(ticker);
+    clearTimeout(deadline);
+    signal.removeEventListener('abort', end);
+    for (const cleanup of cleanups) cleanup();
+  }
+}

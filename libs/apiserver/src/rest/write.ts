@@ -1,0 +1,106 @@
+import {
+  badRequest,
+  hasCode,
+  isJsonObject,
+  MAX_CAUSES,
+  objectOrEmpty,
+  parseJson,
+  parseYaml,
+  queryFlag,
+  scaleKind,
+} from '@umbra/kube';
+import type { Json, Kind } from '@umbra/kube';
+import { mediaTypeOf, parseObject, readBody, textOfBody, unsupportedMediaType } from '../body.js';
+import { decodeObject, reportFields } from '../write/decode.js';
+import { objectError, type Change, type Target } from '../write/request.js';
+import { scaleOf } from '../write/scale.js';
+import type { Exchange } from './exchange.js';
+import { targetOf } from './options.js';
+import { presenterOf, sendText } from './present.js';
+import { findRow, storedSource } from './sources.js';
+
+const PATCH_TYPES = new Map<string, 'json' | 'merge' | 'apply' | 'strategic'>([
+  ['application/json-patch+json', 'json'],
+  ['application/merge-patch+json', 'merge'],
+  ['application/apply-patch+yaml', 'apply'],
+  ['application/strategic-merge-patch+json', 'strategic'],
+]);
+
+/** Only Kubernetes' own types say how a strategic merge patch merges. */
+export function patchMediaTypes(kind: Kind): string[] {
+  return [...PATCH_TYPES].filter(([, type]) => type !== 'strategic' || kind.origin === 'builtin').map(([name]) => name);
+}
+
+/** Refuses a write to an object that can be read here but is not stored here, such as a bound resource. */
+export function refuseIfBound(exchange: Exchange, creating = false): void {
+  const { kind, info } = exchange.call;
+  if (!exchange.behaviour.sources || storedSource(exchange).find(exchange.namespace, info.name)) return;
+  let found: string | undefined;
+  try {
+    found = findRow(exchange)?.object.metadata.name;
+  } catch (error) {
+    if (!hasCode(error, 409)) throw error;
+    found = '';
+  }
+  // A template may take a name that so far only led to a bound resource.
+  if (found === undefined || (creating && found !== info.name)) return;
+  throw objectError(
+    405,
+    'MethodNotAllowed',
+    { kind, name: info.name },
+    (subject) => `${subject} is reported by a cluster and is read-only on the hub`,
+  );
+}
+
+async function readChange(exchange: Exchange, target: Target, type: Exclude<Change['type'], 'edit'>): Promise<Json> {
+  const bytes = await readBody(exchange.request);
+  const repeated: string[] = [];
+  const onDuplicate = (field: string): void => {
+    if (repeated.length < MAX_CAUSES) repeated.push(`duplicate field ${JSON.stringify(field)}`);
+  };
+  let body: Json;
+  if (type === 'create' || type === 'replace') {
+    const { schema } = target.subresource === 'scale' ? scaleKind() : target.kind;
+    body = parseObject(bytes, mediaTypeOf(exchange.request), schema, onDuplicate);
+  } else {
+    body = (type === 'apply' ? parseYaml : parseJson)(textOfBody(bytes), onDuplicate);
+  }
+  if (type === 'merge' && !isJsonObject(body)) throw badRequest('a merge patch must be an object');
+  reportFields(target, repeated);
+  return body;
+}
+
+function typeOfChange({ request, call: { info, kind } }: Exchange): Exclude<Change['type'], 'edit'> {
+  if (info.verb !== 'patch') return info.verb === 'create' ? 'create' : 'replace';
+  const mediaType = mediaTypeOf(request);
+  const accepted = patchMediaTypes(kind);
+  const type = PATCH_TYPES.get(mediaType);
+  if (!type || !accepted.includes(mediaType)) throw unsupportedMediaType(mediaType, accepted);
+  return type;
+}
+
+/** A create, update or patch. */
+export async function write(exchange: Exchange): Promise<void> {
+  const { api, request, reply, query, call, behaviour } = exchange;
+  const type = typeOfChange(exchange);
+  const presenter = presenterOf(exchange);
+  const target = targetOf(exchange, type === 'apply');
+  const body = await readChange(exchange, target, type);
+  if (behaviour.answer) {
+    const answer = await behaviour.answer(decodeObject(target, body), call);
+    return sendText(exchange, presenter, presenter.single({ object: answer }), 201);
+  }
+  const { apiVersion } = objectOrEmpty(body);
+  if (exchange.anyVersion && typeof apiVersion === 'string') {
+    const named = api.kinds.byType(apiVersion, target.kind.kind);
+    if (named?.groupKind === target.kind.groupKind) target.kind = named;
+  }
+  if (type !== 'create') refuseIfBound(exchange, type === 'apply');
+
+  const beforeCreate = (): Promise<unknown> => api.gate(request, reply, { ...call.info, verb: 'create' });
+  const change = type === 'apply' ? { type, body, force: queryFlag(query, 'force'), beforeCreate } : { type, body };
+  const { object, created } = await api.objects.write(target, change);
+  const { scale } = target.kind;
+  const shown = target.subresource === 'scale' && scale ? scaleOf(object, scale) : object;
+  sendText(exchange, presenter, presenter.single({ object: shown }), created ? 201 : 200);
+}
