@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, fstatSync, openSync, renameSync, writeSync } from 'node:fs';
+import type { RequestInfo, User } from '@umbra/kube';
+
+/** One request, from its arrival to its end. */
+export type Audited = {
+  id?: string;
+  receivedAt: number;
+  url: string;
+  info: RequestInfo;
+  user: User | undefined;
+  sourceIp: string | undefined;
+  userAgent: string | undefined;
+  cluster: string | undefined;
+  allowed: boolean;
+  /** Why it was refused, or ended by the hub. */
+  reason?: string;
+};
+
+export type AuditStage = 'ResponseStarted' | 'ResponseComplete';
+
+/** Other values can be secrets: the arguments of an exec, or anything bound for a proxied service. */
+const SAFE_PARAMETERS = new Set([
+  'container',
+  'dryRun',
+  'fieldManager',
+  'fieldSelector',
+  'follow',
+  'force',
+  'labelSelector',
+  'limit',
+  'ports',
+  'resourceVersion',
+  'stderr',
+  'stdin',
+  'stdout',
+  'timeout',
+  'timeoutSeconds',
+  'tty',
+  'watch',
+]);
+
+function withoutSecrets(url: string): string {
+  const at = url.indexOf('?');
+  if (at < 0) return url;
+  const query = new URLSearchParams(url.slice(at + 1));
+  const safe = [...query].filter(([name]) => SAFE_PARAMETERS.has(name));
+  const program = query.get('command');
+  return `${url.slice(0, at)}?${new URLSearchParams(program ? [['command', program], ...safe] : safe).toString()}`;
+}
+
+const microTime = (epochMs: number): string => new Date(epochMs).toISOString().replace('Z', '000Z');
+
+function toEvent(request: Audited, stage: AuditStage, code: number): object {
+  const { info, user } = request;
+  const { resource, subresource, namespace, name, group, version } = info;
+  return {
+    kind: 'Event',
+    apiVersion: 'audit.k8s.io/v1',
+    level: 'Metadata',
+    auditID: (request.id ??= randomUUID()),
+    stage,
+    requestURI: withoutSecrets(request.url),
+    verb: info.verb,
+    user: { username: user?.name ?? 'system:anonymous', groups: user?.groups ?? ['system:unauthenticated'] },
+    sourceIPs: request.sourceIp && [request.sourceIp],
+    userAgent: request.userAgent,
+    objectRef: info.isResource
+      ? {
+          resource,
+          namespace: namespace || undefined,
+          name: name || undefined,
+          apiGroup: group || undefined,
+          apiVersion: version,
+          subresource: subresource || undefined,
+        }
+      : undefined,
+    responseStatus: { metadata: {}, code },
+    requestReceivedTimestamp: microTime(request.receivedAt),
+    stageTimestamp: microTime(Date.now()),
+    annotations: {
+      'authorization.k8s.io/decision': request.allowed ? 'allow' : 'forbid',
+      'authorization.k8s.io/reason': request.reason,
+      'umbra.dev/cluster': request.cluster,
+    },
+  };
+}
+
+const MAX_FILE_BYTES = 100 * 1024 * 1024;
+const FLUSH_MS = 50;
+
+/** Appends `audit.k8s.io/v1` events to a file, or to stdout for `-`. A full file is moved to `<path>.1`. */
+export class AuditLog {
+  readonly #path: string;
+  readonly #onError: (error: unknown) => void;
+  #file: number | undefined;
+  #pending = '';
+
+  constructor(path: string, onError: (error: unknown) => void) {
+    this.#path = path;
+    this.#onError = onError;
+    if (path !== '-') this.#file = openSync(path, 'a', 0o600);
+  }
+
+  record(request: Audited, stage: AuditStage, code: number): void {
+    if (this.#pending === '') setTimeout(() => this.flush(), FLUSH_MS).unref();
+    this.#pending += `${JSON.stringify(toEvent(request, stage, code))}\n`;
+  }
+
+  flush(): void {
+    const lines = this.#pending;
+    this.#pending = '';
+    if (lines === '') return;
+    if (this.#path === '-') return void process.stdout.write(lines);
+    try {
+      const file = (this.#file ??= openSync(this.#path, 'a', 0o600));
+      writeSync(file, lines);
+      if (fstatSync(file).size < MAX_FILE_BYTES) return;
+      this.#file = undefined;
+      closeSync(file);
+      renameSync(this.#path, `${this.#path}.1`);
+    } catch (error) {
+      this.#onError(error);
+    }
+  }
+}

@@ -1,0 +1,10 @@
+export { AuditLog, type Audited } from './audit.js';
+export { Authority, createAuthority, readSigningRequest, type KeyPairPem } from './authority.js';
+export { Authorizer, type Place } from './authorizer.js';
+export { checkEscalation } from './escalation.js';
+export * from './identity.js';
+export { InFlightLimit } from './limits.js';
+export { OidcVerifier, type OidcOptions } from './oidc.js';
+export { describeAction, intersectRules, type Action } from './policy.js';
+export { KUBERNETES_ROLES } from './roles.js';
+export { mintToken, parseToken, secretMatches } from './token.js';

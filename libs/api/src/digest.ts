@@ -1,0 +1,17 @@
+import { createHash, X509Certificate, type KeyObject } from 'node:crypto';
+
+/** A short name for some content: 96 bits of its SHA-256. */
+export function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest().toString('base64url', 0, 12);
+}
+
+export function fingerprintOf(publicKey: KeyObject): string {
+  return createHash('sha256')
+    .update(publicKey.export({ type: 'spki', format: 'der' }))
+    .digest('hex');
+}
+
+/** What `--ca-hash` pins: the SHA-256 of the certificate's public key, as with kubeadm. */
+export function caHashOf(certificatePem: string): string {
+  return `sha256:${fingerprintOf(new X509Certificate(certificatePem).publicKey)}`;
+}

@@ -1,0 +1,24 @@
+export * from './agent-message.js';
+export * from './digest.js';
+export type { Cluster, ClusterStatus, Taint } from './kinds/cluster.js';
+export { hubDefinitions } from './kinds/definitions.js';
+export type { Delivery, DeliveryStatus } from './kinds/delivery.js';
+export type { Grant, PolicyRule } from './kinds/grant.js';
+export type { Interpreter, InterpreterRule, InterpreterSpec } from './kinds/interpreter.js';
+export type { Override, OverridePatch, OverrideSpec } from './kinds/override.js';
+export type { Contents, Explanation, Plan, PlannedChange, PlanStatus } from './kinds/plan.js';
+export type {
+  AggregatedStatus,
+  Feed,
+  Subscription,
+  SubscriptionSpec,
+  SubscriptionStatus,
+  Toleration,
+  Wave,
+} from './kinds/subscription.js';
+export type { Token, TokenStatus } from './kinds/token.js';
+export * from './names.js';
+export * from './object-key.js';
+export * from './protocol.js';
+export * from './reportable.js';
+export * from './version.js';

@@ -1,0 +1,48 @@
+import type { KubeObject } from '@umbra/kube';
+import * as Type from 'typebox';
+import { anyObject, choice, optional, text, texts, type Resource } from './fields.js';
+
+export const planSpec = Type.Object(
+  {
+    objects: Type.Array(anyObject<KubeObject>('A manifest.'), {
+      description: 'What would be applied.',
+      maxItems: 1000,
+    }),
+  },
+  { description: 'The question.' },
+);
+
+const change = Type.Object({
+  object: text('The object, as Kind.group/namespace/name.'),
+  action: choice('Keep: no longer sent, but left in the cluster.', ['Create', 'Update', 'Remove', 'Keep', 'Hold']),
+  before: optional(anyObject('What the cluster is sent today. Secret values are masked.')),
+  after: optional(anyObject('What it would be sent.')),
+  note: optional(text('What the change would wait for.')),
+});
+
+export const planStatus = Type.Object(
+  {
+    groups: Type.Array(
+      Type.Object({
+        clusters: texts('Clusters that would see the very same changes.'),
+        changes: Type.Array(change, { description: 'Those changes.' }),
+      }),
+      { description: 'Clusters that would not change are left out.' },
+    ),
+  },
+  { description: 'The answer.' },
+);
+
+export type PlannedChange = Type.Static<typeof change>;
+export type PlanStatus = Type.Static<typeof planStatus>;
+export type Plan = Resource<Type.Static<typeof planSpec>, PlanStatus>;
+
+/** The reply of a template's `why` subresource: for each cluster, why the object is or is not there. */
+export type Explanation = {
+  clusters: { cluster: string; findings: { subscription?: string; reason: string; message: string }[] }[];
+  /** The templates that it brings along, as keys. */
+  dependencies: string[];
+};
+
+/** The reply of a Subscription's `contents` subresource. `via` is the template that a dependency follows. */
+export type Contents = { items: { object: string; apiVersion: string; via?: string }[] };

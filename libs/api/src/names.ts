@@ -1,0 +1,73 @@
+export const UMBRA_API = 'umbra.dev/v1alpha1';
+export const CLUSTERNET_API = 'apps.clusternet.io/v1alpha1';
+
+export const LABEL = {
+  /** On a report or a bound resource: the name of the cluster that it comes from. */
+  cluster: 'umbra.dev/cluster',
+  /** On a bound resource: the UID of its template. */
+  boundTo: 'umbra.dev/bound-to',
+  /** On a Delivery: the UID of its Subscription. */
+  subscription: 'umbra.dev/subscription',
+  /** In a cluster: on every object that the agent applies. */
+  managed: 'umbra.dev/managed',
+  clusterId: 'clusters.clusternet.io/cluster-id',
+  clusterName: 'clusters.clusternet.io/cluster-name',
+} as const;
+
+export const ANNOTATION = {
+  /** On a template: `Delete` or `Keep`, for when a cluster should no longer have it. */
+  onRemove: 'umbra.dev/on-remove',
+  /** In a cluster: the object was there before Umbra took it over. */
+  adopted: 'umbra.dev/adopted',
+  /** On a report or a bound resource: when its cluster was last heard from, if it is offline. */
+  staleSince: 'umbra.dev/stale-since',
+  /** On a Subscription: the `status.pendingRemoval.approval` that has been approved. */
+  approveRemoval: 'umbra.dev/approve-removal',
+  /** On a Subscription: comma-separated clusters whose clean-up is not to be waited for. */
+  abandon: 'umbra.dev/abandon',
+  /** On a Cluster: the `status.hold.challenge` that an administrator has accepted. */
+  acceptHub: 'umbra.dev/accept-hub',
+  /** On a Cluster: the fingerprint of the key that it joined with. Certificates from any other join are void. */
+  joinKey: 'umbra.dev/join-key',
+  /** On an agent's CertificateSigningRequest. */
+  joinName: 'umbra.dev/cluster-name',
+  joinId: 'umbra.dev/cluster-id',
+  lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
+} as const;
+
+/** Holds a deleted Subscription until its objects have left every cluster. */
+export const FINALIZER = 'umbra.dev/remove-from-clusters';
+export const FIELD_MANAGER = 'umbra';
+export const AGENT_NAMESPACE = 'umbra-system';
+export const AGENT_SIGNER = 'umbra.dev/agent';
+
+/** The name under which a cluster knows one of the hub's users or groups. */
+export function impersonated(name: string): string {
+  return `umbra:${name}`;
+}
+
+export const PATH = {
+  caCertificate: '/ca.crt',
+  agent: '/umbra/agent',
+  peer: '/umbra/peer',
+} as const;
+
+/** The `<cluster>` in a proxy path that stands for all clusters, or for those that match a label selector. */
+export function everyCluster(selector = ''): string {
+  return `-${Buffer.from(selector).toString('base64url')}`;
+}
+
+/** The inverse of `everyCluster`, or nothing if `cluster` names a single one. */
+export function selectorIn(cluster: string): string | undefined {
+  return cluster.startsWith('-') ? Buffer.from(cluster.slice(1), 'base64url').toString() : undefined;
+}
+
+/** A bound resource's name on the shadow API. No Kubernetes name of a workload or volume has a tilde. */
+export function boundName(name: string, cluster: string): string {
+  return `${name}~${cluster}`;
+}
+
+export function parseBoundName(text: string): { name: string; cluster: string } | undefined {
+  const at = text.lastIndexOf('~');
+  return at > 0 ? { name: text.slice(0, at), cluster: text.slice(at + 1) } : undefined;
+}

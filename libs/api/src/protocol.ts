@@ -1,0 +1,113 @@
+import type { KubeObject } from '@umbra/kube';
+import type { InterpreterSpec } from './kinds/interpreter.js';
+import type { ObjectKey } from './object-key.js';
+
+/** The WebSocket subprotocol. A change that an older peer would misread needs a new one. */
+export const PROTOCOL = 'v1.agent.umbra.dev';
+
+/** The most bytes of orders or reports in one message, unless a single one is larger. */
+export const BATCH_BYTES = 512 * 1024;
+
+/** What a cluster should do about one object. */
+export type Order = {
+  key: ObjectKey;
+  /** Differs whenever the order does, so that an unchanged one need not be sent again. */
+  stamp: string;
+  apiVersion: string;
+} & (
+  | {
+      action: 'apply';
+      object: KubeObject;
+      /** Names the content, and comes back in reports. */
+      digest: string;
+      templateUid: string;
+      adopt?: boolean;
+      /** It is RBAC that stems from a Grant, which a cluster's owner may refuse. */
+      access?: boolean;
+      /** It is safe only while this other object is the one that Umbra delivered. */
+      requires?: ObjectKey;
+    }
+  | { action: 'hold' }
+  | { action: 'remove'; digest: string; onRemove?: 'Delete' | 'Keep' }
+);
+
+export type ReportState = 'Applied' | 'Conflict' | 'Failed' | 'Removed';
+
+/** A report without its object: all that an agent needs to carry on where it left off. */
+export type Receipt = {
+  key: ObjectKey;
+  /** The order that the state is about. It is empty when the live object matches none. */
+  digest: string;
+  state: ReportState;
+  message?: string;
+  templateUid?: string;
+  /** The live object's UID and resourceVersion, and a digest of which of its fields Umbra owns. */
+  uid?: string;
+  version?: string;
+  fields?: string;
+  /** It runs once, and has. */
+  finished?: boolean;
+};
+
+export type Report = Receipt & {
+  /** The live object as JSON. When it is absent and `uid` is not, the last one stands. */
+  object?: string;
+  /** Drift that was just put back. */
+  repaired?: string;
+};
+
+/** How a resource is bound: `parent` is the template `root` itself, or another resource bound to it. */
+export type Binding = { root: ObjectKey; parent: ObjectKey };
+
+export type BoundReceipt = { key: ObjectKey; version: string; bindings: Binding[] };
+export type BoundReport = BoundReceipt & { object: string };
+
+/** Cores, bytes and pod slots that are free on one node, or that one replica needs. */
+export type Room = { cpu: number; memory: number; pods: number };
+
+/** What an agent that holds everything would do if it did not. */
+export type Difference = { key: ObjectKey; change: 'Create' | 'Update' | 'Remove' | 'Orphan'; fields?: string[] };
+
+export type Facts = {
+  kubernetesVersion: string;
+  agentVersion: string;
+  nodes: number;
+  readyNodes: number;
+  /** Why the agent cannot reach its API server. */
+  trouble?: string;
+  hold?: { reason: string; challenge: string };
+};
+
+export type AgentMessage =
+  | { type: 'hello'; clusterId: string; stamps: [ObjectKey, string][] }
+  | { type: 'facts'; facts: Facts }
+  | { type: 'capacity'; nodes: Room[] }
+  | { type: 'differences'; differences: Difference[]; total: number }
+  /** One batch is in flight at a time. The hub answers `stored` once it is durable. */
+  | { type: 'reports'; reports: Report[]; bound: BoundReport[]; unbound: ObjectKey[] };
+
+export type Settings = { interpreters: InterpreterSpec[]; wantsCapacity: boolean; acceptedHold?: string };
+
+export type HubMessage =
+  /** These come first, and say what the hub has stored. */
+  | { type: 'receipts'; reports: Receipt[]; bound: BoundReceipt[] }
+  | { type: 'welcome'; storeId: string; revision: number; settings: Settings }
+  | { type: 'settings'; settings: Settings }
+  /** `forget` only ends the agent's interest in an object. `complete` says that no more orders are waiting. */
+  | { type: 'orders'; revision: number; orders: Order[]; forget: ObjectKey[]; complete: boolean }
+  | { type: 'stored' };
+
+/** Opens a tunnel stream that carries one request to a cluster's API server. */
+export type ProxyRequest = {
+  method: string;
+  /** With its query. */
+  path: string;
+  headers: Record<string, string | string[]>;
+  user: string;
+  groups: string[];
+  /** The protocol to upgrade to. */
+  upgrade?: string;
+  hasBody: boolean;
+};
+
+export type ProxyResponse = { status: number; headers: Record<string, string | string[]> };

@@ -1,0 +1,66 @@
+import { canonicalJson, type Json, type KubeObject } from '@umbra/kube';
+import { allHealthy, column, textColumn } from '../fleet-terms.js';
+import { numberAt, textAt, textsAt, valuesAt } from '../read.js';
+import { HEALTHY, named, progressing, STAGE, type Aggregate, type Target, type Traits } from '../traits.js';
+
+const MAX_ADDRESSES = 20;
+
+const addressesOf = (live: KubeObject | undefined): Json[] => valuesAt(live, 'status.loadBalancer.ingress.*');
+const isLoadBalancer = (service: KubeObject): boolean => textAt(service, 'spec.type') === 'LoadBalancer';
+
+/** Tools wait for the first address, so none shows until every cluster has one. */
+function aggregateAddresses(_template: KubeObject, targets: readonly Target[]): Aggregate {
+  if (targets.length === 0 || targets.some(({ live }) => addressesOf(live).length === 0))
+    return { status: { loadBalancer: {} } };
+  const distinct = new Map(
+    targets.flatMap(({ live }) => addressesOf(live)).map((address) => [canonicalJson(address), address]),
+  );
+  return { status: { loadBalancer: { ingress: [...distinct.values()].slice(0, MAX_ADDRESSES) } } };
+}
+
+function describeAddresses(object: KubeObject): string {
+  return addressesOf(object)
+    .map((address) => textAt(address, 'ip') ?? textAt(address, 'hostname') ?? '')
+    .join();
+}
+
+function describePort(port: Json): string {
+  const nodePort = numberAt(port, 'nodePort');
+  return `${numberAt(port, 'port')}${nodePort ? `:${nodePort}` : ''}/${textAt(port, 'protocol') ?? 'TCP'}`;
+}
+
+export const network: Record<string, Traits> = {
+  Service: {
+    stage: STAGE.binding,
+    health: (live) => (isLoadBalancer(live) && addressesOf(live).length === 0 ? progressing('NoAddress') : HEALTHY),
+    aggregate: aggregateAddresses,
+    reflected: [['spec', 'clusterIP']],
+    // Helm and Flux wait for a load balancer to have a cluster IP.
+    representative: (service, targets) =>
+      isLoadBalancer(service) && allHealthy(targets) ? [['spec', 'clusterIP']] : [],
+    columns: [
+      textColumn('Type', 'spec.type', 'ClusterIP'),
+      textColumn('Cluster-IP', 'spec.clusterIP', '<per cluster>'),
+      column(
+        'External-IP',
+        'The addresses of its load balancers.',
+        (service) => describeAddresses(service) || (isLoadBalancer(service) ? '<pending>' : '<none>'),
+      ),
+      column(
+        'Port(s)',
+        'Its ports.',
+        (service) => valuesAt(service, 'spec.ports.*').map(describePort).join() || '<none>',
+      ),
+    ],
+  },
+  'Ingress.networking.k8s.io': {
+    dependencies: (ingress) => named('v1', 'Secret', textsAt(ingress, 'spec.tls.*.secretName')),
+    aggregate: aggregateAddresses,
+    columns: [
+      textColumn('Class', 'spec.ingressClassName', '<none>'),
+      column('Hosts', 'The hosts of its rules.', (ingress) => textsAt(ingress, 'spec.rules.*.host').join() || '*'),
+      column('Address', 'The addresses of its load balancers.', describeAddresses),
+    ],
+  },
+  'NetworkPolicy.networking.k8s.io': { stage: STAGE.dependency },
+};

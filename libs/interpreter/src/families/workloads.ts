@@ -1,0 +1,251 @@
+import { formatLabelSelector, objectOrEmpty, valueAt, type Column, type Condition, type KubeObject } from '@umbra/kube';
+import {
+  allHealthy,
+  column,
+  counters,
+  everywhere,
+  failureAmong,
+  slowest,
+  statusTotals,
+  sum,
+  total,
+  totalColumn,
+  wide,
+} from '../fleet-terms.js';
+import { conditionOf, holds, numberAt, textAt, textsAt } from '../read.js';
+import {
+  failed,
+  HEALTHY,
+  progressing,
+  type Aggregate,
+  type Health,
+  type Link,
+  type Target,
+  type Traits,
+} from '../traits.js';
+
+const desired = (object: KubeObject): number => numberAt(object, 'spec.replicas', 1);
+const counter = (live: KubeObject, field: string): number => numberAt(live, `status.${field}`);
+const partitionOf = (object: KubeObject): number => numberAt(object, 'spec.updateStrategy.rollingUpdate.partition');
+const updatesItself = (object: KubeObject): boolean => textAt(object, 'spec.updateStrategy.type') !== 'OnDelete';
+
+/**
+ * Counters in the template's terms. A cluster that is not done counts as at least one replica short in `lagging`,
+ * the counter that tools wait on, even when all that it has left to do is to stop old pods.
+ */
+function replicaCounters(template: KubeObject, targets: readonly Target[], lagging: string): Record<string, number> {
+  const replicas = desired(template);
+  const of = (field: string): number => slowest(replicas, targets, (live) => [counter(live, field), desired(live)]);
+  const lag = slowest(replicas, targets, (live, { current, health }) => {
+    if (health.state === 'Healthy') return [1, 1];
+    const wants = Math.max(1, desired(live));
+    return [current ? Math.min(counter(live, lagging), wants - 1) : 0, wants];
+  });
+  return {
+    replicas: of('replicas'),
+    readyReplicas: of('readyReplicas'),
+    availableReplicas: of('availableReplicas'),
+    [lagging]: lag,
+  };
+}
+
+function replicaHealth(live: KubeObject, ...fields: string[]): Health {
+  if (fields.some((field) => counter(live, field) < desired(live))) return progressing('ReplicasNotReady');
+  return counter(live, 'replicas') > desired(live) ? progressing('OldReplicasRemain') : HEALTHY;
+}
+
+/** No counter can fall short of zero. */
+const unobservedAtZero = (template: KubeObject, targets: readonly Target[]): boolean =>
+  desired(template) === 0 && !allHealthy(targets) && !failureAmong(targets);
+
+function deploymentProgress(targets: readonly Target[]): Condition {
+  const failure = failureAmong(targets);
+  if (failure) return { type: 'Progressing', status: 'False', ...failure };
+  const done = everywhere('Progressing', 'NewReplicaSetAvailable', targets, ({ health }) => health.state === 'Healthy');
+  return done.reason === 'WaitingForClusters' ? { ...done, status: 'True', reason: 'ReplicaSetUpdated' } : done;
+}
+
+function aggregateDeployment(template: KubeObject, targets: readonly Target[]): Aggregate {
+  const counts = replicaCounters(template, targets, 'updatedReplicas');
+  const available = everywhere(
+    'Available',
+    'MinimumReplicasAvailable',
+    targets,
+    ({ live, current }) => current && holds(live, 'Available'),
+  );
+  const unavailableReplicas = desired(template) - (counts.availableReplicas ?? 0);
+  return {
+    status: { ...counts, unavailableReplicas, conditions: [available, deploymentProgress(targets)] },
+    unobserved: unobservedAtZero(template, targets),
+  };
+}
+
+function statefulSetHealth(live: KubeObject): Health {
+  const health = replicaHealth(live, 'readyReplicas');
+  if (health.state !== 'Healthy' || !updatesItself(live)) return health;
+  const settled =
+    partitionOf(live) > 0 || textAt(live, 'status.currentRevision') === textAt(live, 'status.updateRevision');
+  return settled && counter(live, 'updatedReplicas') >= desired(live) - partitionOf(live)
+    ? HEALTHY
+    : progressing('ReplicasNotUpdated');
+}
+
+function aggregateStatefulSet(template: KubeObject, targets: readonly Target[]): Aggregate {
+  const counts = replicaCounters(template, targets, 'updatedReplicas');
+  const done = allHealthy(targets);
+  const toUpdate = Math.max(0, desired(template) - partitionOf(template));
+  // Revision hashes differ between clusters that have overrides, so the hub names its own.
+  const updateRevision = `${template.metadata.name}-${template.metadata.generation ?? 1}`;
+  const status = {
+    ...counts,
+    updatedReplicas: done ? toUpdate : Math.max(0, Math.min(counts.updatedReplicas ?? 0, toUpdate - 1)),
+    currentReplicas: done ? desired(template) : 0,
+    updateRevision,
+    currentRevision: done ? updateRevision : undefined,
+  };
+  return { status, unobserved: toUpdate === 0 && !done };
+}
+
+function claimsOf(live: KubeObject): Link[] {
+  const prefixes = textsAt(live, 'spec.volumeClaimTemplates.*.metadata.name').map(
+    (name) => `${name}-${live.metadata.name}-`,
+  );
+  const test = ({ metadata: { name } }: KubeObject): boolean =>
+    prefixes.some((prefix) => name.startsWith(prefix) && /^\d+$/.test(name.slice(prefix.length)));
+  return prefixes.length === 0
+    ? []
+    : [{ apiVersion: 'v1', kind: 'PersistentVolumeClaim', by: 'test', basis: prefixes.join(), test }];
+}
+
+const DAEMON_COUNTERS = [
+  'desiredNumberScheduled',
+  'currentNumberScheduled',
+  'updatedNumberScheduled',
+  'numberReady',
+  'numberAvailable',
+  'numberMisscheduled',
+];
+
+function daemonSetHealth(live: KubeObject): Health {
+  const fields = [
+    'currentNumberScheduled',
+    'numberReady',
+    'numberAvailable',
+    ...(updatesItself(live) ? ['updatedNumberScheduled'] : []),
+  ];
+  return fields.every((field) => counter(live, field) >= counter(live, 'desiredNumberScheduled'))
+    ? HEALTHY
+    : progressing('PodsNotReady');
+}
+
+/** A DaemonSet states no count of its own, so its counters are plain sums. */
+function aggregateDaemonSet(_template: KubeObject, targets: readonly Target[]): Aggregate {
+  const status = Object.fromEntries(DAEMON_COUNTERS.map((field) => [field, sum(counters(targets, field))]));
+  return {
+    status: {
+      ...status,
+      updatedNumberScheduled: sum(
+        counters(
+          targets.filter(({ current }) => current),
+          'updatedNumberScheduled',
+        ),
+      ),
+    },
+  };
+}
+
+const readyColumn = column(
+  'Ready',
+  'Ready and wanted replicas, over all clusters.',
+  (object, summary) =>
+    `${total(object, summary, 'readyReplicas')}/${summary?.totals ? total(object, summary, 'desired') : desired(object)}`,
+);
+
+export const containerColumns = (podSpec: string): Column[] => [
+  wide(
+    column('Containers', 'The names of its containers.', (object) =>
+      textsAt(object, `${podSpec}.containers.*.name`).join(),
+    ),
+  ),
+  wide(column('Images', 'Their images.', (object) => textsAt(object, `${podSpec}.containers.*.image`).join())),
+];
+
+const selectorColumn = wide(
+  column('Selector', 'The pods that it owns.', (object) =>
+    formatLabelSelector(objectOrEmpty(valueAt(object, ['spec', 'selector']))),
+  ),
+);
+
+const REPLICA_COUNTERS = [
+  'replicas',
+  'updatedReplicas',
+  'currentReplicas',
+  'readyReplicas',
+  'availableReplicas',
+  'unavailableReplicas',
+];
+const POD_SPEC = 'spec.template.spec';
+
+const replicated: Traits = {
+  replicasPath: 'spec.replicas',
+  podSpecPaths: [POD_SPEC],
+  observesGeneration: true,
+  sampled: ['spec.replicas'],
+  totals: (live) => ({ desired: desired(live), ...statusTotals(live, REPLICA_COUNTERS) }),
+};
+
+const replicaSet: Traits = {
+  ...replicated,
+  health: (live) => replicaHealth(live, 'readyReplicas', 'availableReplicas'),
+  aggregate: (template, targets) => {
+    const counts = replicaCounters(template, targets, 'availableReplicas');
+    return {
+      status: { ...counts, fullyLabeledReplicas: counts.replicas },
+      unobserved: unobservedAtZero(template, targets),
+    };
+  },
+  columns: [readyColumn, totalColumn('Current', 'replicas'), ...containerColumns(POD_SPEC)],
+};
+
+export const workloads: Record<string, Traits> = {
+  'Deployment.apps': {
+    ...replicated,
+    health: (live) => {
+      const health = replicaHealth(live, 'updatedReplicas', 'availableReplicas');
+      const { reason } = conditionOf(live, 'Progressing') ?? {};
+      return health.state !== 'Healthy' && reason === 'ProgressDeadlineExceeded' ? failed(reason) : health;
+    },
+    aggregate: aggregateDeployment,
+    columns: [
+      readyColumn,
+      totalColumn('Up-to-date', 'updatedReplicas'),
+      totalColumn('Available', 'availableReplicas'),
+      ...containerColumns(POD_SPEC),
+      selectorColumn,
+    ],
+  },
+  'ReplicaSet.apps': replicaSet,
+  ReplicationController: replicaSet,
+  'StatefulSet.apps': {
+    ...replicated,
+    health: statefulSetHealth,
+    aggregate: aggregateStatefulSet,
+    bound: claimsOf,
+    columns: [readyColumn, ...containerColumns(POD_SPEC)],
+  },
+  'DaemonSet.apps': {
+    podSpecPaths: [POD_SPEC],
+    observesGeneration: true,
+    health: daemonSetHealth,
+    aggregate: aggregateDaemonSet,
+    totals: (live) => statusTotals(live, DAEMON_COUNTERS),
+    columns: [
+      totalColumn('Desired', 'desiredNumberScheduled'),
+      totalColumn('Current', 'currentNumberScheduled'),
+      totalColumn('Ready', 'numberReady'),
+      totalColumn('Up-to-date', 'updatedNumberScheduled'),
+      totalColumn('Available', 'numberAvailable'),
+      ...containerColumns(POD_SPEC),
+    ],
+  },
+};

@@ -1,0 +1,39 @@
+import { arrayOrEmpty, isJsonObject, valueAt, type Json, type JsonObject } from '@umbra/kube';
+
+/** Every value at a dotted path, in which `*` is each item of a list or value of a map. */
+export function valuesAt(root: Json | undefined, path: string): Json[] {
+  let values = root === undefined ? [] : [root];
+  for (const step of path.split('.')) {
+    values = values
+      .flatMap((value) => {
+        if (step !== '*') return [valueAt(value, [step])];
+        return isJsonObject(value) ? Object.values(value) : arrayOrEmpty(value);
+      })
+      .filter((value) => value !== undefined && value !== null);
+  }
+  return values;
+}
+
+export function textsAt(root: Json | undefined, path: string): string[] {
+  return valuesAt(root, path).filter((value): value is string => typeof value === 'string' && value !== '');
+}
+
+export function textAt(root: Json | undefined, path: string): string | undefined {
+  const value = valueAt(root, path.split('.'));
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function numberAt(root: Json | undefined, path: string, absent = 0): number {
+  const value = valueAt(root, path.split('.'));
+  return typeof value === 'number' ? value : absent;
+}
+
+export function conditionOf(object: Json | undefined, type: string): JsonObject | undefined {
+  return arrayOrEmpty(valueAt(object, ['status', 'conditions']))
+    .filter(isJsonObject)
+    .find((found) => found.type === type);
+}
+
+export function holds(object: Json | undefined, type: string): boolean {
+  return conditionOf(object, type)?.status === 'True';
+}

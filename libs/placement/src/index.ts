@@ -1,0 +1,9 @@
+export { eligibility, selects } from './choose.js';
+export { replicasThatFit } from './divide.js';
+export { decideFailover, type Outages } from './failover.js';
+export { byName, type Member } from './member.js';
+export { applyPatches, parsePatch } from './override.js';
+export { pruneVersions, versionInEffect, type OverrideVersion } from './override-versions.js';
+export { needsApproval } from './removal.js';
+export { isDividing, isDynamic, schedule, type Schedule, type Shortfall, type Workload } from './schedule.js';
+export { orderWaves } from './waves.js';

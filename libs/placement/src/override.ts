@@ -1,0 +1,114 @@
+import { keyOf, type OverridePatch } from '@umbra/api';
+import {
+  isJsonObject,
+  jsonPatch,
+  mergePatch,
+  messageOf,
+  parseYaml,
+  toYaml,
+  type Json,
+  type KubeObject,
+} from '@umbra/kube';
+import { changeImages } from './image.js';
+import type { Member } from './member.js';
+
+export type OverrideContext = { cluster: Member; strategicMerge(object: KubeObject, patch: Json): Json };
+
+const IMAGE_FIELDS = ['registry', 'repository', 'tag', 'digest', 'container'];
+
+/** The patch's value, parsed. Throws if it has the wrong shape for its type. */
+export function parsePatch({ type, value, fieldPath }: OverridePatch): Json {
+  const parsed = parseYaml(value);
+  const isList = type === 'JSONPatch' || type === 'FieldJSONPatch';
+  if (isList ? !Array.isArray(parsed) : !isJsonObject(parsed))
+    throw new Error(`a ${type} must be ${isList ? 'a list of operations' : 'an object'}`);
+  if (type.startsWith('Field') && !fieldPath?.startsWith('/'))
+    throw new Error(`a ${type} needs a fieldPath that starts with a slash`);
+  if (
+    type === 'Image' &&
+    Object.entries(parsed ?? {}).some(([field, part]) => !IMAGE_FIELDS.includes(field) || typeof part !== 'string')
+  ) {
+    throw new Error(`an Image takes only strings for ${IMAGE_FIELDS.join(', ')}`);
+  }
+  return parsed;
+}
+
+function variable(name: string, cluster: Member): string {
+  if (name === 'name' || name === 'id') return cluster[name];
+  const label = name.slice('labels.'.length);
+  const value = name.startsWith('labels.') && Object.hasOwn(cluster.labels, label) ? cluster.labels[label] : undefined;
+  if (value === undefined) throw new Error(`\${cluster.${name}} has no value in ${cluster.name}`);
+  return value;
+}
+
+/** Substitutes in parsed strings, so that a label's value can never become structure. */
+function substitute(value: Json, cluster: Member): Json {
+  if (typeof value === 'string')
+    return value.replace(/\$\{cluster\.([^}]{1,330})\}/g, (_, name: string) => variable(name, cluster));
+  if (Array.isArray(value)) return value.map((item) => substitute(item, cluster));
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, item && substitute(item, cluster)]));
+}
+
+function patchField(
+  object: KubeObject,
+  { fieldPath = '', fieldFormat }: OverridePatch,
+  change: (document: Json) => Json,
+): Json {
+  const copied = jsonPatch({ object }, [{ op: 'copy', from: `/object${fieldPath}`, path: '/text' }]);
+  if (!isJsonObject(copied) || typeof copied.text !== 'string') throw new Error(`${fieldPath} is not a string`);
+  const document = change(parseYaml(copied.text));
+  return jsonPatch(object, [
+    { op: 'replace', path: fieldPath, value: fieldFormat === 'YAML' ? toYaml(document) : JSON.stringify(document) },
+  ]);
+}
+
+function applyPatch(object: KubeObject, patch: OverridePatch, context: OverrideContext): Json {
+  const value = patch.substitute ? substitute(parsePatch(patch), context.cluster) : parsePatch(patch);
+  switch (patch.type) {
+    case 'JSONPatch':
+      return jsonPatch(object, value);
+    case 'MergePatch':
+      return mergePatch(object, value);
+    case 'StrategicMergePatch':
+      return context.strategicMerge(object, value);
+    case 'FieldJSONPatch':
+      return patchField(object, patch, (document) => jsonPatch(document, value));
+    case 'FieldMergePatch':
+      return patchField(object, patch, (document) => mergePatch(document, value));
+    case 'Image':
+      return changeImages(object, value as Record<string, string>);
+    case 'Helm':
+      return object;
+  }
+}
+
+function isSameObject(patched: Json, object: KubeObject): patched is KubeObject {
+  if (
+    !isJsonObject(patched) ||
+    !isJsonObject(patched.metadata) ||
+    patched.apiVersion !== object.apiVersion ||
+    patched.kind !== object.kind
+  )
+    return false;
+  return patched.metadata.name === object.metadata.name && patched.metadata.namespace === object.metadata.namespace;
+}
+
+/** Applies the patches in order. Throws, naming the patch, if one fails or makes the object another one. */
+export function applyPatches(
+  object: KubeObject,
+  patches: readonly OverridePatch[],
+  context: OverrideContext,
+): KubeObject {
+  return patches.reduce((current, patch, index) => {
+    try {
+      const patched = applyPatch(current, patch, context);
+      if (!isSameObject(patched, object)) throw new Error(`it changes the kind, name or namespace of ${keyOf(object)}`);
+      return patched;
+    } catch (error) {
+      throw new Error(`overrides[${index}]${patch.name ? ` (${patch.name})` : ''}: ${messageOf(error)}`, {
+        cause: error,
+      });
+    }
+  }, object);
+}

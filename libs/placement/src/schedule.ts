@@ -1,0 +1,127 @@
+import type { SubscriptionSpec } from '@umbra/api';
+import { chooseSubGroups, rank, weightOf } from './choose.js';
+import { divideByCapacity, divideReplicas, type Shares } from './divide.js';
+import { byName, type Member } from './member.js';
+
+export type Workload = {
+  key: string;
+  total: number;
+  /** By cluster UID. */
+  previous: Shares;
+  /** The most replicas that a cluster can run, those that it runs already included. */
+  capacity(cluster: Member): number;
+};
+
+export type Shortfall = { reason: string; message: string };
+
+export type Schedule = {
+  chosen: Member[];
+  /** For each divided workload, its shares by cluster UID, and how many replicas have no room. */
+  divisions: Map<string, { shares: Shares; unplaced: number }>;
+  shortfall?: Shortfall;
+};
+
+export function isDividing(spec: SubscriptionSpec): boolean {
+  return spec.schedulingStrategy === 'Dividing';
+}
+
+export function isDynamic(spec: SubscriptionSpec): boolean {
+  return isDividing(spec) && spec.dividingScheduling?.type === 'Dynamic';
+}
+
+function scheduleStatic(
+  spec: SubscriptionSpec,
+  candidates: readonly Member[],
+  workloads: readonly Workload[],
+): Schedule {
+  const chosen = candidates.toSorted(byName);
+  const weights = new Map(
+    workloads.length === 0 ? [] : chosen.map((cluster) => [cluster.uid, weightOf(spec, cluster)]),
+  );
+  const divide = ({ total, previous }: Workload): Shares => divideReplicas(total, weights, previous);
+  return {
+    chosen,
+    divisions: new Map(workloads.map((workload) => [workload.key, { shares: divide(workload), unplaced: 0 }])),
+  };
+}
+
+function scheduleDynamic(
+  spec: SubscriptionSpec,
+  ranked: readonly Member[],
+  workloads: readonly Workload[],
+  placed: ReadonlySet<string>,
+): Schedule {
+  const { strategy = 'Spread', minClusters = 0, maxClusters } = spec.dividingScheduling?.dynamicDividing ?? {};
+  const candidates = ranked.slice(0, maxClusters);
+  const divisions = new Map(
+    workloads.map((workload) => {
+      const capacities = new Map(candidates.map((cluster) => [cluster.uid, workload.capacity(cluster)]));
+      return [workload.key, divideByCapacity({ ...workload, capacities, strategy, minClusters })];
+    }),
+  );
+  const used = candidates.filter(({ uid }) => [...divisions.values()].some(({ shares }) => shares.get(uid)));
+  // Scaling to zero is no reason to take a workload's configuration away.
+  const kept = candidates.filter(({ uid }) => placed.has(uid));
+  const chosen = (used.length > 0 ? used : kept.length > 0 && workloads.length > 0 ? kept : candidates).toSorted(
+    byName,
+  );
+
+  const unplaced = [...divisions.values()].reduce((sum, division) => sum + division.unplaced, 0);
+  if (unplaced > 0)
+    return {
+      chosen,
+      divisions,
+      shortfall: {
+        reason: 'InsufficientCapacity',
+        message: `${unplaced} replicas fit in no cluster, and are pending.`,
+      },
+    };
+  if (chosen.length >= minClusters) return { chosen, divisions };
+  return {
+    chosen,
+    divisions,
+    shortfall: {
+      reason: 'TooFewClusters',
+      message: `minClusters is ${minClusters}, but only ${chosen.length} can be used.`,
+    },
+  };
+}
+
+/** Picks among eligible clusters, and divides the workloads among them. `placed` are the clusters in use. */
+export function schedule(
+  spec: SubscriptionSpec,
+  eligible: readonly Member[],
+  workloads: readonly Workload[],
+  placed: ReadonlySet<string>,
+): Schedule {
+  if (eligible.length === 0)
+    return {
+      chosen: [],
+      divisions: new Map(),
+      shortfall: { reason: 'NoClusters', message: 'No cluster is eligible.' },
+    };
+  const dynamic = isDynamic(spec);
+  const rooms = new Map(
+    dynamic
+      ? eligible.map((cluster) => [cluster, workloads.reduce((sum, workload) => sum + workload.capacity(cluster), 0)])
+      : [],
+  );
+  const ranked =
+    dynamic || spec.schedulingBySubGroup
+      ? rank(spec, eligible, { placed, room: (cluster) => rooms.get(cluster) ?? 0 })
+      : eligible;
+  const { chosen, short } = spec.schedulingBySubGroup
+    ? chooseSubGroups(spec, ranked)
+    : { chosen: ranked, short: undefined };
+  const result = dynamic
+    ? scheduleDynamic(spec, chosen, workloads, placed)
+    : scheduleStatic(spec, chosen, isDividing(spec) ? workloads : []);
+  if (short === undefined) return result;
+  return {
+    ...result,
+    shortfall: {
+      reason: 'TooFewClusters',
+      message: `subscribers[${short}] has fewer eligible clusters than its minClusters.`,
+    },
+  };
+}
