@@ -46,5 +46,8 @@ delete_containers() {
   runc --root $root list --quiet | xargs --no-run-if-empty --max-args 1 runc --root $root delete --force || true
 }
 trap delete_containers EXIT
+trap 'exit 130' INT TERM HUP
 
-UMBRA_E2E_SANDBOX=$scratch "$@"
+# In the background, because a shell takes no signal while it waits for a command in the foreground.
+UMBRA_E2E_SANDBOX=$scratch "$@" <&0 &
+wait $!

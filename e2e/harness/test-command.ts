@@ -1,7 +1,7 @@
 // `npm test [-- [--no-build] VITEST_ARGUMENT...]`: builds, installs the tools, and runs Vitest.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '@umbra/kube';
@@ -21,11 +21,20 @@ async function runShowingOutput(program: string, args: string[], env?: NodeJS.Pr
     stdio: 'inherit',
   });
   // Its files can be removed only once it has gone.
-  const stop = (): boolean => child.kill('SIGKILL');
+  const stop = (): void => (program === 'unshare' ? stopSandbox(child.pid) : void child.kill('SIGTERM'));
   process.on('SIGINT', stop).on('SIGTERM', stop);
   const [code] = (await once(child, 'exit')) as [number | null];
   process.off('SIGINT', stop).off('SIGTERM', stop);
   return code ?? 1;
+}
+
+/** `unshare` passes no signal on, and killing it would leave the sandbox no time to delete its containers. */
+function stopSandbox(unshare: number | undefined): void {
+  try {
+    process.kill(Number.parseInt(readFileSync(`/proc/${unshare}/task/${unshare}/children`, 'utf8')), 'SIGTERM');
+  } catch {
+    // Ctrl-C reaches the sandbox directly too, so it may have gone already.
+  }
 }
 
 async function canSandbox(): Promise<boolean> {
