@@ -26,6 +26,9 @@ const NOT_ENFORCED = [
   'Sysctl.value',
   'TokenRequest.audience',
 ];
+/** OpenAPI gives these a zero default, though Go's JSON leaves out their zero value. */
+const OMITTED_AT_ZERO =
+  /\.((LocalObjectReference|(ConfigMap|Secret)\w+)\.name|ReplicationControllerSpec\.minReadySeconds)$/;
 /** Their JSON form is a union, so OpenAPI does not lead to the messages inside them. */
 const SCHEMA_UNION = /JSONSchemaPropsOr/;
 
@@ -130,6 +133,8 @@ function include(name: string): void {
   Object.assign(row, describe(api));
   if (name.endsWith('.Quantity')) row.format = 'quantity';
   if (!api.properties || SCHEMA_UNION.test(name)) return;
+  for (const [key, inner] of Object.entries(api.properties))
+    if (OMITTED_AT_ZERO.test(`${name}.${key}`)) delete inner.default;
   row.properties = Object.fromEntries(Object.entries(api.properties).map(([key, inner]) => [key, describe(inner)]));
   row.required = api.required?.filter((key) => !NOT_ENFORCED.includes(`${name.split('.').pop()}.${key}`));
   row.wire = wireOf(name, api.properties);

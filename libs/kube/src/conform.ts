@@ -19,7 +19,7 @@ export type Conformed = {
 export type ConformOptions = {
   /** Kubernetes' own kinds keep unknown fields, which a newer cluster may know, and read a null member as zero. */
   builtin: boolean;
-  /** Keeps the empty maps and lists that Go would leave out. In an applied configuration they claim a field. */
+  /** Keeps the empty values that Go would leave out. In an applied configuration they claim a field. */
   keepEmpty?: boolean;
 };
 
@@ -47,7 +47,9 @@ function formatProblem(value: Json, format: string | undefined): string | undefi
   return undefined;
 }
 
-function isEmptyCollection(value: Json, { items, values }: Schema): boolean {
+/** `false` is not counted, so that an author can have a flag put back when it drifts. */
+function isAbsentToGo(value: Json, { items, values, omitZero = false }: Schema): boolean {
+  if (value === '' || value === 0) return omitZero;
   return (items ?? values) !== undefined && typeof value === 'object' && Object.keys(value ?? {}).length === 0;
 }
 
@@ -83,7 +85,7 @@ export function conform(object: JsonObject, root: Schema, { builtin, keepEmpty }
         if (schema.keepsUnknown || builtin) setField(conformed, key, member);
       } else if (member !== null || field.nullable || (builtin && field === schema.values)) {
         const next = visitMember(key, member, field);
-        if (keepEmpty || !schema.wire || !isEmptyCollection(next, field)) setField(conformed, key, next);
+        if (keepEmpty || !schema.wire || !isAbsentToGo(next, field)) setField(conformed, key, next);
       }
     }
     return conformed;

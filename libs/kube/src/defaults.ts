@@ -1,4 +1,4 @@
-import { itemKey } from './fields/list-items.js';
+import { groupItems, itemKey } from './fields/list-items.js';
 import { objectOrEmpty, ownField, removeField, setField } from './json.js';
 import { isJsonObject, jsonEqual, type Json, type JsonObject } from './object.js';
 import { fieldSchema, type Schema } from './schema.js';
@@ -59,9 +59,9 @@ function strip(value: Json, stored: Json | undefined, schema: Schema | undefined
   if (!schema || typeof value !== 'object' || value === null || value === stored) return value;
   if (Array.isArray(value)) {
     const before = Array.isArray(stored) ? stored : [];
-    const byKey = schema.listType === 'map' && new Map(before.map((item) => [itemKey(item, schema), item]));
+    const byKey = schema.listType === 'map' && groupItems(before, schema);
     return mapItems(value, (item, at) =>
-      strip(item, byKey ? byKey.get(itemKey(item, schema)) : before[at], schema.items),
+      strip(item, byKey ? byKey.get(itemKey(item, schema))?.shift() : before[at], schema.items),
     );
   }
   const ruled = ruledDefaults(value, schema, outer);

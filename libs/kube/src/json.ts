@@ -1,10 +1,22 @@
 import { isJsonObject, type Json, type JsonObject } from './object.js';
-import { badRequest, messageOf, type StatusError } from './status.js';
+import { badRequest, messageOf, StatusError } from './status.js';
 
 /** The deepest nesting of any document. Every recursive walk in this library counts on it. */
 export const MAX_DEPTH = 100;
 
 export const tooDeep = (): StatusError => badRequest(`the document is nested more than ${MAX_DEPTH} levels deep`);
+
+/** The most values in a request body. The work of a write follows their number, more than its bytes. */
+export const MAX_VALUES = 200_000;
+
+export function tooManyValues(): StatusError {
+  return new StatusError(413, 'RequestEntityTooLarge', `the document has more than ${MAX_VALUES} values`);
+}
+
+export function countValues(value: Json | undefined): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return Object.values(value).reduce((count: number, member) => count + countValues(member), 1);
+}
 
 export function inexactInteger(field: string): StatusError {
   return badRequest(`${field || 'value'}: an integer beyond ±${Number.MAX_SAFE_INTEGER} cannot be kept exactly`);

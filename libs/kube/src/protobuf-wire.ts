@@ -1,4 +1,5 @@
 // protobufjs is CommonJS, so a bundle that imports this library could not shake it out. The wire format is this small.
+import { MAX_VALUES, tooManyValues } from './json.js';
 import { badRequest, type StatusError } from './status.js';
 
 /** A varint, or the bytes of a field of any other wire type. */
@@ -35,7 +36,8 @@ export function readFields(bytes: Buffer): Map<number, WireValue[]> {
     throw malformed(`wire type ${wireType} is not supported`);
   };
 
-  while (at < bytes.length) {
+  for (let count = 1; at < bytes.length; count++) {
+    if (count > MAX_VALUES) throw tooManyValues();
     const tag = varint();
     const number = Number(tag >> 3n);
     if (number === 0) throw malformed('a field has the number 0');

@@ -1,5 +1,15 @@
 import { builtinSchema, SCHEMA_PROPS } from './builtin/table.js';
-import { checkJson, inexactInteger, MAX_DEPTH, objectOrEmpty, parseJson, setField, tooDeep } from './json.js';
+import {
+  checkJson,
+  inexactInteger,
+  MAX_DEPTH,
+  MAX_VALUES,
+  tooManyValues,
+  objectOrEmpty,
+  parseJson,
+  setField,
+  tooDeep,
+} from './json.js';
 import { timestamp, type Json, type JsonObject } from './object.js';
 import { readFields, malformed, type WireValue } from './protobuf-wire.js';
 import type { Schema } from './schema.js';
@@ -9,7 +19,8 @@ const MAGIC = 'k8s\0';
 const [FIRST_SECOND, LAST_SECOND] = [-62135596800, 253402300799];
 
 type Message = Map<number, WireValue[]>;
-type Decoder = (message: Message, field: string, depth: number) => Json | undefined;
+type Position = { depth: number; total: { values: number } };
+type Decoder = (message: Message, field: string, at: Position) => Json | undefined;
 
 export type ProtobufEnvelope = { apiVersion: string; kind: string; body: Buffer };
 
@@ -25,6 +36,7 @@ function integerOf(value: WireValue | undefined, field: string): number {
   return integer;
 }
 
+const deeper = ({ depth, total }: Position): Position => ({ depth: depth + 1, total });
 const last = (message: Message, number: number): WireValue | undefined => message.get(number)?.at(-1);
 const textAt = (message: Message, number: number, field: string): string =>
   bytesOf(last(message, number), field).toString();
@@ -47,11 +59,11 @@ const embeddedJson: Decoder = (message, field) => {
 
 /** A schema at field `number`, or else what `otherwise` reads. */
 function schemaOr(number: number, otherwise: Decoder): Decoder {
-  return (message, field, depth) => {
+  return (message, field, at) => {
     const schema = last(message, number);
     return schema === undefined
-      ? otherwise(message, field, depth)
-      : decodeValue(schema, builtinSchema(SCHEMA_PROPS), field, depth);
+      ? otherwise(message, field, at)
+      : decodeValue(schema, builtinSchema(SCHEMA_PROPS), field, at);
   };
 }
 
@@ -74,61 +86,60 @@ function specialDecoder(typeName: string): Decoder | undefined {
     case 'JSONSchemaPropsOrBool':
       return schemaOr(2, (message) => last(message, 1) === 1n);
     case 'JSONSchemaPropsOrArray':
-      return schemaOr(1, (message, field, depth) =>
-        decodeList(message.get(2), builtinSchema(SCHEMA_PROPS), field, depth),
-      );
+      return schemaOr(1, (message, field, at) => decodeList(message.get(2), builtinSchema(SCHEMA_PROPS), field, at));
     case 'JSONSchemaPropsOrStringArray':
-      return schemaOr(1, (message, field, depth) => decodeList(message.get(2), { type: 'string' }, field, depth));
+      return schemaOr(1, (message, field, at) => decodeList(message.get(2), { type: 'string' }, field, at));
     default:
       return undefined;
   }
 }
 
-function decodeValue(value: WireValue | undefined, schema: Schema, field: string, depth: number): Json | undefined {
-  if (depth > MAX_DEPTH) throw tooDeep();
+function decodeValue(value: WireValue | undefined, schema: Schema, field: string, at: Position): Json | undefined {
+  if (at.depth > MAX_DEPTH) throw tooDeep();
+  if (++at.total.values > MAX_VALUES) throw tooManyValues();
   if (schema.type === 'integer') return integerOf(value, field);
   if (schema.type === 'boolean') return integerOf(value, field) !== 0;
   const bytes = bytesOf(value, field);
   const special = schema.name === undefined ? undefined : specialDecoder(schema.name);
-  if (special) return special(readFields(bytes), field, depth + 1);
+  if (special) return special(readFields(bytes), field, deeper(at));
   if (schema.type === 'string') return bytes.toString(schema.format === 'byte' ? 'base64' : 'utf8');
   if (schema.type === 'number') {
     if (bytes.length !== 8) throw malformed(`${field} is not a double`);
     return bytes.readDoubleLE();
   }
   // A list inside a map or a list is wrapped in a message of its own.
-  if (schema.items) return decodeList(readFields(bytes).get(1), schema.items, field, depth);
-  return decodeMessage(bytes, schema, field, depth + 1);
+  if (schema.items) return decodeList(readFields(bytes).get(1), schema.items, field, at);
+  return decodeMessage(bytes, schema, field, deeper(at));
 }
 
-function decodeList(values: WireValue[] | undefined, items: Schema, field: string, depth: number): Json[] {
-  return (values ?? []).map((value, index) => decodeValue(value, items, `${field}[${index}]`, depth + 1) ?? null);
+function decodeList(values: WireValue[] | undefined, items: Schema, field: string, at: Position): Json[] {
+  return (values ?? []).map((value, index) => decodeValue(value, items, `${field}[${index}]`, deeper(at)) ?? null);
 }
 
-function decodeMap(entries: WireValue[], values: Schema, field: string, depth: number): JsonObject {
+function decodeMap(entries: WireValue[], values: Schema, field: string, at: Position): JsonObject {
   const map: JsonObject = {};
   for (const entry of entries) {
     const message = readFields(bytesOf(entry, field));
     const key = textAt(message, 1, field);
-    setField(map, key, decodeValue(last(message, 2), values, `${field}.${key}`, depth + 1) ?? null);
+    setField(map, key, decodeValue(last(message, 2), values, `${field}.${key}`, deeper(at)) ?? null);
   }
   return map;
 }
 
-function decodeMessage(bytes: Buffer, { wire }: Schema, path: string, depth: number): JsonObject {
+function decodeMessage(bytes: Buffer, { wire }: Schema, path: string, at: Position): JsonObject {
   const object: JsonObject = {};
   for (const [number, values] of readFields(bytes)) {
     const known = wire?.get(number);
     if (!known) continue;
-    const { name, schema, omitZero } = known;
+    const { name, schema } = known;
     const field = path && name ? `${path}.${name}` : path || name;
     let value: Json | undefined;
-    if (schema.items) value = decodeList(values, schema.items, field, depth);
-    else if (schema.values) value = decodeMap(values, schema.values, field, depth);
-    else value = decodeValue(values.at(-1), schema, field, depth);
+    if (schema.items) value = decodeList(values, schema.items, field, at);
+    else if (schema.values) value = decodeMap(values, schema.values, field, at);
+    else value = decodeValue(values.at(-1), schema, field, at);
 
     if (name === '') Object.assign(object, objectOrEmpty(value));
-    else if (value !== undefined && (value || !omitZero)) object[name] = value;
+    else if (value !== undefined && (value || !schema.omitZero)) object[name] = value;
   }
   return object;
 }
@@ -144,7 +155,7 @@ export function openProtobuf(bytes: Buffer): ProtobufEnvelope {
 
 /** The JSON that the same Go client would have sent. Fields that the schema does not have are skipped. */
 export function decodeProtobuf({ apiVersion, kind, body }: ProtobufEnvelope, schema: Schema): JsonObject {
-  const object = { apiVersion, kind, ...decodeMessage(body, schema, '', 0) };
+  const object = { apiVersion, kind, ...decodeMessage(body, schema, '', { depth: 0, total: { values: 0 } }) };
   checkJson(object);
   return object;
 }

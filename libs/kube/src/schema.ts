@@ -6,8 +6,6 @@ export type WireField = {
   /** Its JSON name, or the empty string for a struct whose fields are inlined. */
   name: string;
   schema: Schema;
-  /** Go sends this field's zero value in protobuf, but leaves it out of JSON. */
-  omitZero: boolean;
 };
 
 /**
@@ -28,6 +26,8 @@ export type Schema = {
   nullable?: boolean;
   keepsUnknown?: boolean;
   default?: Json;
+  /** To Go this field's zero value is its absence: it is sent in protobuf, but left out of JSON. */
+  omitZero?: boolean;
 
   /** How server-side apply merges a list. Absent: it is replaced whole. */
   listType?: 'set' | 'map';

@@ -1,15 +1,23 @@
 import { duplicateValue, forbiddenValue, tooLong, unsupportedValue } from './causes.js';
 import { MAX_CAUSES } from './conform.js';
 import { itemKey } from './fields/list-items.js';
-import { formatPath, ownField } from './json.js';
+import { canonicalJson, formatPath, ownField } from './json.js';
 import type { Kind } from './kind.js';
 import { dnsLabelRule, dnsSubdomainRule, qualifiedNameRule, validateLabels, validateName } from './names.js';
-import { isJsonObject, jsonEqual, type Json, type KubeObject, type ObjectMeta } from './object.js';
+import { isJsonObject, type Json, type KubeObject, type ObjectMeta } from './object.js';
 import { fieldSchema, type Limits, type Schema } from './schema.js';
 import { invalidValue, requiredValue, type StatusCause } from './status.js';
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 const STANDARD_FINALIZERS = ['kubernetes', 'orphan', 'foregroundDeletion'];
+
+const enumSets = new WeakMap<Json[], Set<string>>();
+
+function isOneOf(value: Json, choices: Json[]): boolean {
+  const set = enumSets.get(choices) ?? new Set(choices.map(canonicalJson));
+  enumSets.set(choices, set);
+  return set.has(canonicalJson(value));
+}
 
 function checkNumber(value: number, limits: Limits): string | undefined {
   const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum, exclusiveMaximum, multipleOf } = limits;
@@ -34,7 +42,7 @@ function checkCount(
 }
 
 function checkLimits(value: Json, limits: Limits, field: string): StatusCause | undefined {
-  if (limits.enum?.every((choice) => !jsonEqual(choice, value))) return unsupportedValue(field, value, limits.enum);
+  if (limits.enum && !isOneOf(value, limits.enum)) return unsupportedValue(field, value, limits.enum);
   if (Array.isArray(value)) return checkCount(field, value.length, [limits.minItems, limits.maxItems]);
   if (isJsonObject(value))
     return checkCount(field, Object.keys(value).length, [limits.minProperties, limits.maxProperties]);

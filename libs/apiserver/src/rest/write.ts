@@ -1,5 +1,8 @@
 import {
   badRequest,
+  countValues,
+  MAX_VALUES,
+  tooManyValues,
   hasCode,
   isJsonObject,
   MAX_CAUSES,
@@ -65,6 +68,7 @@ async function readChange(exchange: Exchange, target: Target, type: Exclude<Chan
   } else {
     body = (type === 'apply' ? parseYaml : parseJson)(textOfBody(bytes), onDuplicate);
   }
+  if (countValues(body) > MAX_VALUES) throw tooManyValues();
   if (type === 'merge' && !isJsonObject(body)) throw badRequest('a merge patch must be an object');
   reportFields(target, repeated);
   return body;

@@ -1,4 +1,4 @@
-import { formatPath, isJsonObject, jsonEqual, valueAt, withValueAt, type Json, type KubeObject } from '@umbra/kube';
+import { formatPath, isJsonObject, jsonEqual, valueAt, type Json, type KubeObject } from '@umbra/kube';
 import type { Behaviour } from '../behaviour.js';
 
 type Before = { stored: KubeObject; shown: KubeObject };
@@ -11,21 +11,21 @@ export function withoutReflected(
   warn: (text: string) => void,
 ): KubeObject {
   if (!behaviour.reflects) return next;
-  let result = next;
-  const visit = (value: Json | undefined, path: string[]): void => {
+  const visit = (value: Json | undefined, path: string[]): Json | undefined => {
     const kept = valueAt(stored, path);
-    if (value === undefined || value === kept) return;
+    if (value === undefined || value === kept) return value;
     if (kept === undefined && behaviour.reflects?.(path)) {
-      result = withValueAt(result, path, undefined);
       if (!jsonEqual(value, valueAt(shown, path))) {
         warn(`${formatPath(path)} was not stored: each cluster fills it in, and an update cannot add it to a template`);
       }
-    } else if (isJsonObject(value)) {
-      for (const [key, member] of Object.entries(value)) visit(member, [...path, key]);
-      const emptied = Object.keys(value).length > 0 && jsonEqual(valueAt(result, path), {});
-      if (kept === undefined && emptied) result = withValueAt(result, path, undefined);
+      return undefined;
     }
+    if (!isJsonObject(value)) return value;
+    const members = Object.entries(value);
+    const left = members
+      .map(([key, member]) => [key, visit(member, [...path, key])] as const)
+      .filter(([, member]) => member !== undefined);
+    return kept === undefined && members.length > 0 && left.length === 0 ? undefined : Object.fromEntries(left);
   };
-  visit(next, []);
-  return result;
+  return visit(next, []) as KubeObject;
 }

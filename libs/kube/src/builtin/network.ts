@@ -48,7 +48,7 @@ export function networkFamily(): Family {
     },
     types: {
       'core.v1.ServiceSpec': { defaults: serviceDefaults, validate: validateService },
-      'core.v1.ServicePort': { defaults: ({ port }) => ({ targetPort: port }) },
+      'core.v1.ServicePort': { defaults: ({ port }) => ({ targetPort: port || undefined }) },
       'core.v1.EndpointPort': tcp,
       'discovery.v1.EndpointPort': fixed({ name: '', protocol: 'TCP' }),
       'networking.v1.NetworkPolicyPort': tcp,

@@ -28,10 +28,10 @@ let loaded: Table | undefined;
 function wireFields(row: WireRow, properties: Map<string, Schema>): Map<number, WireField> {
   const fields = Object.entries(row).map(([number, field]): [number, WireField] => {
     if (typeof field !== 'string') {
-      return [Number(number), { name: '', schema: { wire: wireFields(field, properties) }, omitZero: false }];
+      return [Number(number), { name: '', schema: { wire: wireFields(field, properties) } }];
     }
     const name = field.replace(/\?$/, '');
-    return [Number(number), { name, schema: properties.get(name) ?? {}, omitZero: name !== field }];
+    return [Number(number), { name, schema: Object.assign(properties.get(name) ?? {}, { omitZero: name !== field }) }];
   });
   return new Map(fields);
 }

@@ -17,6 +17,7 @@ import {
 import { mergeApplied, prune } from './merge.js';
 
 const MAX_UPDATERS = 10;
+const MAX_ADDED_ENTRIES = 100;
 const MANAGED_FIELDS = ['metadata', 'managedFields'];
 const LAST_APPLIED = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'];
 const SERVER_METADATA = [
@@ -100,7 +101,7 @@ function startingEntries(previous: KubeObject | undefined, next: KubeObject): En
       fieldsType === 'FieldsV1' &&
       isFieldTree(fieldsV1),
   );
-  return wellFormed ? given : (stored ?? []);
+  return wellFormed && given.length <= (stored?.length ?? 0) + MAX_ADDED_ENTRIES ? given : (stored ?? []);
 }
 
 /** Gives the writer of a create, update or patch each field that it changed. */
