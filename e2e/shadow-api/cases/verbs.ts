@@ -168,15 +168,7 @@ export const verbCases: Case[] = [
   of('delete in the foreground', seed, del(ONE, { propagationPolicy: 'Foreground' })),
   of('delete, orphaning', seed, del(`${ONE}?propagationPolicy=Orphan`)),
   of('delete waits for a finalizer', held, del(ONE), del(ONE), get(ONE), seed),
-  {
-    ...of(
-      'delete ends with the last finalizer',
-      held,
-      del(ONE),
-      merge(ONE, { metadata: { finalizers: null } }),
-      get(ONE),
-    ),
-  },
+  of('delete ends with the last finalizer', held, del(ONE), merge(ONE, { metadata: { finalizers: null } }), get(ONE)),
   of('delete bars new finalizers', held, del(ONE), merge(ONE, { metadata: { finalizers: ['example.com/more'] } })),
   of('delete of a collection', ...three, del(ALL), get(ALL)),
   of('delete of a collection by label', ...three, del(`${ALL}?labelSelector=env`), get(ALL)),

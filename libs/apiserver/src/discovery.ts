@@ -32,7 +32,7 @@ export function catalogueOf(
   behaviour: (kind: Kind) => Behaviour,
   inCluster: boolean,
 ): Catalogue {
-  const catalogue: Catalogue = new Map(kinds.map(({ group }) => [group, new Map()]));
+  const catalogue: Catalogue = new Map(kinds.map(({ group }) => [group, new Map<string, Resource[]>()]));
   for (const kind of kinds.toSorted((a, b) => compareVersions(a.version, b.version))) {
     const versions = catalogue.get(kind.group);
     const resource = resourceOf(kind, behaviour(kind), inCluster);

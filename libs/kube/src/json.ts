@@ -7,7 +7,7 @@ export const MAX_DEPTH = 100;
 export const tooDeep = (): StatusError => badRequest(`the document is nested more than ${MAX_DEPTH} levels deep`);
 
 /** The most values in a request body. The work of a write follows their number, more than its bytes. */
-export const MAX_VALUES = 200_000;
+export const MAX_VALUES = 100_000;
 
 export function tooManyValues(): StatusError {
   return new StatusError(413, 'RequestEntityTooLarge', `the document has more than ${MAX_VALUES} values`);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { tooManyRequests, withValueAt, type KubeObject, type ObjectMeta } from '@umbra/kube';
 import type { Source } from '../behaviour.js';
 import { CRD } from '../kinds.js';
@@ -15,10 +16,15 @@ const BOOKMARK_MS = 30_000;
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
 const MAX_TIMEOUT_MS = 24 * 3_600_000;
 
+/** Different selectors can see one change as an addition, a modification and a deletion. */
+const EVENTS_PER_CHANGE = 3;
+
 const openWatches = new Map<string, number>();
 
-/** Every watcher hears of a change in the same turn, so remembering one event is enough to encode it once. */
-let lastEvent: { type: string; object: KubeObject; change: CacheChange; spell: unknown; bytes: Buffer } | undefined;
+type Encoded = { type: string; object: KubeObject; bytes: Buffer };
+
+/** Every watcher hears of a change in the same turn, so remembering one change's events encodes each once. */
+let latest: { change: CacheChange; bySpelling: Map<unknown, Encoded[]> } | undefined;
 
 function eventOf(type: string, json: string): Buffer {
   return Buffer.from(`{"type":"${type}","object":${json}}\n`);
@@ -34,19 +40,15 @@ function changeEvent(
   const row = after ?? before;
   if (!row) return undefined;
   const type = after ? (before ? 'MODIFIED' : 'ADDED') : 'DELETED';
-  if (
-    lastEvent?.change !== change ||
-    lastEvent.object !== row.object ||
-    lastEvent.type !== type ||
-    lastEvent.spell !== spell
-  ) {
-    // An object that leaves is shown as it last was, at the revision to resume from.
-    const object = after
-      ? row.object
-      : withValueAt(row.object, ['metadata', 'resourceVersion'], String(change.revision));
-    lastEvent = { type, object: row.object, change, spell, bytes: eventOf(type, spell({ ...row, object })) };
-  }
-  return lastEvent.bytes;
+  if (latest?.change !== change) latest = { change, bySpelling: new Map() };
+  const encoded = latest.bySpelling.get(spell) ?? [];
+  const known = encoded.find((event) => event.type === type && event.object === row.object);
+  if (known) return known.bytes;
+  // An object that leaves is shown as it last was, at the revision to resume from.
+  const object = after ? row.object : withValueAt(row.object, ['metadata', 'resourceVersion'], String(change.revision));
+  const bytes = eventOf(type, spell({ ...row, object }));
+  latest.bySpelling.set(spell, [{ type, object: row.object, bytes }, ...encoded.slice(0, EVENTS_PER_CHANGE - 1)]);
+  return bytes;
 }
 
 function holdSlot(user: string): () => void {
@@ -102,7 +104,10 @@ export async function watch(exchange: Exchange): Promise<void> {
   };
 
   function* replay(rows: Row[]): Generator<Buffer> {
-    if (!missed) return yield eventOf('ERROR', JSON.stringify(expired(revision).toStatus()));
+    if (!missed) {
+      yield eventOf('ERROR', JSON.stringify(expired(revision).toStatus()));
+      return;
+    }
     for (const row of rows) yield eventOf('ADDED', presenter.single(row));
     if (sendInitialEvents && bookmarks) yield bookmark(start, { 'k8s.io/initial-events-end': 'true' });
     for (const change of missed) yield* eventsOf(change);
@@ -120,6 +125,8 @@ export async function watch(exchange: Exchange): Promise<void> {
     markProgress();
     end();
   }, lifetime);
+  // A gate may give one signal to all of a user's watches.
+  setMaxListeners(0, signal);
   signal.addEventListener('abort', end);
   try {
     if (signal.aborted) end();

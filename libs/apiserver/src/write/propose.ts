@@ -8,9 +8,18 @@ import {
   invalidValue,
   jsonEqual,
   jsonPatch,
+  mergeApplied,
+  mergePatch,
+  objectOrEmpty,
+  scaleKind,
+  strategicMergePatch,
+  trackUpdate,
+  validateValue,
+  valueAt,
+  withDefaults,
+  withoutDefaults,
+  withValueAt,
 } from '@umbra/kube';
-import { mergeApplied, mergePatch, objectOrEmpty, scaleKind, strategicMergePatch, trackUpdate } from '@umbra/kube';
-import { validateValue, valueAt, withDefaults, withoutDefaults, withValueAt } from '@umbra/kube';
 import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths } from '@umbra/kube';
 import type { Behaviour } from '../behaviour.js';
 import { inVersion } from '../show.js';
@@ -50,7 +59,7 @@ function submitted(target: Target, change: Sent, doc: KubeObject): KubeObject {
 }
 
 function withoutStatus({ status, ...authored }: KubeObject): KubeObject {
-  return authored as KubeObject;
+  return authored;
 }
 
 function applied(target: Target, config: KubeObject, stored: KubeObject | undefined, force: boolean): KubeObject {

@@ -1,11 +1,11 @@
 import { formatLabelSelector, isJsonObject, valueAt } from '@umbra/kube';
-import type { Json, KubeObject, Labels, LabelSelector, ScalePaths } from '@umbra/kube';
+import type { Json, KubeObject, Labels, ScalePaths } from '@umbra/kube';
 
 /** Kinds give their selector as text, as a label selector or as plain labels. */
 function selectorText(selector: Json | undefined): string | undefined {
   if (!isJsonObject(selector)) return typeof selector === 'string' ? selector : undefined;
   const plain = Object.values(selector).every((value) => typeof value === 'string');
-  return formatLabelSelector(plain ? { matchLabels: selector as Labels } : (selector as LabelSelector));
+  return formatLabelSelector(plain ? { matchLabels: selector as Labels } : selector);
 }
 
 export function scaleOf(shown: KubeObject, paths: ScalePaths): KubeObject {

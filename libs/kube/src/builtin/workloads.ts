@@ -117,7 +117,7 @@ export function workloadFamily(): Family {
         failedJobsHistoryLimit: 1,
       }),
       'meta.v1.LabelSelector': {
-        validate: (selector, field) => validateLabelSelector(selector as LabelSelector, field),
+        validate: (selector, field) => validateLabelSelector(selector, field),
       },
     },
   };
