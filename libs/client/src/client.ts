@@ -180,6 +180,11 @@ export class Client {
     return this.#transport.json(options);
   }
 
+  /** Any call that answers in text, such as `/metrics`. */
+  text(options: T.RequestOptions): Promise<string> {
+    return this.#transport.text(options);
+  }
+
   /** A raw request that carries this client's credentials. The caller ends it, and handles its errors and upgrades. */
   open(options: T.OpenOptions): Promise<ClientRequest> {
     return this.#transport.open(options);

@@ -72,9 +72,13 @@ export class Transport {
     });
   }
 
-  async json<T>(options: RequestOptions): Promise<T> {
+  async text(options: RequestOptions): Promise<string> {
     const response = await this.stream({ ...options, timeoutMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS });
-    const text = await this.read(response, options.signal);
+    return this.read(response, options.signal);
+  }
+
+  async json<T>(options: RequestOptions): Promise<T> {
+    const text = await this.text(options);
     const parsed = parseOrUndefined(text);
     if (parsed === undefined && text !== '') {
       const start = JSON.stringify(text.slice(0, 80));

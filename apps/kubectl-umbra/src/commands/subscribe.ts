@@ -1,0 +1,91 @@
+import type { Feed, Subscription, SubscriptionSpec, Wave } from '@umbra/api';
+import type { LabelSelector } from '@umbra/kube';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { mapBounded } from '../bounded.js';
+import { Hub, SUBSCRIPTIONS } from '../hub.js';
+import { outputOption } from '../terminal/output.js';
+import { listed, parseDuration, parseSelector } from '../values.js';
+import { addClusterOptions, chosenClusters, CLUSTER_FLAGS, type ClusterOptions } from './cluster-options.js';
+import { examples } from './examples.js';
+import { write, type WriteOptions } from './write.js';
+
+interface SubscribeOptions extends WriteOptions, ClusterOptions {
+  selector?: LabelSelector;
+  all?: boolean;
+  divide?: keyof typeof DIVIDING;
+  waves?: Wave[];
+  soak?: number;
+  failover?: number;
+  adopt?: boolean;
+  dependencies: boolean;
+}
+
+const DIVIDING = {
+  evenly: { type: 'Static' },
+  spread: { type: 'Dynamic', dynamicDividing: { strategy: 'Spread' } },
+  binpack: { type: 'Dynamic', dynamicDividing: { strategy: 'Binpack' } },
+} satisfies Record<string, SubscriptionSpec['dividingScheduling']>;
+
+export function addSubscribe(program: Command): void {
+  const command = program
+    .command('subscribe')
+    .description('Send templates to clusters, by writing a Subscription')
+    .argument('<name>', "the Subscription's name")
+    .argument('[templates...]', 'each as KIND/NAME')
+    .option('-l, --selector <selector>', "also the namespace's templates with these labels", parseSelector)
+    .addOption(new Option('--all', "also all of the namespace's templates").conflicts('selector'));
+  addClusterOptions(command)
+    .addOption(new Option('--divide <how>', 'share replicas between clusters').choices(Object.keys(DIVIDING)))
+    .option('--waves <sizes>', 'send changes in waves of so many clusters, such as 1,25%', parseWaves)
+    .option('--soak <duration>', 'how long a wave must stay healthy', parseDuration)
+    .option('--failover <duration>', "move a cluster's replicas once it is unreachable this long", parseDuration)
+    .option('--adopt', 'take over objects that clusters already have')
+    .option('--no-dependencies', 'do not send what the templates refer to')
+    .option('--dry-run', 'check the Subscription, and store nothing')
+    .addOption(outputOption())
+    .addHelpText(
+      'after',
+      examples(
+        'subscribe shop deploy/web svc/web --cluster-selector env=dev',
+        'subscribe shop --all --all-clusters --waves 1,25% --soak 5m --dry-run -o yaml',
+      ),
+    )
+    .action((name: string, templates: string[], options: SubscribeOptions) =>
+      Hub.use(command, async (hub) => {
+        const spec = await specOf(hub, templates, options);
+        const subscription: Subscription = { ...SUBSCRIPTIONS, metadata: { name, namespace: hub.namespace }, spec };
+        await write(hub, subscription, options);
+      }),
+    );
+}
+
+function parseWaves(text: string): Wave[] {
+  return listed(text).map((size) => {
+    const [, amount, percent] = /^([1-9]\d{0,5})(%?)$/.exec(size) ?? [];
+    if (!amount) throw new InvalidArgumentError('Each wave must be a count or a percentage, as in 1,25%.');
+    return percent ? { percent: Number(amount) } : { count: Number(amount) };
+  });
+}
+
+async function specOf(hub: Hub, templates: string[], options: SubscribeOptions): Promise<SubscriptionSpec> {
+  const { selector, all, divide, waves, soak, failover } = options;
+  const clusterAffinity = chosenClusters(options);
+  if (!clusterAffinity) throw new Error(`say where to send: ${CLUSTER_FLAGS}`);
+  if (templates.length === 0 && !selector && !all) throw new Error('say what to send: KIND/NAME, --selector or --all');
+  if (soak && !waves) throw new Error('--soak needs --waves');
+  const feeds = await mapBounded(templates, async (template): Promise<Feed> => {
+    const { apiVersion, kind, metadata } = await hub.find([template]);
+    return { apiVersion, kind, name: metadata.name };
+  });
+  if (selector || all) feeds.push({ kind: '*', labelSelector: selector });
+  return {
+    subscribers: [{ clusterAffinity }],
+    feeds,
+    schedulingStrategy: divide && 'Dividing',
+    dividingScheduling: divide && DIVIDING[divide],
+    rollout: waves && { waves, soakSeconds: soak },
+    failover: failover ? { afterSeconds: failover } : undefined,
+    conflictResolution: options.adopt ? 'Adopt' : undefined,
+    dependencies: options.dependencies ? undefined : 'Ignore',
+  };
+}

@@ -1,0 +1,94 @@
+import type { Cluster, Subscription } from '@umbra/api';
+import { conditionOf } from '../hub.js';
+import { paint, table } from '../terminal/text.js';
+
+interface Row {
+  name: string;
+  ready: boolean;
+  /** What is the matter, or under way. */
+  note: string;
+}
+
+export interface Summary {
+  clusters: (Row & { version: string; nodes: number; readyNodes: number })[];
+  subscriptions: (Row & { clusters: number; readyClusters: number; replicas: number; readyReplicas: number })[];
+}
+
+/** Both tables and their headings then fit 24 lines. */
+const MAX_ROWS = 8;
+const MAX_NOTE_LENGTH = 100;
+
+/** What needs attention comes first. */
+export function summarize(clusters: Cluster[], subscriptions: Subscription[]): Summary {
+  const byUrgency = (a: Row, b: Row): number =>
+    Number(a.ready) - Number(b.ready) || Number(!a.note) - Number(!b.note) || a.name.localeCompare(b.name);
+  return {
+    clusters: clusters.map(clusterRow).sort(byUrgency),
+    subscriptions: subscriptions.map(subscriptionRow).sort(byUrgency),
+  };
+}
+
+function clusterRow(cluster: Cluster): Summary['clusters'][number] {
+  const { kubernetesVersion: version = '', nodes = 0, readyNodes = 0, hold } = cluster.status ?? {};
+  const { ready, note } = readinessOf(cluster);
+  return {
+    name: cluster.metadata.name,
+    ready,
+    version,
+    nodes,
+    readyNodes,
+    note: hold ? 'holding: see `kubectl umbra accept`' : note,
+  };
+}
+
+function subscriptionRow(subscription: Subscription): Summary['subscriptions'][number] {
+  const { metadata, spec, status = {} } = subscription;
+  const { ready, note } = readinessOf(subscription);
+  const notes = [
+    metadata.deletionTimestamp && 'being deleted',
+    status.pendingRemoval && 'a removal waits for `kubectl umbra approve`',
+    spec.paused ? 'paused' : spec.pausedClusters?.length && `paused in ${spec.pausedClusters.join(', ')}`,
+    status.rollout && !status.rollout.done && `wave ${status.rollout.wave} of ${status.rollout.waves}`,
+    note,
+  ];
+  return {
+    name: `${metadata.namespace}/${metadata.name}`,
+    ready,
+    clusters: status.desiredReleases ?? 0,
+    readyClusters: status.readyClusters ?? 0,
+    replicas: status.desiredReplicas ?? 0,
+    readyReplicas: status.readyReplicas ?? 0,
+    note: notes.filter(Boolean).join('; '),
+  };
+}
+
+function readinessOf(object: Cluster | Subscription): Omit<Row, 'name'> {
+  const condition = conditionOf(object, 'Ready');
+  const ready = condition?.status === 'True';
+  return { ready, note: ready ? '' : (condition?.message ?? condition?.reason ?? 'no status yet') };
+}
+
+export function describeSummary({ clusters, subscriptions }: Summary): string[] {
+  return [
+    ...section('Clusters', clusters, ['VERSION', 'NODES'], (row) => [row.version, `${row.readyNodes}/${row.nodes}`]),
+    '',
+    ...section('Subscriptions', subscriptions, ['CLUSTERS', 'REPLICAS'], (row) => [
+      `${row.readyClusters}/${row.clusters}`,
+      `${row.readyReplicas}/${row.replicas}`,
+    ]),
+  ];
+}
+
+function section<T extends Row>(title: string, rows: T[], headings: string[], cells: (row: T) => string[]): string[] {
+  if (rows.length === 0) return [`${paint('bold', title)}: none`];
+  const ready = rows.filter((row) => row.ready).length;
+  const shortened = (note: string): string =>
+    note.length > MAX_NOTE_LENGTH ? `${note.slice(0, MAX_NOTE_LENGTH)}...` : note;
+  const body = rows
+    .slice(0, MAX_ROWS)
+    .map((row) => [row.name, row.ready ? 'yes' : 'NO', ...cells(row), shortened(row.note)]);
+  const lines = table([['NAME', 'READY', ...headings, 'NOTE'], ...body]);
+  if (rows.length > MAX_ROWS) lines.push(`and ${rows.length - MAX_ROWS} more`);
+  const tally = paint(ready === rows.length ? 'green' : 'yellow', `${ready} of ${rows.length} ready`);
+  return [`${paint('bold', title)}: ${tally}`, ...lines.map((line) => `  ${line}`)];
+}

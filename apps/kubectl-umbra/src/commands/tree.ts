@@ -1,0 +1,168 @@
+import { ANNOTATION, describeKey, keyOf, LABEL, parseBoundName, parseKey, UMBRA_API } from '@umbra/api';
+import type { Contents, Delivery, Explanation, ObjectKey } from '@umbra/api';
+import type { Ref } from '@umbra/client';
+import { hasCode, valueAt, type KubeObject } from '@umbra/kube';
+import type { Command } from 'commander';
+import { mapBounded } from '../bounded.js';
+import { conditionOf, Hub, SUBSCRIPTIONS } from '../hub.js';
+import { drawTree, type Branch } from '../terminal/branches.js';
+import { outputOption, show, type OutputOptions } from '../terminal/output.js';
+import { withProgress } from '../terminal/progress.js';
+import { paint, printable } from '../terminal/text.js';
+import { examples } from './examples.js';
+
+interface Node {
+  name: string;
+  role: 'subscription' | 'cluster' | 'template' | 'dependency' | 'bound';
+  health?: string;
+  message?: string;
+  children: Node[];
+}
+
+/** What the hub knows of one template. A dependency that the user may not read has neither part. */
+interface Survey {
+  explanation?: Explanation;
+  bound: KubeObject[];
+}
+type Surveys = Map<ObjectKey, Survey>;
+
+const GOOD = ['Ready', 'Bound', 'Running', 'Succeeded', 'Active'];
+
+export function addTree(program: Command): void {
+  const command = program
+    .command('tree')
+    .description('Draw a Subscription or template with its clusters, dependencies and bound resources')
+    .argument('<object...>', 'as KIND/NAME')
+    .addOption(outputOption())
+    .addHelpText('after', examples('tree sub/shop', 'tree pvc/data -o json'))
+    .action((words: string[], options: OutputOptions) =>
+      Hub.use(command, async (hub) => {
+        const object = await hub.find(words);
+        const isSubscription = object.apiVersion === SUBSCRIPTIONS.apiVersion && object.kind === SUBSCRIPTIONS.kind;
+        const root = await withProgress('Reading', () =>
+          (isSubscription ? subscriptionTree : templateTree)(hub, object),
+        );
+        show(options, root, () => drawTree(branchOf(root)));
+      }),
+    );
+}
+
+async function subscriptionTree(hub: Hub, subscription: KubeObject): Promise<Node> {
+  const { namespace, uid } = subscription.metadata;
+  const [{ items }, deliveries] = await Promise.all([
+    hub.client.get<Contents>(subscription, { subresource: 'contents' }),
+    hub.client.list<Delivery>(
+      { apiVersion: UMBRA_API, kind: 'Delivery', namespace },
+      { labelSelector: `${LABEL.subscription}=${uid}` },
+    ),
+  ]);
+  const surveys: Surveys = new Map(
+    await mapBounded(
+      items,
+      async ({ object, apiVersion }) => [object, await survey(hub, { ...parseKey(object), apiVersion })] as const,
+    ),
+  );
+  const following = (via: ObjectKey | undefined, cluster: string): Node[] =>
+    items
+      .filter((item) => item.via === via)
+      .map(({ object }) =>
+        objectNode(object, cluster, surveys, via ? 'dependency' : 'template', following(object, cluster)),
+      );
+  const children = deliveries.items.map((delivery): Node => {
+    const { cluster } = delivery.spec;
+    return {
+      name: cluster,
+      role: 'cluster',
+      health: readinessOf(delivery).health,
+      children: following(undefined, cluster),
+    };
+  });
+  return { name: describeKey(keyOf(subscription)), role: 'subscription', ...readinessOf(subscription), children };
+}
+
+async function templateTree(hub: Hub, template: KubeObject): Promise<Node> {
+  const key = keyOf(template);
+  const [explanation, bound] = await Promise.all([
+    hub.client.get<Explanation>(template, { subresource: 'why' }),
+    hub.client.bound(template),
+  ]);
+  const surveys: Surveys = new Map([[key, { explanation, bound: bound.items }]]);
+  await mapBounded(explanation.dependencies, async (dependency) => {
+    const parts = parseKey(dependency);
+    surveys.set(dependency, await survey(hub, { ...parts, apiVersion: await versionOf(hub, parts.group) }));
+  });
+  const children = explanation.clusters.map(({ cluster }): Node => {
+    const isThere = (each: ObjectKey): boolean => findingOf(surveys.get(each), cluster)?.reason !== 'NotSelected';
+    const dependencies = isThere(key) ? explanation.dependencies : [];
+    const nodes = dependencies.map((each) => objectNode(each, cluster, surveys, 'dependency', []));
+    return { ...objectNode(key, cluster, surveys, 'cluster', nodes), name: cluster };
+  });
+  return { name: describeKey(key), role: 'template', children };
+}
+
+async function versionOf({ client }: Hub, group: string): Promise<string> {
+  if (group === '') return 'v1';
+  type Group = { preferredVersion: { groupVersion: string } };
+  return (await client.request<Group>({ path: `/apis/${encodeURIComponent(group)}` })).preferredVersion.groupVersion;
+}
+
+async function survey({ client }: Hub, template: Ref): Promise<Survey> {
+  try {
+    const explanation = await client.get<Explanation>(template, { subresource: 'why' });
+    return { explanation, bound: (await client.bound(template)).items };
+  } catch (error) {
+    if (hasCode(error, 403) || hasCode(error, 404)) return { bound: [] };
+    throw error;
+  }
+}
+
+/** With several Subscriptions, one that delivers the object counts for more than one that passes the cluster by. */
+function findingOf(found: Survey | undefined, cluster: string): { reason: string; message: string } | undefined {
+  const findings = found?.explanation?.clusters.find((each) => each.cluster === cluster)?.findings ?? [];
+  return (
+    findings.find(({ reason }) => reason === 'Ready') ??
+    findings.find(({ reason }) => reason !== 'NotSelected') ??
+    findings[0]
+  );
+}
+
+function objectNode(key: ObjectKey, cluster: string, surveys: Surveys, role: Node['role'], dependencies: Node[]): Node {
+  const found = surveys.get(key);
+  const { reason, message } = findingOf(found, cluster) ?? {};
+  const bound = (found?.bound ?? []).filter(({ metadata }) => metadata.labels?.[LABEL.cluster] === cluster);
+  const children = [...dependencies, ...bound.map(boundNode)];
+  return { name: describeKey(key), role, health: reason, message: reason === 'Ready' ? undefined : message, children };
+}
+
+function boundNode(object: KubeObject): Node {
+  const { name, annotations } = object.metadata;
+  const phase = valueAt(object, ['status', 'phase']);
+  const staleSince = annotations?.[ANNOTATION.staleSince];
+  const readiness = readinessOf(object);
+  return {
+    name: `${object.kind} ${parseBoundName(name)?.name ?? name}`,
+    role: 'bound',
+    // A pod can be Running and yet not ready.
+    health: typeof phase === 'string' && !(phase === 'Running' && readiness.health) ? phase : readiness.health,
+    message: staleSince && `as of ${staleSince}`,
+    children: [],
+  };
+}
+
+function readinessOf(object: KubeObject): Pick<Node, 'health' | 'message'> {
+  const condition = conditionOf(object, 'Ready');
+  if (!condition) return {};
+  return condition.status === 'True'
+    ? { health: 'Ready' }
+    : { health: condition.reason ?? 'NotReady', message: condition.message };
+}
+
+function branchOf({ name, role, health, message, children }: Node): Branch {
+  const parts = [
+    role === 'cluster' ? paint('cyan', printable(name)) : printable(name),
+    (role === 'dependency' || role === 'bound') && paint('dim', `(${role})`),
+    health && paint(GOOD.includes(health) ? 'green' : 'yellow', printable(health)),
+    message && paint('dim', printable(message)),
+  ];
+  return { label: parts.filter(Boolean).join('  '), children: children.map(branchOf) };
+}

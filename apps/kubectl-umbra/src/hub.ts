@@ -1,0 +1,68 @@
+import { CLUSTERNET_API, UMBRA_API } from '@umbra/api';
+import { Client, type Ref } from '@umbra/client';
+import { hasCode, valueAt, type Condition, type KubeObject } from '@umbra/kube';
+import type { Command } from 'commander';
+import { askKubectlForJson } from './relay/kubectl.js';
+import { withProgress } from './terminal/progress.js';
+
+export const CLUSTERS = { apiVersion: UMBRA_API, kind: 'Cluster' };
+export const SUBSCRIPTIONS = { apiVersion: CLUSTERNET_API, kind: 'Subscription' };
+export const WRITER = { fieldManager: 'kubectl-umbra' };
+
+interface ConnectionOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+/** The hub that the command line names. */
+export class Hub {
+  readonly client: Client;
+  readonly namespace: string;
+  /** Whether the namespace came from `--namespace`, and not from the context. */
+  readonly isNamespaceGiven: boolean;
+  /** Point kubectl at the same hub. */
+  readonly flags: string[];
+
+  private constructor({ kubeconfig, context, namespace }: ConnectionOptions) {
+    this.client = Client.fromKubeconfig({ path: kubeconfig, context });
+    this.namespace = namespace || this.client.namespace;
+    this.isNamespaceGiven = Boolean(namespace);
+    const given = Object.entries({ kubeconfig, context, namespace });
+    this.flags = given.flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
+  }
+
+  static async use(command: Command, work: (hub: Hub) => Promise<void>): Promise<void> {
+    const hub = new Hub(command.optsWithGlobals<ConnectionOptions>());
+    try {
+      await withProgress(`Connecting to ${hub.client.server}`, () => hub.#check());
+      await work(hub);
+    } finally {
+      hub.client.close();
+    }
+  }
+
+  /** kubectl resolves the kind, so that every spelling it knows works here too. */
+  async find(words: string[]): Promise<KubeObject> {
+    if (words.join('/').split('/').length !== 2) throw new Error('name one object as KIND/NAME, such as deploy/web');
+    return askKubectlForJson<KubeObject>(['get', ...this.flags, words.join('/')]);
+  }
+
+  subscription(operand: string): Ref {
+    const name = operand.replace(/^(subs?|subscriptions?)(\.[a-z.]+)?\//i, '');
+    if (name.includes('/')) throw new Error(`${operand} is not a Subscription`);
+    return { ...SUBSCRIPTIONS, namespace: this.namespace, name };
+  }
+
+  async #check(): Promise<void> {
+    await this.client.resourceOf(CLUSTERS).catch((cause: unknown) => {
+      if (!hasCode(cause, 404)) throw cause;
+      throw new Error(`${this.client.server} is not an Umbra hub: give the hub's --kubeconfig or --context`, { cause });
+    });
+  }
+}
+
+export function conditionOf(object: KubeObject, type: string): Condition | undefined {
+  const conditions = valueAt(object, ['status', 'conditions']);
+  return Array.isArray(conditions) ? (conditions as Condition[]).find((each) => each?.type === type) : undefined;
+}
