@@ -57,8 +57,11 @@ function comparableObject(object: JsonObject, except: string[]): JsonObject {
   };
   // The hub counts generations for every kind, and Kubernetes only for those with a spec.
   const counted = ['Widget', 'Deployment'].includes(object.kind as string) ? generation : undefined;
+  // A template's status comes from the fleet.
+  const status = ['Scale', 'Namespace'].includes(object.kind as string) ? object.status : undefined;
   const comparable = {
     ...object,
+    status,
     metadata: { ...metadata, has, generation: counted, managedFields: Object.fromEntries(owners) as JsonObject },
   };
   return except.reduce((rest, path) => withValueAt(rest, path.split('.'), undefined), comparable);
@@ -74,10 +77,13 @@ export function comparable({ code, body, warnings }: Reply, except: string[] = [
   }
   const items = body.items ?? body.rows;
   if (items === undefined) return { code, warnings, object: comparableObject(body, except) };
+  // The hub adds a wide column of its own, and an age can tick between two replies.
+  const columns = arrayOrEmpty(body.columnDefinitions).map(objectOrEmpty);
+  const isCompared = (at: number): boolean => !columns[at]?.priority && columns[at]?.name !== 'Age';
   const listed = arrayOrEmpty(items)
     .map(objectOrEmpty)
     .map(({ kind, apiVersion, cells, ...item }) => {
-      return cells ? arrayOrEmpty(cells).slice(0, -1) : comparableObject(item, except);
+      return cells ? arrayOrEmpty(cells).filter((_cell, at) => isCompared(at)) : comparableObject(item, except);
     });
   return {
     code,

@@ -18,7 +18,7 @@ const defined = (name: string, crd: JsonObject): Case => {
   return {
     name: `definition ${name}`,
     steps: [post(`${DEFINITIONS}?dryRun=All`, crd)],
-    except: [OWNERSHIP, 'status', 'causes'],
+    except: [OWNERSHIP, 'causes'],
   };
 };
 const withField = (name: string, field: JsonObject): Case =>

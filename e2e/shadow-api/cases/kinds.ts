@@ -83,7 +83,7 @@ export const kindCases: Case[] = [
   of('apps/v1/DaemonSet', 'with defaults', { spec: workloadSpec() }, ['metadata.annotations']),
   of('apps/v1/ReplicaSet', 'with defaults', { spec: workloadSpec() }),
   of('v1/ReplicationController', 'with defaults', { spec: { template: podTemplate() } }, ['metadata.labels']),
-  of('v1/Pod', 'with defaults', podTemplate(), ['status']),
+  of('v1/Pod', 'with defaults', podTemplate()),
   of('batch/v1/Job', 'with defaults', { spec: job }, JOB_IDENTITY),
   of('batch/v1/Job', 'in parallel', { spec: { ...job, parallelism: 3 } }, JOB_IDENTITY),
   of('batch/v1/Job', 'that always restarts', { spec: { template: podTemplate() } }),
@@ -111,12 +111,9 @@ export const kindCases: Case[] = [
   of('v1/ServiceAccount', 'with defaults', {}),
   of('v1/PersistentVolumeClaim', 'with defaults', { spec: claim }),
   of('v1/PersistentVolumeClaim', 'with no spec', {}),
-  of(
-    'v1/PersistentVolume',
-    'with defaults',
-    { spec: { accessModes: ['ReadWriteOnce'], capacity: { storage: '1Gi' }, hostPath: { path: '/a' } } },
-    ['status'],
-  ),
+  of('v1/PersistentVolume', 'with defaults', {
+    spec: { accessModes: ['ReadWriteOnce'], capacity: { storage: '1Gi' }, hostPath: { path: '/a' } },
+  }),
   of('storage.k8s.io/v1/StorageClass', 'with defaults', { provisioner: 'x.io/a' }),
   of('storage.k8s.io/v1/StorageClass', 'with no provisioner', {}),
   of('storage.k8s.io/v1/CSIDriver', 'with defaults', { spec: {} }),
@@ -125,9 +122,7 @@ export const kindCases: Case[] = [
   }),
   of('networking.k8s.io/v1/NetworkPolicy', 'with defaults', { spec: { egress: [{ ports: [{ port: 53 }] }] } }),
   of('policy/v1/PodDisruptionBudget', 'with defaults', { spec: { minAvailable: '50%' } }),
-  of('autoscaling/v2/HorizontalPodAutoscaler', 'with defaults', { spec: { scaleTargetRef, maxReplicas: 3 } }, [
-    'status',
-  ]),
+  of('autoscaling/v2/HorizontalPodAutoscaler', 'with defaults', { spec: { scaleTargetRef, maxReplicas: 3 } }),
   of('autoscaling/v1/HorizontalPodAutoscaler', 'in version 1', {
     spec: { scaleTargetRef, maxReplicas: 3, targetCPUUtilizationPercentage: 50 },
   }),
