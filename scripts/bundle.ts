@@ -29,12 +29,12 @@ const kubeconfigOnly: Plugin = {
   },
 };
 
-/** No file of @umbra/kube acts on import, so a program need carry only those that it uses, and not the schema tables. */
-const usedPartsOfKube: Plugin = {
-  name: 'used-parts-of-kube',
+/** No file of the pure libraries acts on import, so a program need carry only those that it uses, and not the schema tables. */
+const usedPartsOnly: Plugin = {
+  name: 'used-parts-only',
   setup(bundler) {
     bundler.onResolve({ filter: /^\.\/.*\.js$/ }, ({ importer, path, resolveDir, kind }) =>
-      kind === 'import-statement' && /[\\/]libs[\\/]kube[\\/]src[\\/]index\.ts$/.test(importer)
+      kind === 'import-statement' && /[\\/]libs[\\/](kube|api|interpreter)[\\/]src[\\/]index\.ts$/.test(importer)
         ? { path: join(resolveDir, path.replace(/\.js$/, '.ts')), sideEffects: false }
         : undefined,
     );
@@ -63,7 +63,7 @@ async function bundle(name: string, entry: string): Promise<void> {
     minify: true,
     external: ['better-sqlite3', 'pg-native', 'bufferutil', 'utf-8-validate'],
     banner: { js: (isProgram ? SHEBANG : '') + REQUIRE },
-    plugins: [kubeconfigOnly, usedPartsOfKube],
+    plugins: [kubeconfigOnly, usedPartsOnly],
     logLevel: 'warning',
     write: false,
   });

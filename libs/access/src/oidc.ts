@@ -32,7 +32,7 @@ async function discoverKeys({ issuerUrl, ca }: OidcOptions): Promise<JWTVerifyGe
     throw new Error('its jwks_uri is not an https URL');
   return createRemoteJWKSet(new URL(keysUrl), {
     cooldownDuration: COOLDOWN_MS,
-    [customFetch]: (url) => get(url) as Promise<never>,
+    [customFetch]: (url: string) => get(url) as Promise<never>,
   });
 }
 

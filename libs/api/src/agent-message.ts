@@ -48,7 +48,7 @@ const difference = Type.Object(
 );
 
 const BODIES = {
-  hello: Type.Object({ clusterId: short, stamps: Type.Array(Type.Tuple([key, short]), { maxItems: 50_000 }) }),
+  hello: Type.Object({ clusterId: short, stamps: Type.Array(Type.Tuple([key, short]), { maxItems: 20_000 }) }),
   facts: Type.Object({ facts }),
   capacity: Type.Object({
     nodes: Type.Array(Type.Object({ cpu: amount, memory: amount, pods: amount }, closed), { maxItems: 1000 }),

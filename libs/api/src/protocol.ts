@@ -45,7 +45,7 @@ export type Receipt = {
   uid?: string;
   version?: string;
   fields?: string;
-  /** It runs once, and has. */
+  /** For what runs once: true if it has, and false if it was seen to be deleted before it had. */
   finished?: boolean;
 };
 

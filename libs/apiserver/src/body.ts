@@ -74,11 +74,6 @@ export function textOfBody(bytes: Buffer): string {
     : bytes.toString();
 }
 
-/** Reads a JSON body, within the API's limits on size and nesting. */
-export async function readJsonBody(request: FastifyRequest): Promise<Json> {
-  return parseJson(textOfBody(await readBody(request)));
-}
-
 /** Parses an object in any of Kubernetes' encodings. Only a built-in type has a protobuf form. */
 export function parseObject(
   bytes: Buffer,
@@ -90,4 +85,9 @@ export function parseObject(
   if (mediaType === YAML_TYPE) return parseYaml(textOfBody(bytes), onDuplicate);
   if (mediaType === PROTOBUF_TYPE && schema.wire) return decodeProtobuf(openProtobuf(bytes), schema);
   throw unsupportedMediaType(mediaType, [JSON_TYPE, YAML_TYPE, ...(schema.wire ? [PROTOBUF_TYPE] : [])]);
+}
+
+/** Reads an object in any of Kubernetes' encodings, for a route that is registered elsewhere. */
+export async function readObjectBody(request: FastifyRequest, schema: Schema): Promise<Json> {
+  return parseObject(await readBody(request), mediaTypeOf(request), schema);
 }

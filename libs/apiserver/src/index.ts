@@ -1,5 +1,5 @@
 export * from './behaviour.js';
-export { readJsonBody } from './body.js';
+export { readObjectBody } from './body.js';
 export { WatchCache } from './cache/watch-cache.js';
 export { collectGarbage } from './garbage/collector.js';
 export { Kinds } from './kinds.js';

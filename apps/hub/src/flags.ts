@@ -1,0 +1,93 @@
+import {
+  addressArgument,
+  commonSettings,
+  countArgument,
+  durationArgument,
+  httpsUrlArgument,
+  listArgument,
+  setting,
+} from '@umbra/api';
+import type { Option } from 'commander';
+
+export type StoreFlags = { dataDir: string; store?: string; encryptionKeyFile?: string };
+
+export type ServeFlags = StoreFlags & {
+  listen: { host: string; port: number };
+  publicUrl?: string;
+  peerUrl?: string;
+  tlsSan: string[];
+  tlsCertFile?: string;
+  tlsKeyFile?: string;
+  tlsCaFile?: string;
+  auditLog?: string;
+  oidcIssuerUrl?: string;
+  oidcClientId?: string;
+  oidcCaFile?: string;
+  oidcUsernameClaim: string;
+  oidcUsernamePrefix: string;
+  oidcGroupsClaim: string;
+  oidcGroupsPrefix: string;
+  maxRequestsPerUser: number;
+  maxStreamsPerUser: number;
+  agentCertLifetime: number;
+  servingCertLifetime: number;
+  keepAlive: number;
+  logLevel: string;
+};
+
+const DAY_MS = 86_400_000;
+
+export function hubSettings(): Option[] {
+  return [
+    setting(
+      '--data-dir <dir>',
+      'holds ca.crt, admin.kubeconfig, and by default the store, its key and the audit log',
+    ).default('umbra-data'),
+    setting('--store <url>', 'sqlite:PATH, postgres://… or crd:[KUBECONFIG] (default: SQLite in the data directory)'),
+    setting(
+      '--encryption-key-file <file>',
+      'the key for secrets at rest, which replicas share (default: made in the data directory)',
+    ),
+    setting('--listen <address>', 'the address to serve HTTPS on')
+      .argParser(addressArgument)
+      .default({ host: '127.0.0.1', port: 8443 }, '127.0.0.1:8443'),
+    setting('--public-url <url>', 'how users and agents reach the hub (default: from --listen)').argParser(
+      httpsUrlArgument,
+    ),
+    setting('--peer-url <url>', 'how other replicas reach this one (default: from --listen)').argParser(
+      httpsUrlArgument,
+    ),
+    setting('--tls-san <names>', "more names or addresses for the hub's own certificate")
+      .argParser(listArgument)
+      .default([], 'none'),
+    setting('--tls-cert-file <file>', "a serving certificate to use in place of the hub's own"),
+    setting('--tls-key-file <file>', 'its key'),
+    setting('--tls-ca-file <file>', 'the authority that signed it, for clients to trust'),
+    setting(
+      '--audit-log <file>',
+      'where to append audit events, or - for stdout (default: audit.log in the data directory)',
+    ),
+    setting('--oidc-issuer-url <url>', 'the OpenID Connect provider whose ID tokens to accept').argParser(
+      httpsUrlArgument,
+    ),
+    setting('--oidc-client-id <id>', 'the audience that they must have'),
+    setting('--oidc-ca-file <file>', "the provider's certificate authority (default: the system's)"),
+    setting('--oidc-username-claim <claim>', "the claim with the user's name").default('sub'),
+    setting('--oidc-username-prefix <text>', 'put before that name').default(''),
+    setting('--oidc-groups-claim <claim>', "the claim with the user's groups").default('groups'),
+    setting('--oidc-groups-prefix <text>', 'put before each group').default(''),
+    setting('--max-requests-per-user <count>', 'requests that one user may have in flight')
+      .argParser(countArgument)
+      .default(200),
+    setting('--max-streams-per-user <count>', 'watches, logs and other streams that one user may have open')
+      .argParser(countArgument)
+      .default(500),
+    setting('--agent-cert-lifetime <duration>', "how long an agent's certificate lasts")
+      .argParser(durationArgument)
+      .default(30 * DAY_MS, '30d'),
+    setting('--serving-cert-lifetime <duration>', "how long the hub's own certificate lasts")
+      .argParser(durationArgument)
+      .default(30 * DAY_MS, '30d'),
+    ...commonSettings(),
+  ];
+}

@@ -1,0 +1,110 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
+import { hostname, networkInterfaces } from 'node:os';
+import { join, resolve } from 'node:path';
+import { AuditLog } from '@umbra/access';
+import { createLog, listenError, SetupError, stopSignal } from '@umbra/api';
+import { startHub, type HubOptions } from '@umbra/fleet';
+import { messageOf } from '@umbra/kube';
+import { openHubStore } from '@umbra/store';
+import type { Logger } from 'pino';
+import { prepareDirectory, storeLocation, writeCredentials } from './data-directory.js';
+import type { ServeFlags } from './flags.js';
+
+const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+const urlOf = (host: string, port: number): string => `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+
+function ownAddresses(): string[] {
+  return Object.values(networkInterfaces()).flatMap((found = []) =>
+    found.filter(({ internal, family }) => !internal && family === 'IPv4').map(({ address }) => address),
+  );
+}
+
+function servingOptions({
+  listen,
+  publicUrl,
+  tlsSan,
+  tlsCertFile: cert,
+  tlsKeyFile: key,
+  tlsCaFile: ca,
+  servingCertLifetime,
+}: ServeFlags): HubOptions['serving'] {
+  if ((cert ?? key ?? ca) && !(cert && key && ca))
+    throw new SetupError('give all of --tls-cert-file, --tls-key-file and --tls-ca-file, or none');
+  const listening = isWildcard(listen.host) ? [hostname(), ...ownAddresses()] : [listen.host];
+  const named = publicUrl ? [new URL(publicUrl).hostname.replace(/^\[|\]$/g, '')] : [];
+  const hosts = [...new Set(['localhost', '127.0.0.1', '::1', ...listening, ...named, ...tlsSan])];
+  return { hosts, lifetimeMs: servingCertLifetime, files: cert && key && ca ? { cert, key, ca } : undefined };
+}
+
+function oidcOptions(flags: ServeFlags): HubOptions['oidc'] {
+  const { oidcIssuerUrl: issuerUrl, oidcClientId: clientId, oidcCaFile } = flags;
+  if (!issuerUrl && !clientId) return undefined;
+  if (!issuerUrl || !clientId) throw new SetupError('give both --oidc-issuer-url and --oidc-client-id, or neither');
+  const claims = {
+    usernameClaim: flags.oidcUsernameClaim,
+    usernamePrefix: flags.oidcUsernamePrefix,
+    groupsClaim: flags.oidcGroupsClaim,
+    groupsPrefix: flags.oidcGroupsPrefix,
+  };
+  try {
+    return { issuerUrl, clientId, ...claims, ca: oidcCaFile && readFileSync(oidcCaFile, 'utf8') };
+  } catch (error) {
+    throw new SetupError(`cannot read --oidc-ca-file: ${messageOf(error)}`);
+  }
+}
+
+function openAuditLog({ auditLog, dataDir }: ServeFlags, log: Logger): AuditLog {
+  try {
+    return new AuditLog(auditLog ?? join(dataDir, 'audit.log'), (err) =>
+      log.error({ err }, 'cannot write the audit log'),
+    );
+  } catch (error) {
+    throw new SetupError(`cannot open the audit log (${messageOf(error)}); choose another with --audit-log`);
+  }
+}
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const { dataDir, listen } = flags;
+  const stop = stopSignal();
+  const log = createLog(flags.logLevel);
+  const [serving, oidc] = [servingOptions(flags), oidcOptions(flags)];
+  await prepareDirectory(dataDir);
+  const audit = openAuditLog(flags, log);
+  // What it has to say waits until the hub is up, so that a start that fails prints one line.
+  const notices: Parameters<Logger['info']>[] = [];
+  const store = await openHubStore({
+    ...storeLocation(flags),
+    createKey: flags.encryptionKeyFile === undefined,
+    log: { info: (fields, message) => void notices.push([fields, message]) },
+  });
+  try {
+    const hub = await startHub({
+      ...flags,
+      store,
+      log,
+      audit,
+      serving,
+      oidc,
+      agentCertLifetimeMs: flags.agentCertLifetime,
+      keepAliveMs: flags.keepAlive,
+      urls: (port) => ({
+        publicUrl:
+          flags.publicUrl?.replace(/\/$/, '') ?? urlOf(isWildcard(listen.host) ? '127.0.0.1' : listen.host, port),
+        peerUrl:
+          flags.peerUrl ?? urlOf(isWildcard(listen.host) ? (ownAddresses()[0] ?? '127.0.0.1') : listen.host, port),
+      }),
+      onListening: (listening) => writeCredentials(dataDir, listening),
+    }).catch((error: unknown) => {
+      throw listenError(error, listen);
+    });
+    for (const notice of notices) log.info(...notice);
+    log.info({ url: hub.url, kubeconfig: resolve(dataDir, 'admin.kubeconfig') }, 'the hub is ready');
+    if (!stop.aborted) await once(stop, 'abort');
+    log.info('stopping');
+    await hub.stop();
+  } finally {
+    await store.close();
+  }
+}

@@ -1,0 +1,43 @@
+import type { Behaviour } from '@umbra/apiserver';
+import type { Kind } from '@umbra/kube';
+import type { Fleet } from '../context.js';
+import { signingRequestBehaviour } from '../join/requests.js';
+import { isTemplateKind, KIND } from '../records.js';
+import { grantBehaviour, interpreterBehaviour, tokenBehaviour } from './access-kinds.js';
+import { clusterBehaviour } from './cluster.js';
+import { deliveryBehaviour, eventBehaviour } from './cluster-supplied.js';
+import { overrideBehaviour } from './override.js';
+import { planBehaviour } from './plan.js';
+import { reviewBehaviours } from './reviews.js';
+import { subscriptionBehaviour } from './subscription.js';
+import { templateBehaviour } from './template.js';
+
+/** What the fleet adds to each kind. The fleet is passed as a function, since it is made with the result. */
+export function behaviours(fleet: () => Fleet, hubUrl: () => string): (kind: Kind) => Behaviour {
+  const own = new Map<string, Behaviour>(
+    Object.entries({
+      [KIND.subscription]: subscriptionBehaviour(fleet),
+      [KIND.localization]: overrideBehaviour(fleet),
+      [KIND.globalization]: overrideBehaviour(fleet),
+      [KIND.cluster]: clusterBehaviour(fleet),
+      [KIND.grant]: grantBehaviour,
+      [KIND.token]: tokenBehaviour(hubUrl),
+      [KIND.interpreter]: interpreterBehaviour,
+      [KIND.delivery]: deliveryBehaviour(fleet),
+      [KIND.plan]: planBehaviour(fleet),
+      [KIND.signingRequest]: signingRequestBehaviour(fleet),
+      [KIND.event]: eventBehaviour(fleet),
+      ...reviewBehaviours(fleet),
+    }),
+  );
+  const known = new WeakMap<Kind, Behaviour>();
+  return (kind) => {
+    let behaviour = known.get(kind);
+    if (!behaviour)
+      known.set(
+        kind,
+        (behaviour = isTemplateKind(kind.groupKind) ? templateBehaviour(fleet, kind) : (own.get(kind.groupKind) ?? {})),
+      );
+    return behaviour;
+  };
+}

@@ -1,0 +1,2 @@
+export { restoredEntry } from './bootstrap.js';
+export { startHub, type Hub, type HubOptions } from './hub.js';

@@ -1,0 +1,81 @@
+import type { Cluster, ClusterStatus } from '@umbra/api';
+import type { Cached, ObjectRecord } from '@umbra/apiserver';
+import { jsonEqual } from '@umbra/kube';
+import type { Member } from '@umbra/placement';
+
+export type FleetCluster = Member & {
+  record: Cached<ObjectRecord<Cluster>>;
+  status: ClusterStatus;
+  /** Since when its agent has not been Ready, in epoch milliseconds. */
+  downSince: number | undefined;
+};
+
+function toCluster(record: Cached<ObjectRecord<Cluster>>): FleetCluster {
+  const { metadata, spec } = record.value.object;
+  const { uid = '', name, labels = {}, creationTimestamp = '' } = metadata;
+  const status = (record.value.observed?.status ?? {}) as ClusterStatus;
+  const ready = status.conditions?.find(({ type }) => type === 'Ready');
+  const downSince = ready?.status === 'True' ? undefined : Date.parse(ready?.lastTransitionTime ?? creationTimestamp);
+  return {
+    uid,
+    name,
+    labels,
+    id: spec.clusterId ?? '',
+    namespace: spec.namespace ?? '',
+    taints: spec.taints ?? [],
+    record,
+    status,
+    downSince,
+  };
+}
+
+export function isPlacedAlike(a: FleetCluster | undefined, b: FleetCluster | undefined): boolean {
+  const facts = (cluster: FleetCluster | undefined): Parameters<typeof jsonEqual>[0] =>
+    cluster && [cluster.uid, cluster.labels, cluster.taints, cluster.namespace];
+  return jsonEqual(facts(a), facts(b));
+}
+
+export class Clusters {
+  readonly #byUid = new Map<string, FleetCluster>();
+  readonly #byName = new Map<string, FleetCluster>();
+  readonly #byId = new Map<string, FleetCluster>();
+  /** Rises whenever a cluster comes, goes or is relabelled. */
+  version = 0;
+
+  get size(): number {
+    return this.#byUid.size;
+  }
+
+  all(): IterableIterator<FleetCluster> {
+    return this.#byUid.values();
+  }
+
+  get(uid: string): FleetCluster | undefined {
+    return this.#byUid.get(uid);
+  }
+
+  /** No name has the form of an ID, so the two cannot be confused. */
+  find(nameOrId: string): FleetCluster | undefined {
+    return this.#byName.get(nameOrId) ?? this.#byId.get(nameOrId);
+  }
+
+  set(
+    name: string,
+    record: Cached<ObjectRecord<Cluster>> | undefined,
+  ): { before?: FleetCluster; after?: FleetCluster } {
+    const before = this.#byName.get(name);
+    const after = record && toCluster(record);
+    if (before) {
+      this.#byName.delete(name);
+      this.#byId.delete(before.id);
+      if (before.uid !== after?.uid) this.#byUid.delete(before.uid);
+    }
+    if (after) {
+      this.#byName.set(name, after);
+      this.#byUid.set(after.uid, after);
+      if (after.id !== '') this.#byId.set(after.id, after);
+    }
+    if (!isPlacedAlike(before, after)) this.version++;
+    return { before, after };
+  }
+}

@@ -1,0 +1,38 @@
+import type { ObjectKey, Subscription } from '@umbra/api';
+import type { ObjectRecord } from '@umbra/apiserver';
+import type { KubeObject, User } from '@umbra/kube';
+
+export type Template = { key: ObjectKey; object: KubeObject; writer: User; changedAt: number };
+
+/** Whatever has a ledger: a Subscription, or the RBAC that goes with a Grant. */
+export type Sender = {
+  id: string;
+  subscription: Subscription;
+  owner: User;
+  createdAt: number;
+  /** When its spec last changed, other than by a pause. */
+  changedAt: number;
+  deleting: boolean;
+  /** It stems from a Grant, and so has no Subscription in the API. */
+  access: boolean;
+};
+
+export type SubscriptionNotes = { createdAt: number; changedAt: number };
+
+export function senderOf({ object, creator, notes }: ObjectRecord<Subscription>): Sender {
+  const { createdAt, changedAt } = notes as SubscriptionNotes;
+  const { uid = '', deletionTimestamp } = object.metadata;
+  return {
+    id: uid,
+    subscription: object,
+    owner: creator,
+    createdAt,
+    changedAt,
+    deleting: deletionTimestamp !== undefined,
+    access: false,
+  };
+}
+
+export function describeSender({ subscription: { metadata }, access }: Sender): string {
+  return access ? `Grant ${metadata.name}` : `${metadata.namespace}/${metadata.name}`;
+}

@@ -1,0 +1,134 @@
+import type { Binding, Difference, ObjectKey, Receipt, Room } from '@umbra/api';
+import { OBJECTS, type Cached } from '@umbra/apiserver';
+import type { User } from '@umbra/kube';
+import type { Shortfall } from '@umbra/placement';
+
+// What the fleet keeps in the store beside API objects. These are stored forms: every release must read them.
+
+/** The part of the cache that decisions are made from. */
+export interface Records {
+  get<T>(key: string): Cached<T> | undefined;
+  list<T>(collection: string): Iterable<Cached<T>>;
+  collections(): Iterable<string>;
+}
+
+export const KIND = {
+  subscription: 'Subscription.apps.clusternet.io',
+  localization: 'Localization.apps.clusternet.io',
+  globalization: 'Globalization.apps.clusternet.io',
+  cluster: 'Cluster.umbra.dev',
+  grant: 'Grant.umbra.dev',
+  token: 'Token.umbra.dev',
+  interpreter: 'Interpreter.umbra.dev',
+  delivery: 'Delivery.umbra.dev',
+  plan: 'Plan.umbra.dev',
+  signingRequest: 'CertificateSigningRequest.certificates.k8s.io',
+  event: 'Event',
+  definition: 'CustomResourceDefinition.apiextensions.k8s.io',
+} as const;
+
+const SERVED_BY_HUB = new Set<string>([
+  ...Object.values(KIND).filter((groupKind) => groupKind !== KIND.definition),
+  'Event.events.k8s.io',
+  'Lease.coordination.k8s.io',
+  'SelfSubjectReview.authentication.k8s.io',
+  'SelfSubjectAccessReview.authorization.k8s.io',
+  'SelfSubjectRulesReview.authorization.k8s.io',
+]);
+
+export function isTemplateKind(groupKind: string): boolean {
+  return !SERVED_BY_HUB.has(groupKind);
+}
+
+export const storedKey = (key: ObjectKey): string => OBJECTS + key;
+
+/** A cluster's place in a ledger. With no state, it is sent the objects. */
+export type Seat = {
+  /** When it came to be in this state, in epoch milliseconds. */
+  since: number;
+  /** Waiting for approval to leave, for its replacements to be ready, or for its agent to confirm. */
+  state?: 'awaiting' | 'retiring' | 'leaving';
+  /** It leaves although it is eligible, because others were chosen. */
+  displaced?: boolean;
+};
+
+export type Rollout = {
+  /** Names the content that is being rolled out. */
+  digest: string;
+  /** The clusters that may have it. Empty once it is done. */
+  released: string[];
+  wave: number;
+  waves: number;
+  done: boolean;
+  healthySince?: number;
+};
+
+/** The clusters that one Subscription has sent to. The objects are in its entries, one record each. */
+export type Ledger = {
+  /** The `changedAt` of the Subscription that this was decided for. */
+  basis: number;
+  /** By cluster UID. */
+  seats: Record<string, Seat>;
+  shortfall?: Shortfall;
+  /** Names the removal that the awaiting seats wait for. */
+  approval?: string;
+  /** Clusters that were failed over, and are not chosen again until the Subscription changes. */
+  failedOver?: string[];
+  /** How many clusters have left in the current run of departures, and when the last did. */
+  departures?: { count: number; at: number };
+  rollout?: Rollout;
+};
+
+export type Entry = {
+  apiVersion: string;
+  since: number;
+  /** The template that it is a dependency of. */
+  via?: ObjectKey;
+  /** The template's `on-remove` annotation, and who wrote it, kept for when the template is gone. */
+  onRemove?: { policy: 'Delete' | 'Keep'; writer: User };
+  /** When the leader found it no longer wanted. */
+  removeAt?: number;
+  division?: { total: number; shares: Record<string, number>; unplaced: number };
+};
+
+export const LEDGERS = 'ledgers';
+export const ENTRIES = 'entries';
+export const ledgerKey = (senderId: string): string => `${LEDGERS}/${senderId}`;
+export const entryKey = (senderId: string, key: ObjectKey): string => `${ENTRIES}/${senderId}/${key}`;
+
+export function parseEntryKey(stored: string): { senderId: string; key: ObjectKey } {
+  const at = stored.indexOf('/', ENTRIES.length + 1);
+  return { senderId: stored.slice(ENTRIES.length + 1, at), key: stored.slice(at + 1) };
+}
+
+/** The object stays a string until someone reads it, which takes a fraction of the memory. */
+export type StoredReport = Omit<Receipt, 'key'> & { object?: string };
+export type StoredBound = { version: string; bindings: Binding[]; object: string };
+
+export const REPORTS = 'reports:';
+export const BOUND = 'bound:';
+export const reportKey = (key: ObjectKey, clusterUid: string): string => `${REPORTS}${key}/${clusterUid}`;
+export const boundKey = (key: ObjectKey, clusterUid: string): string => `${BOUND}${key}/${clusterUid}`;
+
+/** Reads the key of a report or of a bound resource. */
+export function parseReportKey(stored: string): { key: ObjectKey; clusterUid: string } {
+  const at = stored.lastIndexOf('/');
+  return { key: stored.slice(stored.indexOf(':') + 1, at), clusterUid: stored.slice(at + 1) };
+}
+
+export type Capacity = { nodes: Room[] };
+export const CAPACITY = 'capacity';
+export const capacityKey = (clusterUid: string): string => `${CAPACITY}/${clusterUid}`;
+
+export type Differences = { differences: Difference[]; total: number; challenge?: string };
+export const DIFFERENCES = 'differences';
+export const differencesKey = (clusterUid: string): string => `${DIFFERENCES}/${clusterUid}`;
+
+/** One lease for a replica and for all the clusters that are connected to it. */
+export type Replica = { url?: string; renewedAt: number; clusters: string[] };
+export const REPLICAS = 'replicas';
+
+export const LEADER_KEY = 'system/leader';
+/** Holds `{id}`. A restore gives the store a new one, by which agents know that history was rewritten. */
+export const STORE_ID_KEY = 'system/store';
+export const AUTHORITY_KEY = 'secrets/authority';

@@ -1,0 +1,266 @@
+import { setImmediate as yieldTurn, setTimeout as sleep } from 'node:timers/promises';
+import { keyOf, listSome, parseKey, type DeliveryStatus, type ObjectKey, type SubscriptionStatus } from '@umbra/api';
+import type { ObjectRecord } from '@umbra/apiserver';
+import { withTransitionTimes } from '@umbra/interpreter';
+import { jsonEqual, timestamp } from '@umbra/kube';
+import { byName } from '@umbra/placement';
+import { LRUCache } from 'lru-cache';
+import type { Fleet, Term } from '../context.js';
+import { activeClusters, Standing, targetClusters } from '../delivery/standing.js';
+import type { FleetCluster } from '../model/clusters.js';
+import type { Sender, Template } from '../model/sender.js';
+import { parseReportKey, REPORTS, storedKey } from '../records.js';
+import { Deliveries } from './deliveries.js';
+import { activeStatus, departingStatus } from './delivery-status.js';
+import { Progress } from './progress.js';
+import { subscriptionStatus } from './subscription-status.js';
+import { observedOf, showsFleetStatus } from './template-status.js';
+
+const MIN_PAUSE_MS = 50;
+const MAX_PAUSE_MS = 2000;
+/** How long it may run before requests and orders get a turn. */
+const SLICE_MS = 5;
+const MAX_PENDING_WRITES = 64;
+
+/** The leader's loop that turns reports into the status of templates, Subscriptions and Deliveries. */
+export class StatusKeeper {
+  readonly #fleet: Fleet;
+  readonly #term: Term;
+  readonly #deliveries: Deliveries;
+  readonly #progress = new Map<string, Progress>();
+  /** The senders in whose progress each object is counted. */
+  readonly #counted = new Map<ObjectKey, string[]>();
+  readonly #announced = new LRUCache<ObjectKey, string>({ max: 20_000 });
+  #keys = new Set<ObjectKey>();
+  #senders = new Set<string>();
+  /** Senders whose wishes or ledger changed since this pass began, so that what it has counted may be out of date. */
+  #unsettled = new Set<string>();
+  #wake: (() => void) | undefined;
+
+  constructor(fleet: Fleet, term: Term) {
+    this.#fleet = fleet;
+    this.#term = term;
+    this.#deliveries = new Deliveries(fleet);
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.#term;
+    this.#subscribe();
+    for (let pauseMs = MIN_PAUSE_MS; !signal.aborted;) {
+      if (this.#keys.size + this.#senders.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
+      await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
+      const started = performance.now();
+      const failed = await this.#pass();
+      // The busier the fleet, the more changes each pass takes in, and the loop never has more than a fifth of the time.
+      pauseMs = failed
+        ? MAX_PAUSE_MS / 2
+        : Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, 4 * (performance.now() - started)));
+    }
+  }
+
+  #subscribe(): void {
+    const { model, cache, metrics } = this.#fleet;
+    const { signal } = this.#term;
+    metrics.queue('status', () => this.#keys.size + this.#senders.size);
+    const changed = (senderId: string, keys: Iterable<ObjectKey> = []): void => {
+      this.#unsettled.add(senderId);
+      this.#mark([senderId], keys);
+    };
+    model.listen(
+      {
+        orders: (keys, _clusters, senderId) => changed(senderId, keys),
+        wishes: changed,
+        reachability: (uid) => this.#mark(model.ledgers.seating(uid), []),
+      },
+      signal,
+    );
+    const stop = cache.onChange(({ collection, key: stored }) => {
+      if (!collection.startsWith(REPORTS)) return;
+      const { key } = parseReportKey(stored);
+      this.#mark(model.ledgers.holding(key), [key]);
+    });
+    signal.addEventListener('abort', () => {
+      stop();
+      this.#wake?.();
+    });
+    for (const { id } of model.senders()) this.#mark([id], model.selections.get(id)?.wanted.keys() ?? []);
+    // These may have lost their last Subscription just as the last leader stopped.
+    this.#mark([], model.templates.observed());
+  }
+
+  #mark(senders: Iterable<string>, keys: Iterable<ObjectKey>): void {
+    for (const senderId of senders) this.#senders.add(senderId);
+    for (const key of keys) this.#keys.add(key);
+    this.#wake?.();
+  }
+
+  /** Says whether any write failed. What did is marked again. */
+  async #pass(): Promise<boolean> {
+    this.#fleet.model.selections.settle();
+    const [keys, senders] = [this.#keys, this.#senders];
+    [this.#keys, this.#senders, this.#unsettled] = [new Set(), new Set(), new Set()];
+    let failed = false;
+    const each = async <T>(
+      items: Iterable<T>,
+      work: (item: T) => Promise<void>,
+      again: (item: T) => void,
+    ): Promise<void> => {
+      let writes: Promise<void>[] = [];
+      let sliceEnd = performance.now() + SLICE_MS;
+      for (const item of items) {
+        if (this.#term.signal.aborted) break;
+        writes.push(
+          work(item).catch((err: unknown) => {
+            if (!failed) this.#fleet.log.warn({ err }, 'cannot write a status');
+            failed = true;
+            again(item);
+          }),
+        );
+        if (writes.length < MAX_PENDING_WRITES && performance.now() < sliceEnd) continue;
+        await Promise.all([yieldTurn(), ...writes]);
+        [writes, sliceEnd] = [[], performance.now() + SLICE_MS];
+      }
+      await Promise.all(writes);
+    };
+    await each(
+      keys,
+      (key) => this.#evaluate(key, senders),
+      (key) => this.#mark([], [key]),
+    );
+    await each(
+      senders,
+      (senderId) => this.#report(senderId),
+      (senderId) => this.#mark([senderId], []),
+    );
+    return failed;
+  }
+
+  async #evaluate(key: ObjectKey, senders: Set<string>): Promise<void> {
+    const { model, cache, objects, pacer } = this.#fleet;
+    const template = model.templates.get(key);
+    const wanting = model.selections.wanting(key);
+    for (const senderId of this.#counted.get(key) ?? [])
+      if (!wanting.includes(senderId)) this.#progress.get(senderId)?.forget(key);
+    if (wanting.length > 0) this.#counted.set(key, wanting);
+    else this.#counted.delete(key);
+    const record = cache.get<ObjectRecord>(storedKey(key))?.value;
+    if (!template || !record) return;
+
+    const standings = new Map(
+      targetClusters(model, key).map((cluster) => [cluster, new Standing(model, key, cluster)]),
+    );
+    for (const senderId of wanting) {
+      const progress = this.#progress.get(senderId) ?? new Progress(senderId);
+      const own = activeClusters(model, senderId).sort(byName);
+      progress.note(
+        template,
+        own.length === standings.size
+          ? standings
+          : new Map(own.map((cluster) => [cluster, standings.get(cluster) as Standing])),
+      );
+      this.#progress.set(senderId, progress);
+      senders.add(senderId);
+    }
+    this.#announce(template, wanting, standings);
+
+    if (!showsFleetStatus(model.kinds.byGroupKind(parseKey(key).groupKind))) return;
+    const observed = observedOf(
+      template.object,
+      [...standings.values()].map(({ target }) => target),
+      record.observed,
+    );
+    if (jsonEqual(observed, record.observed)) return;
+    await pacer.turn();
+    this.#term.assertLeading();
+    await objects.observe(storedKey(key), template.object.metadata.uid ?? '', () => observed);
+  }
+
+  /** Tells `kubectl describe` what the fleet did with a template, once for each turn of events. */
+  #announce(
+    { key, object, changedAt }: Template,
+    wanting: readonly string[],
+    standings: ReadonlyMap<FleetCluster, Standing>,
+  ): void {
+    const found = [...standings.keys()].flatMap((cluster) =>
+      wanting.flatMap((senderId) => {
+        const problem = this.#progress.get(senderId)?.problems.get(cluster.uid)?.get(key);
+        return problem ? { cluster: cluster.name, ...problem } : [];
+      }),
+    );
+    const stuck = found.find((problem) => problem.stuck);
+    if (!stuck && (standings.size === 0 || found.some(({ applied }) => !applied))) return;
+    const message = stuck
+      ? `In ${stuck.cluster}: ${stuck.message}`
+      : `Generation ${object.metadata.generation} is applied in ${listSome([...standings.keys()].map(({ name }) => name))}`;
+    const before = this.#announced.get(key);
+    this.#announced.set(key, message);
+    // A new leader does not repeat old news.
+    if (
+      before === message ||
+      (before === undefined &&
+        !stuck &&
+        Date.now() - Math.max(changedAt, ...wanting.map((id) => this.#fleet.model.sender(id)?.changedAt ?? 0)) > 60_000)
+    )
+      return;
+    this.#fleet.events.record(
+      object,
+      stuck
+        ? { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster }
+        : { type: 'Normal', reason: 'Delivered', message },
+    );
+  }
+
+  async #report(senderId: string): Promise<void> {
+    const { model } = this.#fleet;
+    const sender = model.sender(senderId);
+    const ledger = model.ledgers.get(senderId);
+    if (!sender) this.#progress.delete(senderId);
+    if (!sender) return this.#deliveries.remove(senderId);
+    if (sender.access || !ledger || ledger.basis !== sender.changedAt) return;
+
+    const progress = this.#progress.get(senderId) ?? new Progress(senderId);
+    const objects = model.selections.get(senderId)?.wanted.size ?? 0;
+    const deliveries = new Map<FleetCluster, DeliveryStatus>();
+    for (const [uid, { state }] of Object.entries(ledger.seats)) {
+      const cluster = model.clusters.get(uid);
+      if (cluster)
+        deliveries.set(
+          cluster,
+          state
+            ? departingStatus(model, senderId, cluster, state)
+            : activeStatus(cluster, objects, progress.problems.get(uid)),
+        );
+    }
+    const status = subscriptionStatus({ model, sender, ledger, progress, deliveries });
+    // What changed during this pass has not been counted, so no success is claimed before the next.
+    if (this.#unsettled.has(senderId) && status.completedReleases) return;
+    this.#term.assertLeading();
+    await this.#deliveries.write(sender, deliveries);
+    await this.#writeSubscription(sender, status);
+  }
+
+  async #writeSubscription({ id, subscription }: Sender, wanted: SubscriptionStatus): Promise<void> {
+    const { cache, objects, pacer, events } = this.#fleet;
+    const key = storedKey(keyOf(subscription));
+    const before = cache.get<ObjectRecord>(key)?.value.observed?.status as SubscriptionStatus | undefined;
+    const status = withTransitionTimes(wanted, before, timestamp());
+    if (jsonEqual(status, before)) return;
+    await pacer.turn();
+    if (this.#unsettled.has(id) && wanted.completedReleases) return;
+    await objects.observe(key, id, () => ({ status }));
+    const [placed] = wanted.conditions ?? [];
+    if (
+      !placed ||
+      (placed.reason === before?.conditions?.[0]?.reason && jsonEqual(wanted.bindingClusters, before?.bindingClusters))
+    )
+      return;
+    const message =
+      placed.message ??
+      `Chose ${listSome((wanted.bindingClusters ?? []).map((binding) => binding.split('/')[1] ?? ''))}`;
+    events.record(subscription, {
+      type: placed.status === 'True' || placed.reason === 'Removing' ? 'Normal' : 'Warning',
+      reason: placed.reason ?? 'Scheduled',
+      message,
+    });
+  }
+}

@@ -1,0 +1,33 @@
+import type { Observed } from '@umbra/apiserver';
+import { aggregateStatus, fleetTotals, reflect, withTransitionTimes, type Target } from '@umbra/interpreter';
+import { groupKindOf, timestamp, type JsonObject, type KubeObject, type Kind } from '@umbra/kube';
+
+/** Whether clusters have anything to say about a kind. A Namespace's status, for one, is the hub's own. */
+export function showsFleetStatus(kind: Kind | undefined): boolean {
+  return kind !== undefined && !kind.ownStatus && (kind.hasStatus || kind.origin === 'custom');
+}
+
+export function summaryOf(groupKind: string, targets: readonly Target[]): JsonObject {
+  const healthy = targets.filter(({ health }) => health.state === 'Healthy').length;
+  return { clusters: `${healthy}/${targets.length}`, totals: fleetTotals(groupKind, targets) };
+}
+
+export function observedOf(
+  template: KubeObject,
+  targets: readonly Target[],
+  previous: Observed | undefined,
+): Observed | undefined {
+  // Until it is first sent anywhere, a template shows its kind's initial status and costs no second write.
+  if (targets.length === 0 && !previous) return undefined;
+  const status = withTransitionTimes(
+    aggregateStatus(template, targets, previous?.status),
+    previous?.status,
+    timestamp(),
+  );
+  const reflected = reflect(template, targets);
+  return {
+    status,
+    reflected: reflected.length > 0 ? reflected : undefined,
+    summary: summaryOf(groupKindOf(template), targets),
+  };
+}

@@ -1,0 +1,52 @@
+import type { IncomingMessage } from 'node:http';
+import { PATH, PROTOCOL } from '@umbra/api';
+import { StatusError } from '@umbra/kube';
+import { MAX_PACKET_BYTES } from '@umbra/tunnel';
+import { WebSocket } from 'ws';
+import type { Route } from './route.js';
+
+const HANDSHAKE_TIMEOUT_MS = 15_000;
+const MAX_REFUSAL_BYTES = 4096;
+
+async function refusalOf(response: IncomingMessage): Promise<StatusError> {
+  let text = '';
+  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>)
+    if ((text += chunk).length > MAX_REFUSAL_BYTES) break;
+  let message = `it answered ${response.statusCode}`;
+  try {
+    message = String((JSON.parse(text) as { message: unknown }).message);
+  } catch {
+    // A load balancer's page says nothing that the code does not.
+  }
+  return new StatusError(response.statusCode ?? 500, 'Refused', message);
+}
+
+/** Opens the one WebSocket to the hub. A refusal throws a `StatusError`. */
+export function dial(
+  { url, ca, agent }: Route,
+  credentials: { cert: string; key: string },
+  signal: AbortSignal,
+): Promise<WebSocket> {
+  const socket = new WebSocket(url + PATH.agent, PROTOCOL, {
+    ca,
+    agent,
+    ...credentials,
+    maxPayload: MAX_PACKET_BYTES,
+    perMessageDeflate: false,
+    handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+  });
+  const abort = (): void => socket.terminate();
+  signal.addEventListener('abort', abort);
+  return new Promise<WebSocket>((resolve, reject) => {
+    socket.on('open', () => resolve(socket)).on('error', reject);
+    socket.on(
+      'unexpected-response',
+      (_request, response) => void refusalOf(response).then(reject, reject).finally(abort),
+    );
+  }).finally(() => signal.removeEventListener('abort', abort));
+}
+
+/** How long to wait before another try. The spread keeps a fleet from returning all at once. */
+export function reconnectDelayMs(failures: number): number {
+  return Math.min(5000, 250 * 2 ** failures) * (0.25 + 0.75 * Math.random());
+}

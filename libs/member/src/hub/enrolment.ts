@@ -1,0 +1,122 @@
+import { createHash, randomBytes, X509Certificate } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ANNOTATION, caHashOf, digestOf, SetupError } from '@umbra/api';
+import { Client } from '@umbra/client';
+import { messageOf, StatusError } from '@umbra/kube';
+import type { Logger } from 'pino';
+import { requestCertificate } from './certificate.js';
+import type { Identity } from './identity.js';
+import { describeUnreachable, fetchPinnedAuthority, proxyFor, type Route } from './route.js';
+
+export type EnrolmentOptions = { hubUrl: string; ca?: string; caHash?: string; token?: string; name: string };
+
+/** How long a first contact keeps trying, which is enough for a hub to restart. */
+const PATIENCE_MS = 5000;
+const RETRY_MS = 500;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Gets and renews the certificate by which the hub knows this cluster. */
+export class Enrolment {
+  constructor(
+    readonly options: EnrolmentOptions,
+    readonly agent: { identity: Identity; clusterId: string; log: Logger; signal: AbortSignal },
+  ) {}
+
+  async findRoute(): Promise<Route> {
+    const { hubUrl: url, ca, caHash } = this.options;
+    const agent = proxyFor(url);
+    const known = this.agent.identity.remembered['ca.crt'];
+    if (ca) return { url, agent, ca };
+    if (known && (caHash ?? caHashOf(known)) === caHashOf(known)) return { url, agent, ca: known };
+    if (!caHash) throw new SetupError('give --ca-file or --ca-hash, as `kubectl umbra token create --join` prints it');
+    return { url, agent, ca: await this.#patiently(() => fetchPinnedAuthority(url, agent, caHash)) };
+  }
+
+  /** A token that has been used is not tried again, or deleting a Cluster would not keep its agent out. */
+  get hasFreshToken(): boolean {
+    return (
+      this.options.token !== undefined && digestOf(this.options.token) !== this.agent.identity.remembered['joined-with']
+    );
+  }
+
+  async join(route: Route): Promise<void> {
+    const { identity, clusterId, log, signal } = this.agent;
+    const { token, name: cluster } = this.options;
+    if (!token)
+      throw new SetupError('this cluster has not joined yet; give --token, from `kubectl umbra token create --join`');
+    const key = identity.remembered['tls.key'];
+    const name = `join-${cluster}-${createHash('sha256')
+      .update(key + token)
+      .digest('hex')
+      .slice(0, 10)}`;
+    const annotations = { [ANNOTATION.joinName]: cluster, [ANNOTATION.joinId]: clusterId };
+    const onPending = (): void =>
+      log.info({ command: `kubectl certificate approve ${name}` }, 'waiting for an administrator to approve the join');
+    const hub = Client.fromServer({ server: route.url, ca: route.ca, agent: route.agent, token });
+    const certificate = await this.#patiently(() =>
+      requestCertificate(hub, { name, key, annotations, onPending, signal }),
+    ).finally(() => hub.close());
+    await identity.save({
+      'tls.crt': certificate,
+      'ca.crt': route.ca,
+      'issued-at': String(Date.now()),
+      'joined-with': digestOf(token),
+    });
+    log.info({ cluster }, 'joined');
+  }
+
+  /** Renews at half of each certificate's life, until the agent stops. */
+  async keepRenewing(route: Route): Promise<void> {
+    const { identity, log, signal } = this.agent;
+    while (!signal.aborted) {
+      const { 'tls.key': key, 'tls.crt': cert = '', 'issued-at': issuedAt } = identity.remembered;
+      const expiresAt = Date.parse(new X509Certificate(cert).validTo);
+      const lifetime = expiresAt - Number(issuedAt ?? 0);
+      let waitMs = expiresAt - lifetime / 2 - Date.now();
+      if (waitMs <= 0) {
+        const hub = Client.fromServer({ server: route.url, ca: route.ca, agent: route.agent, cert, key });
+        try {
+          const renewed = await requestCertificate(hub, {
+            name: `renew-${randomBytes(10).toString('hex')}`,
+            key,
+            signal,
+          });
+          await identity.save({ 'tls.crt': renewed, 'issued-at': String(Date.now()) });
+          log.info('renewed the certificate');
+        } catch (error) {
+          if (!signal.aborted) log.warn({ reason: messageOf(error) }, 'cannot renew the certificate');
+          waitMs = Math.max(RETRY_MS, Math.min(60_000, lifetime / 20));
+        } finally {
+          hub.close();
+        }
+      }
+      await sleep(Math.min(MAX_TIMER_MS, Math.max(0, waitMs)), undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  async #patiently<T>(attempt: () => Promise<T>): Promise<T> {
+    const { signal } = this.agent;
+    for (let failedAt: number | undefined; ;) {
+      const startedAt = performance.now();
+      try {
+        return await attempt();
+      } catch (error) {
+        if (error instanceof SetupError || signal.aborted) throw error;
+        if (error instanceof StatusError && error.code < 500)
+          throw new SetupError(`the hub refused the join (${error.code}): ${error.message}`);
+        const message =
+          error instanceof StatusError
+            ? `the hub cannot take a join now: ${error.message}`
+            : describeUnreachable(this.options.hubUrl, error);
+        // An attempt that waited long for approval was getting through until just now.
+        if (failedAt === undefined || performance.now() - startedAt > 60_000) failedAt = performance.now();
+        if (
+          /CERT|SIGNATURE/.test((error as NodeJS.ErrnoException).code ?? '') ||
+          performance.now() - failedAt > PATIENCE_MS
+        )
+          throw new SetupError(message);
+        await sleep(RETRY_MS, undefined, { signal });
+      }
+    }
+  }
+}

@@ -1,0 +1,156 @@
+import {
+  BATCH_BYTES,
+  type AgentMessage,
+  type Binding,
+  type BoundReceipt,
+  type BoundReport,
+  type ObjectKey,
+  type Receipt,
+  type Report,
+} from '@umbra/api';
+import { canonicalJson, type KubeObject } from '@umbra/kube';
+
+export type Outcome = { receipt: Receipt; object?: KubeObject; repaired?: string };
+export type BoundObject = { object: KubeObject; bindings: Binding[]; depth: number };
+
+const LINGER_MS = 50;
+const MAX_ITEMS = 500;
+/** What the store takes, with room for the escapes that a string inside JSON needs. */
+const MAX_OBJECT_BYTES = 1400 * 1024;
+
+/** An object that is too large to store is reported without its bulk. */
+function encode(object: KubeObject): string {
+  const text = JSON.stringify(object);
+  if (Buffer.byteLength(text) <= MAX_OBJECT_BYTES) return text;
+  const { apiVersion, kind, metadata, status } = object;
+  const slim = JSON.stringify({ apiVersion, kind, metadata, status });
+  return slim.length < MAX_OBJECT_BYTES / 4 ? slim : JSON.stringify({ apiVersion, kind, metadata });
+}
+
+const boundReceipt = (key: ObjectKey, { object, bindings }: BoundObject): BoundReceipt => ({
+  key,
+  version: object.metadata.resourceVersion ?? '',
+  bindings,
+});
+
+/** Sends the hub what differs from what it has. One batch is in flight at a time, and changes merge meanwhile. */
+export class Reporter {
+  readonly #outcomes = new Map<ObjectKey, Outcome>();
+  readonly #bound = new Map<ObjectKey, BoundObject>();
+  /** What the hub has, or will once the batch in flight is stored. */
+  #hubReports = new Map<ObjectKey, string>();
+  #hubBound = new Map<ObjectKey, BoundReceipt>();
+  readonly #dueReports = new Set<ObjectKey>();
+  readonly #dueBound = new Set<ObjectKey>();
+  #send: ((message: AgentMessage) => void) | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #inFlight = false;
+
+  get backlog(): number {
+    return this.#dueReports.size + this.#dueBound.size;
+  }
+
+  receiptOf(key: ObjectKey): Receipt | undefined {
+    return this.#outcomes.get(key)?.receipt;
+  }
+
+  /** The hub's receipts stand in for those that this process does not have, which is how an agent remembers. */
+  connect(known: { reports: Receipt[]; bound: BoundReceipt[] }, send: (message: AgentMessage) => void): void {
+    this.#hubReports = new Map(known.reports.map((receipt) => [receipt.key, canonicalJson(receipt)]));
+    this.#hubBound = new Map(known.bound.map((receipt) => [receipt.key, receipt]));
+    for (const key of this.#outcomes.keys()) this.#dueReports.add(key);
+    for (const key of this.#bound.keys()) this.#dueBound.add(key);
+    for (const receipt of known.reports)
+      if (!this.#outcomes.has(receipt.key)) this.#outcomes.set(receipt.key, { receipt });
+    this.#send = send;
+    this.stored();
+  }
+
+  disconnect(): void {
+    this.#send = undefined;
+  }
+
+  stored(): void {
+    this.#inFlight = false;
+    this.#schedule();
+  }
+
+  /** With a `uid` and no object, the last object stands. */
+  report(outcome: Outcome): void {
+    const { key, uid } = outcome.receipt;
+    const last = this.#outcomes.get(key);
+    this.#outcomes.set(key, {
+      ...outcome,
+      object: outcome.object ?? (uid === undefined ? undefined : last?.object),
+      repaired: outcome.repaired ?? last?.repaired,
+    });
+    this.#dueReports.add(key);
+    this.#schedule();
+  }
+
+  forget(key: ObjectKey): void {
+    for (const map of [this.#outcomes, this.#hubReports, this.#dueReports]) map.delete(key);
+  }
+
+  setBound(key: ObjectKey, bound: BoundObject | undefined): void {
+    if (bound) this.#bound.set(key, bound);
+    else this.#bound.delete(key);
+    this.#dueBound.add(key);
+    this.#schedule();
+  }
+
+  /** Withdraws what the hub still has from before a restart, once it is known not to be bound any more. */
+  withdrawStaleBound(isResolved: (root: ObjectKey) => boolean): void {
+    for (const { key, bindings } of this.#hubBound.values()) {
+      if (!this.#bound.has(key) && bindings.every(({ root }) => isResolved(root))) this.setBound(key, undefined);
+    }
+  }
+
+  #schedule(): void {
+    if (this.#inFlight || !this.#send || this.backlog === 0) return;
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#flush();
+    }, LINGER_MS);
+  }
+
+  #flush(): void {
+    if (this.#inFlight || !this.#send) return;
+    const batch = { reports: [] as Report[], bound: [] as BoundReport[], unbound: [] as ObjectKey[] };
+    let [bytes, items] = [0, 0];
+    const hasRoom = (): boolean => bytes < BATCH_BYTES && items < MAX_ITEMS;
+    const take = (object: KubeObject | undefined): string | undefined => {
+      const text = object && encode(object);
+      bytes += text?.length ?? 0;
+      items++;
+      return text;
+    };
+    for (const key of this.#dueReports) {
+      if (!hasRoom()) break;
+      this.#dueReports.delete(key);
+      const outcome = this.#outcomes.get(key);
+      const signature = canonicalJson(outcome?.receipt);
+      if (!outcome || signature === this.#hubReports.get(key)) continue;
+      this.#hubReports.set(key, signature);
+      batch.reports.push({ ...outcome.receipt, object: take(outcome.object), repaired: outcome.repaired });
+      outcome.repaired = undefined;
+    }
+    // The hub checks a binding against its parent, so parents go first.
+    const depthOf = (key: ObjectKey): number => this.#bound.get(key)?.depth ?? 0;
+    for (const key of [...this.#dueBound].sort((a, b) => depthOf(a) - depthOf(b))) {
+      if (!hasRoom()) break;
+      this.#dueBound.delete(key);
+      const bound = this.#bound.get(key);
+      const receipt = bound && boundReceipt(key, bound);
+      if (canonicalJson(receipt ?? null) === canonicalJson(this.#hubBound.get(key) ?? null)) continue;
+      const object = take(bound?.object);
+      if (receipt) this.#hubBound.set(key, receipt);
+      else this.#hubBound.delete(key);
+      if (receipt && object) batch.bound.push({ ...receipt, object });
+      else batch.unbound.push(key);
+    }
+    if (items === 0) return;
+    this.#inFlight = true;
+    this.#send({ type: 'reports', ...batch });
+  }
+}
