@@ -17,3 +17,4 @@ export { run, type RunOptions, type RunResult } from './run.js';
 export { tool } from './tools.js';
 export { until } from './until.js';
 export { provisionVolumes, STORAGE_CLASS } from './volumes.js';
+export * from './manifests.js';
