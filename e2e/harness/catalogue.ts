@@ -72,6 +72,8 @@ export const TOOLS = {
     accepts: /\(PostgreSQL\) (1[4-9]|[2-9]\d)/,
     conda: 'postgresql>=14',
   },
+  /** The image's Node.js. */
+  node24: { program: 'node', versionArgs: ['--version'], accepts: /^v24\./, conda: 'nodejs=24' },
 } satisfies Record<string, Tool>;
 
 export type ToolName = keyof typeof TOOLS;

@@ -38,6 +38,8 @@ export async function writeCertificates(folder: string, subjects: Record<string,
   const loopback = new x509.SubjectAlternativeNameExtension([
     { type: 'ip', value: '127.0.0.1' },
     { type: 'dns', value: 'localhost' },
+    // Where pods look for their API server.
+    { type: 'ip', value: '10.96.0.1' },
   ]);
   for (const [name, subject] of Object.entries(subjects)) {
     const { publicKey, privateKey } = await newKeys();

@@ -66,7 +66,7 @@ async function main(args: string[]): Promise<number> {
   const settings = await installTools([
     'helm3',
     'postgres',
-    ...(isSandboxed ? (['kube-scheduler', 'kubelet'] as const) : []),
+    ...(isSandboxed ? (['kube-scheduler', 'kubelet', 'node24'] as const) : []),
   ]);
   const scratch = temporaryFolder('umbra');
   // PostgreSQL refuses to run as root, and must reach its own folder in here.

@@ -26,6 +26,10 @@ interface Survey {
 }
 type Surveys = Map<ObjectKey, Survey>;
 
+type Finding = Explanation['clusters'][number]['findings'][number];
+
+/** The reasons for which a template is not sent to a cluster at all. */
+const PASSED_BY = ['NoSubscription', 'NotSelected', 'Tainted', 'NotChosen', 'NotWanted', 'FailedOver'];
 const GOOD = ['Ready', 'Bound', 'Running', 'Succeeded', 'Active'];
 
 export function addTree(program: Command): void {
@@ -92,8 +96,7 @@ async function templateTree(hub: Hub, template: KubeObject): Promise<Node> {
     surveys.set(dependency, await survey(hub, { ...parts, apiVersion: await versionOf(hub, parts.group) }));
   });
   const children = explanation.clusters.map(({ cluster }): Node => {
-    const isThere = (each: ObjectKey): boolean => findingOf(surveys.get(each), cluster)?.reason !== 'NotSelected';
-    const dependencies = isThere(key) ? explanation.dependencies : [];
+    const dependencies = findingsOf(surveys.get(key), cluster).some(isDelivered) ? explanation.dependencies : [];
     const nodes = dependencies.map((each) => objectNode(each, cluster, surveys, 'dependency', []));
     return { ...objectNode(key, cluster, surveys, 'cluster', nodes), name: cluster };
   });
@@ -116,19 +119,22 @@ async function survey({ client }: Hub, template: Ref): Promise<Survey> {
   }
 }
 
+function findingsOf(found: Survey | undefined, cluster: string): Finding[] {
+  return found?.explanation?.clusters.find((each) => each.cluster === cluster)?.findings ?? [];
+}
+
 /** With several Subscriptions, one that delivers the object counts for more than one that passes the cluster by. */
-function findingOf(found: Survey | undefined, cluster: string): { reason: string; message: string } | undefined {
-  const findings = found?.explanation?.clusters.find((each) => each.cluster === cluster)?.findings ?? [];
-  return (
-    findings.find(({ reason }) => reason === 'Ready') ??
-    findings.find(({ reason }) => reason !== 'NotSelected') ??
-    findings[0]
-  );
+function mainFinding(findings: Finding[]): Finding | undefined {
+  return findings.find(({ reason }) => reason === 'Ready') ?? findings.find(isDelivered) ?? findings[0];
+}
+
+function isDelivered({ reason }: Finding): boolean {
+  return !PASSED_BY.includes(reason);
 }
 
 function objectNode(key: ObjectKey, cluster: string, surveys: Surveys, role: Node['role'], dependencies: Node[]): Node {
   const found = surveys.get(key);
-  const { reason, message } = findingOf(found, cluster) ?? {};
+  const { reason, message } = mainFinding(findingsOf(found, cluster)) ?? {};
   const bound = (found?.bound ?? []).filter(({ metadata }) => metadata.labels?.[LABEL.cluster] === cluster);
   const children = [...dependencies, ...bound.map(boundNode)];
   return { name: describeKey(key), role, health: reason, message: reason === 'Ready' ? undefined : message, children };

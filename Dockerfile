@@ -1,0 +1,19 @@
+# The full image has a compiler, for platforms where better-sqlite3 has no prebuilt binary.
+FROM node:24-bookworm AS build
+WORKDIR /src
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --ignore-scripts --no-audit --no-fund && npm rebuild better-sqlite3
+COPY . .
+# The bundler needs the development packages, so they are pruned afterwards and not left out.
+RUN npm run prepare && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+
+# e2e/deploy/image.ts lays its image out from this stage, and knows COPY --from, ENV, USER and CMD.
+FROM node:24-bookworm-slim
+COPY --from=build /src/package.json /app/package.json
+COPY --from=build /src/node_modules /app/node_modules
+COPY --from=build /src/dist/umbra-hub.js /app/bin/umbra-hub
+COPY --from=build /src/dist/umbra-agent.js /app/bin/umbra-agent
+ENV PATH=/app/bin:/usr/local/bin:/usr/bin:/bin
+ENV NODE_ENV=production
+USER 65532:65532
+CMD ["umbra-hub", "--help"]

@@ -1,0 +1,62 @@
+// `npm run demo [-- --once]`: a hub and two real clusters on this machine, and a walk from a claim to its volumes.
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { messageOf } from '@umbra/kube';
+import { builtProgram, provisionVolumes, startAgent, startCluster, startHub, type Cluster } from '../harness/index.js';
+import { allFinished, Teardown } from '../harness/teardown.js';
+import { Shell } from './shell.js';
+import { tellStory } from './story.js';
+
+const ENVIRONMENTS = { c1: 'dev', c2: 'prod' };
+
+async function demo(teardown: Teardown, staysUp: boolean): Promise<void> {
+  const kept = <T extends { stop(): Promise<void> }>(started: T): T => {
+    teardown.add(() => started.stop());
+    return started;
+  };
+  if (!existsSync(builtProgram('umbra-hub'))) throw new Error('the programs are not built: run `npm run build`');
+  const shell = kept(await Shell.open());
+  shell.say('Starting a hub and two Kubernetes control planes. The first run installs etcd and Kubernetes.');
+  const startMember = async ([name, env]: [string, string]): Promise<{
+    name: string;
+    env: string;
+    cluster: Cluster;
+  }> => {
+    const cluster = kept(await startCluster());
+    await provisionVolumes(cluster);
+    console.log(`${name} is up at ${cluster.server}`);
+    return { name, env, cluster };
+  };
+  const [hub, members] = await allFinished([
+    startHub().then(kept),
+    allFinished(Object.entries(ENVIRONMENTS).map(startMember)),
+  ]);
+  console.log(`The hub is up at ${hub.url}`);
+  shell.useHub(hub.kubeconfig);
+
+  shell.say('Each cluster runs an agent, which joins with a token. The token decides its labels.');
+  for (const { name, env, cluster } of members) {
+    const token = (await shell.run(`kubectl umbra token create --join --labels env=${env} -o token`)).trim();
+    shell.show(`umbra-agent --hub ${hub.url} --ca-file ca.crt --token ${token} --name ${name} &`);
+    kept(await startAgent({ hub, cluster, name, token }));
+  }
+  await tellStory(shell, hub.client);
+  if (!staysUp) return;
+
+  shell.say('The fleet stays up until Ctrl-C. Its clusters have no nodes, so pods stay Pending. In another terminal:');
+  console.log(`source ${shell.settingsFile}\nkubectl umbra --help\n`);
+  for (const { name, cluster } of members) console.log(`${name}'s own kubeconfig is ${cluster.kubeconfig}`);
+  await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
+}
+
+const teardown = new Teardown();
+try {
+  const { values } = parseArgs({ options: { once: { type: 'boolean' } } });
+  await demo(teardown, !values.once);
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+} finally {
+  await teardown.run();
+}
