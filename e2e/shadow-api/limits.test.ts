@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
+import { connect } from 'node:tls';
+import { KubeConfig } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startHub, type Hub } from '../harness/index.js';
 import { apply, get, jsonPatch, merge, post, send, type Request } from './wire.js';
@@ -72,6 +74,24 @@ it('refuses a body of no stated length once it passes the limit', async () => {
   const [response] = (await once(request, 'response')) as [IncomingMessage];
   request.destroy();
   expect(response.statusCode).toBe(413);
+});
+
+it('takes a large request that arrives before the last reply has drained', async () => {
+  const data = { x: 'x'.repeat(900_000) };
+  for (let count = 0; count < 20; count++)
+    await send(hub.client, post(MAPS, { metadata: { name: `big-${count}` }, data }));
+  const config = new KubeConfig();
+  config.loadFromFile(hub.kubeconfig);
+  const options = {};
+  await config.applyToHTTPSOptions(options);
+  const socket = connect({ ...options, host: '127.0.0.1', port: hub.port });
+  socket.write(`GET ${MAPS} HTTP/1.1\r\nHost: hub\r\n\r\n`);
+  await once(socket, 'readable');
+  const body = JSON.stringify({ metadata: { name: 'next' }, data });
+  socket.write(
+    `POST ${MAPS} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\nContent-Length: ${body.length}\r\n\r\n${body}`,
+  );
+  expect(Buffer.concat(await socket.toArray()).includes('HTTP/1.1 201')).toBe(true);
 });
 
 it('stores a Secret of 1 MiB', async () => {

@@ -43,6 +43,16 @@ function refuseMalformed(error: NodeJS.ErrnoException, socket: Socket): void {
   socket.end(`${head}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => socket.destroy());
 }
 
+/**
+ * Node pauses its HTTP parser when a request arrives before the last reply has drained. TLS then feeds it what was
+ * already decrypted, and the connection dies of `HPE_PAUSED`. Once a socket has had a `data` listener, its bytes reach
+ * the parser through the stream, which heeds the pause.
+ */
+function readThroughStream(socket: Socket): void {
+  const listener = (): void => undefined;
+  socket.on('data', listener).off('data', listener);
+}
+
 /** An HTTPS server whose every error is a Status. It reads no body, so that a route may stream one. */
 export function createServer({ tls, log }: ServerOptions): FastifyInstance {
   const app = Fastify({
@@ -60,6 +70,7 @@ export function createServer({ tls, log }: ServerOptions): FastifyInstance {
     clientErrorHandler: refuseMalformed,
   });
   app.server.headersTimeout = HEADERS_TIMEOUT_MS;
+  app.server.on('secureConnection', readThroughStream);
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', (_request, _payload, done) => done(null));
   app.setErrorHandler((error, _request, reply) => sendError(error, reply));
