@@ -5,5 +5,6 @@ export { collectGarbage } from './garbage/collector.js';
 export { Kinds } from './kinds.js';
 export { Objects } from './objects.js';
 export * from './record.js';
+export { warner } from './rest/warnings.js';
 export { registerApi, type ApiOptions } from './routes.js';
 export { createServer, type ServerOptions } from './server.js';

@@ -1,5 +1,6 @@
 import { objectKey, parseBoundName, selectorIn } from '@umbra/api';
-import { badRequest, conflict, matchesLabelSelector, notFound, parseLabelSelector } from '@umbra/kube';
+import { warner } from '@umbra/apiserver';
+import { badRequest, conflict, matchesLabelSelector, notFound, parseLabelSelector, StatusError } from '@umbra/kube';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Fleet } from '../context.js';
 import { targetClusters } from '../delivery/standing.js';
@@ -14,6 +15,7 @@ export const POD_STREAMS = ['log', 'exec', 'attach', 'portforward'];
 
 const NATIVE = /^(\/clusters\/([^/?]+)\/proxy)((?:[/?].*)?)$/s;
 const CLUSTERNET = /^(\/apis\/proxies\.clusternet\.io\/v1alpha1\/sockets\/([^/?]+)\/proxy\/direct)((?:[/?].*)?)$/s;
+const DISCOVERY = /^\/apis?(\?|$)/;
 
 type Target = { prefix: string; cluster: string; url: string };
 
@@ -85,7 +87,12 @@ export function registerProxy(
   ): void => {
     app.all(path, async (request, reply) => {
       await cache.sync();
-      return proxy(request, reply, await find(request, reply));
+      const target = await find(request, reply);
+      return proxy(request, reply, target).catch((error: unknown) => {
+        // kubectl starts with discovery, and of a failure there it shows the warnings but not the Status.
+        if (error instanceof StatusError && DISCOVERY.test(target.url)) warner(reply)(error.message);
+        throw error;
+      });
     });
   };
   for (const tail of ['', '/*']) {
