@@ -83,7 +83,13 @@ export class Node {
 
   #configureRuntime(): void {
     const { folder } = this.#site;
-    const ipam = { type: 'host-local', dataDir: join(folder, 'addresses'), subnet: claimSubnet() };
+    // The route is to the addresses of Services, which a test may serve.
+    const ipam = {
+      type: 'host-local',
+      dataDir: join(folder, 'addresses'),
+      subnet: claimSubnet(),
+      routes: [{ dst: '10.96.0.0/16' }],
+    };
     mkdirSync(join(folder, 'cni'));
     writeFileSync(
       join(folder, 'cni/pods.conflist'),
