@@ -45,7 +45,7 @@ export async function tellStory(shell: Shell, hub: Client): Promise<void> {
   await shell.run('kubectl umbra apply -f deploy/examples/grant.yaml');
   await shell.run('kubectl umbra token create --user alice --group shop-team -o kubeconfig > alice.kubeconfig');
   await shell.run('kubectl umbra get pv --kubeconfig alice.kubeconfig');
-  await shell.run('kubectl umbra get pvc -n shop --cluster-id c2 --kubeconfig alice.kubeconfig', 1);
+  await shell.run('kubectl get --raw /clusters/c2/proxy/api/v1/namespaces/shop/pods --kubeconfig alice.kubeconfig', 1);
 
   shell.say('The whole fleet, on one screen.');
   await shell.run('kubectl umbra status');
