@@ -47,7 +47,9 @@ export class Interpreters {
   }
 
   health(live: KubeObject): Health {
-    if (live.metadata.deletionTimestamp) return progressing('Terminating');
+    // A finished Job is last seen as its TTL deletes it, and that is how it stays.
+    if (live.metadata.deletionTimestamp && !traitsOf(groupKindOf(live)).runsOnce?.finished(live))
+      return progressing('Terminating');
     if (!isObserved(live)) return progressing('NotObserved');
     const rules = this.#of(live).flatMap(({ healthy }) => healthy ?? []);
     try {
