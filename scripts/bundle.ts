@@ -63,7 +63,7 @@ async function bundle(name: string, entry: string): Promise<void> {
     minify: true,
     external: ['better-sqlite3', 'pg-native', 'bufferutil', 'utf-8-validate'],
     banner: { js: (isProgram ? SHEBANG : '') + REQUIRE },
-    plugins: [kubeconfigOnly, usedPartsOnly],
+    plugins: [kubeconfigOnly, nativeFetch, usedPartsOnly],
     logLevel: 'warning',
     write: false,
   });
