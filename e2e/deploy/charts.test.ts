@@ -1,0 +1,139 @@
+import { chmodSync, mkdirSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { afterAll, beforeAll, describe, expect, it, onTestFailed } from 'vitest';
+import { allFinished } from '../harness/teardown.js';
+import { canRunPods, canUse, commandLine, run, startCluster, temporaryFolder, tool } from '../harness/index.js';
+import type { Cluster, CommandLine } from '../harness/index.js';
+import { buildImage } from './image.js';
+import { endpointsOf, serveAddress } from './service-proxy.js';
+
+const chart = (name: string) => fileURLToPath(new URL(`../../deploy/charts/umbra-${name}`, import.meta.url));
+const words = (command: string) => command.split(' ');
+
+describe.runIf(canRunPods() && (await canUse('node24')))('the charts, on real pods', () => {
+  let cluster: Cluster;
+  let hub: CommandLine;
+  const kubectl = async (command: string) => (await cluster.kubectl(words(command))).stdout;
+
+  /** Each hub gets a namespace, and an address that both pods and this process can reach. */
+  async function installHub(namespace: string, host: string, values: string): Promise<CommandLine> {
+    await serveAddress(cluster, { host, port: 443 }, endpointsOf(cluster, namespace, 'umbra-hub'));
+    const flags = `-n ${namespace} --create-namespace --set publicUrl=https://${host},${values}`;
+    const { stdout: notes } = await cluster.helm(['upgrade', '--install', 'umbra-hub', chart('hub'), ...words(flags)]);
+    await kubectl(`rollout status -n ${namespace} deploy/umbra-hub --timeout 60s`);
+    await paste(/^ *\(umask.*$/m.exec(notes)![0]);
+    const kubeconfig = join(cluster.folder, `${namespace}.kubeconfig`);
+    await run('mv', ['admin.kubeconfig', kubeconfig], { cwd: cluster.folder });
+    return commandLine(kubeconfig, cluster.folder);
+  }
+
+  /** Runs printed instructions as they stand. */
+  async function paste(script: string): Promise<void> {
+    const PATH = [dirname(await tool('helm')), dirname(await tool('kubectl')), process.env.PATH].join(delimiter);
+    const env = { PATH, KUBECONFIG: cluster.kubeconfig, HOME: cluster.folder };
+    await run('sh', ['-ec', script], { cwd: cluster.folder, env });
+  }
+
+  async function installAgent(name: string, more = ''): Promise<void> {
+    const { stdout } = await hub.umbra(words('token create --join'));
+    await paste(`${/^helm install .*\n.*/m.exec(stdout)![0].replace('name=NAME', `name=${name}`)} ${more}`);
+    await kubectl('rollout status -n umbra-system deploy/umbra-agent --timeout 60s');
+  }
+
+  async function uninstall(release: string, namespace: string): Promise<void> {
+    await cluster.helm(['uninstall', release, '-n', namespace]);
+    await expect.poll(() => kubectl(`get pods -n ${namespace} -o name`)).toBe('');
+  }
+
+  async function deliver(namespace: string, name: string): Promise<void> {
+    await hub.kubectl(words(`create configmap ${name} -n ${namespace}`));
+    await hub.umbra(words(`subscribe ${name} cm/${name} -n ${namespace} --all-clusters`));
+    await hub.kubectl(words(`wait --for condition=Ready sub/${name} -n ${namespace} --timeout 60s`));
+    expect(await kubectl(`get cm ${name} -n ${namespace} -o name`)).toBe(`configmap/${name}\n`);
+  }
+
+  function showLogsOnFailure(): void {
+    onTestFailed(async () => {
+      console.error(await kubectl('get pods -A'));
+      const { items } = await cluster.client.list({ apiVersion: 'v1', kind: 'Pod' });
+      for (const pod of items)
+        for await (const line of cluster.client.logLines(pod, { tailLines: 15 })) console.error(line);
+    });
+  }
+
+  beforeAll(async () => {
+    const folder = temporaryFolder('image');
+    const [image] = await allFinished([
+      buildImage('localhost/umbra-fleet:0.1.0', folder.path),
+      startCluster({ nodes: true }).then((started) => (cluster = started)),
+    ]);
+    await cluster.loadImage(image).finally(folder.remove);
+    const apiServer = { host: '127.0.0.1', port: Number(new URL(cluster.server).port) };
+    await serveAddress(cluster, { host: '10.96.0.1', port: 443 }, async () => apiServer);
+  }, 400_000);
+  afterAll(() => cluster?.stop());
+
+  it('run a hub on SQLite, which an agent joins with the printed command', async () => {
+    showLogsOnFailure();
+    // A host path does not take the pod's fsGroup, as a real disk would.
+    const path = join(cluster.folder, 'disk');
+    mkdirSync(path);
+    chmodSync(path, 0o777);
+    const spec = { capacity: { storage: '5Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path } };
+    await cluster.client.create({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'disk' }, spec });
+    for (const name of ['sqlite', 'umbra-system']) {
+      const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+      await cluster.client.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
+    }
+
+    hub = await installHub('sqlite', '10.96.1.1', 'store.type=sqlite');
+    await installAgent('c1');
+    await deliver('default', 'first');
+
+    const inAgent = words('exec deploy/umbra-agent -n umbra-system -- sh -c');
+    const { stdout } = await hub.umbra([...inAgent, 'node --version; id -u; wget -qO- 127.0.0.1:8080/metrics']);
+    expect(stdout).toMatch(/^v24\..*\n65532\n[^]*^umbra_/m);
+    expect((await hub.kubectl(words('get --raw /metrics'))).stdout).toMatch(/^umbra_/m);
+    for (const program of ['-n sqlite deploy/umbra-hub', '-n umbra-system deploy/umbra-agent']) {
+      for (const line of (await kubectl(`logs ${program}`)).trim().split('\n'))
+        expect(JSON.parse(line)).toHaveProperty('level');
+    }
+  });
+
+  it("keep the hub's data and key through an uninstall, and workloads through the agent's", async () => {
+    showLogsOnFailure();
+    await uninstall('umbra-hub', 'sqlite');
+    await cluster.helm(['install', 'umbra-hub', chart('hub'), ...words('-n sqlite --set publicUrl=https://10.96.1.1')]);
+    await kubectl('rollout status -n sqlite deploy/umbra-hub --timeout 60s');
+    await expect.poll(() => hub.kubectl(words('get sub/first')).then(({ code }) => code)).toBe(0);
+
+    await uninstall('umbra-agent', 'umbra-system');
+    expect(await kubectl('get cm first -o name')).toBe('configmap/first\n');
+    await cluster.helm(words('uninstall umbra-hub -n sqlite'));
+    await kubectl('delete secret umbra-agent -n umbra-system');
+  });
+
+  it('run two replicas on custom resources, and an agent that is narrowed to one namespace', async () => {
+    showLogsOnFailure();
+    hub = await installHub('records', '10.96.1.2', 'store.type=crd,replicas=2');
+    await kubectl('create namespace shop');
+    await installAgent(
+      'c2',
+      '--set namespaces={shop} --set impersonate.users={admin} --set impersonate.groups={system:masters}',
+    );
+    await hub.kubectl(words('create namespace shop'));
+    await deliver('shop', 'second');
+
+    const canI = (what: string) =>
+      cluster.kubectl(words(`auth can-i ${what} --as system:serviceaccount:umbra-system:umbra-agent`), {
+        check: false,
+      });
+    expect((await canI('get secrets -n default')).stdout).toBe('no\n');
+    expect((await canI('impersonate groups/system:masters')).stdout).toBe('no\n');
+    // Connections go to the replicas in turn, and only one of them holds the agent's.
+    for (let turn = 0; turn < 2; turn++) {
+      expect((await hub.umbra(words('auth whoami --cluster-id c2'))).stdout).toContain('umbra:admin');
+    }
+  });
+});
