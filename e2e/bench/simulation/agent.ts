@@ -1,0 +1,114 @@
+import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  ANNOTATION,
+  VERSION,
+  type AgentMessage,
+  type HubMessage,
+  type ObjectKey,
+  type Order,
+  type Receipt,
+} from '@umbra/api';
+import { Client } from '@umbra/client';
+import { dial, reconnectDelayMs, Reporter, requestCertificate } from '@umbra/member';
+import { Tunnel } from '@umbra/tunnel';
+import { running } from './running.js';
+
+/** What all the agents of a fleet have done between them. */
+export type Tally = {
+  /** Agents that are connected, and have been told that no more orders wait. */
+  current: number;
+  orders: number;
+  lastOrderAt: number;
+  disconnections: number;
+};
+
+export type Surroundings = { url: string; ca: string; tally: Tally; signal: AbortSignal };
+
+const KEEP_ALIVE_MS = 10_000;
+const FACTS = { kubernetesVersion: 'simulated', agentVersion: VERSION, nodes: 3, readyNodes: 3 };
+
+/** An agent with no cluster. It joins, dials and reports with the real agent's code, and applies nothing. */
+export class SimulatedAgent {
+  readonly #name: string;
+  readonly #surroundings: Surroundings;
+  readonly #clusterId = randomUUID();
+  readonly #reporter = new Reporter();
+  readonly #stamps = new Map<ObjectKey, string>();
+
+  constructor(name: string, surroundings: Surroundings) {
+    this.#name = name;
+    this.#surroundings = surroundings;
+  }
+
+  /** Resolves once it has its certificate. It then stays connected until the signal aborts. */
+  async join(token: string): Promise<void> {
+    const { url, ca, signal } = this.#surroundings;
+    const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    const key = privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
+    const annotations = { [ANNOTATION.joinName]: this.#name, [ANNOTATION.joinId]: this.#clusterId };
+    const hub = Client.fromServer({ server: url, ca, token });
+    const cert = await requestCertificate(hub, { name: `join-${this.#name}`, key, annotations, signal }).finally(() =>
+      hub.close(),
+    );
+    void this.#stayConnected({ cert, key });
+  }
+
+  async #stayConnected(credentials: { cert: string; key: string }): Promise<void> {
+    const { url, ca, signal } = this.#surroundings;
+    for (let failures = 0; !signal.aborted; failures++) {
+      const socket = await dial({ url, ca, agent: undefined }, credentials, signal).catch(() => undefined);
+      if (socket) {
+        await this.#converse(socket);
+        failures = 0;
+      }
+      await sleep(reconnectDelayMs(failures));
+    }
+  }
+
+  async #converse(socket: Awaited<ReturnType<typeof dial>>): Promise<void> {
+    const { tally } = this.#surroundings;
+    const reports: Receipt[] = [];
+    let isCurrent = false;
+    const send = (message: AgentMessage): void => tunnel.send(message);
+    const receive = (message: HubMessage): void => {
+      if (message.type === 'receipts') reports.push(...message.reports);
+      if (message.type === 'stored') this.#reporter.stored();
+      if (message.type === 'welcome') {
+        this.#reporter.connect({ reports: reports.splice(0), bound: [] }, send);
+        send({ type: 'facts', facts: FACTS });
+      }
+      if (message.type !== 'orders') return;
+      for (const order of message.orders) this.#obey(order);
+      if (message.complete && !isCurrent) tally.current++;
+      isCurrent ||= message.complete;
+    };
+    const tunnel: Tunnel = new Tunnel(socket, {
+      side: 'agent',
+      keepAliveMs: KEEP_ALIVE_MS,
+      onMessage: (message) => receive(message as HubMessage),
+    });
+    send({ type: 'hello', clusterId: this.#clusterId, stamps: [...this.#stamps] });
+    await tunnel.closed;
+    this.#reporter.disconnect();
+    tally.disconnections++;
+    if (isCurrent) tally.current--;
+  }
+
+  #obey(order: Order): void {
+    const { tally } = this.#surroundings;
+    const { key, stamp } = order;
+    this.#stamps.set(key, stamp);
+    // The RBAC for the hub's administrators is reported like the rest, but is not what a run waits for.
+    if (order.action !== 'apply' || !order.access) tally.orders++;
+    tally.lastOrderAt = performance.now();
+    if (order.action !== 'apply') return;
+    const object = running(order.object, this.#reporter.receiptOf(key));
+    const { uid, resourceVersion: version } = object.metadata;
+    const { digest, templateUid } = order;
+    this.#reporter.report({
+      object,
+      receipt: { key, digest, templateUid, state: 'Applied', uid, version, fields: digest },
+    });
+  }
+}
