@@ -130,6 +130,8 @@ export class Slot {
 
   /** Throws unless every cluster has exactly what it should, and the hub says so. */
   async assertConverged(): Promise<true> {
+    const sub = await read(this.#hub, this.#subscription);
+    const state = `at version ${this.#sent}, its Subscription is ${JSON.stringify([sub?.spec, sub?.status])}`;
     for (const [site, { wanted }] of this.#placements) {
       const found = [
         versionOf(await read(site.client, this.#deployment)),
@@ -137,13 +139,12 @@ export class Slot {
       ];
       if (found.some((version) => version !== (wanted ? this.#sent : 0)))
         throw new Error(
-          `${site.name} has versions ${found.join()} of ${this.name}, and should have ${wanted ? this.#sent : 'none'}`,
+          `${site.name} has versions ${found.join()} of ${this.name}, and should have ${wanted ? 'the latest' : 'none'}; ${state}`,
         );
     }
-    const sub = await read(this.#hub, this.#subscription);
     const placed = [...this.#placements.values()].some(({ wanted }) => wanted);
     if (placed ? conditionOf(sub, 'Ready')?.status !== 'True' : sub)
-      throw new Error(`the Subscription ${this.name} is ${JSON.stringify(sub?.status)}`);
+      throw new Error(`${this.name} is not settled; ${state}`);
     return true;
   }
 

@@ -121,12 +121,10 @@ export function explain(model: Model, key: ObjectKey, user: User): Explanation {
     (cluster) => model.authorizer.reaches(user, { cluster }) || model.ledgers.covering(key, cluster.uid).length > 0,
   );
   return {
-    clusters: clusters
-      .sort(byName)
-      .map((cluster) => ({
-        cluster: cluster.name,
-        findings: findingsIn(model, key, senders, cluster, model.authorizer.allows(user, read, { namespace, cluster })),
-      })),
+    clusters: clusters.sort(byName).map((cluster) => ({
+      cluster: cluster.name,
+      findings: findingsIn(model, key, senders, cluster, model.authorizer.allows(user, read, { namespace, cluster })),
+    })),
     dependencies: [...new Set(wanting.flatMap((id) => model.selections.get(id)?.dependenciesOf(key) ?? []))],
   };
 }

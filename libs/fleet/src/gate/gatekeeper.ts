@@ -54,6 +54,11 @@ export class Gatekeeper {
   start(signal: AbortSignal): void {
     const timer = setInterval(() => this.#review(), REVIEW_MS);
     signal.addEventListener('abort', () => clearInterval(timer));
+    this.#options.metrics.gauge(
+      'requests_in_flight',
+      'Requests, other than watches and streams.',
+      () => this.#inFlight,
+    );
     this.#options.metrics.gauge('open_streams', 'Watches and proxied streams.', () => this.#watched.size);
   }
 
