@@ -41,8 +41,25 @@ const usedPartsOnly: Plugin = {
   },
 };
 
+/** The kubeconfig loader imports node-fetch for calls that we never make. On Node 21 and later, it prints a warning. */
+const nativeFetch: Plugin = {
+  name: 'native-fetch',
+  setup(bundler) {
+    bundler.onLoad({ filter: /[\\/]node_modules[\\/]node-fetch[\\/]/ }, () => ({
+      // Functions, because merely reading `globalThis.Headers` loads all of Node's fetch.
+      contents:
+        'export default (...args) => fetch(...args); export function Headers(init) { return new globalThis.Headers(init); }',
+    }));
+  },
+};
+
+/** V8 keeps a program's source in memory, and one character beyond ASCII, as in a licence, doubles its size there. */
+function asciiOnly(source: string): string {
+  return source.replace(/[\u0080-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 /** A program may be starting from the old file at this moment, so the new one appears whole or not at all. */
-function replaceFile(path: string, contents: string | Uint8Array, mode = 0o644): void {
+function replaceFile(path: string, contents: string, mode = 0o644): void {
   const draft = `${path}.${process.pid}.tmp`;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(draft, contents, { mode });
@@ -67,7 +84,7 @@ async function bundle(name: string, entry: string): Promise<void> {
     logLevel: 'warning',
     write: false,
   });
-  for (const file of outputFiles) replaceFile(file.path, file.contents, isProgram ? 0o755 : 0o644);
+  for (const file of outputFiles) replaceFile(file.path, asciiOnly(file.text), isProgram ? 0o755 : 0o644);
   if (isProgram) return;
   const { declarationsOf } = await import('./declarations.js');
   for (const [path, text] of declarationsOf(ROOT, entry)) replaceFile(join(ROOT, 'dist/types', path), text);
