@@ -74,8 +74,8 @@ export type Ledger = {
   approval?: string;
   /** Clusters that were failed over, and are not chosen again until the Subscription changes. */
   failedOver?: string[];
-  /** How many clusters have left in the current run of departures, and when the last did. */
-  departures?: { count: number; at: number };
+  /** The clusters that have left in the current run of departures, and when the last did. */
+  departures?: { clusters: string[]; at: number };
   rollout?: Rollout;
 };
 

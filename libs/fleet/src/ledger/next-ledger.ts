@@ -32,12 +32,14 @@ function hasLeft({ model, sender }: Step, cluster: Member): boolean {
 }
 
 /** Lets the dropped clusters go, unless so many go at once that someone must approve. */
-function gate({ sender, previous, now }: Step, dropped: string[]): Pick<Ledger, 'approval' | 'departures'> {
-  const recent =
-    previous?.departures && now - previous.departures.at < DEPARTURE_WINDOW_MS ? previous.departures.count : 0;
+function gate({ sender, previous, placement, now }: Step, dropped: string[]): Pick<Ledger, 'approval' | 'departures'> {
   if (dropped.length === 0 || sender.deleting) return { departures: previous?.departures };
   const seats = previous?.seats ?? {};
-  const total = Object.values(seats).filter(({ state }) => state !== 'leaving').length + recent;
+  const { clusters: left = [], at = 0 } = previous?.departures ?? {};
+  const counted = new Set([...placement.chosen.map(({ uid }) => uid), ...dropped]);
+  // One that has come back since, or is leaving again, has not been lost twice.
+  const recent = now - at < DEPARTURE_WINDOW_MS ? left.filter((uid) => !counted.has(uid)) : [];
+  const total = Object.values(seats).filter(({ state }) => state !== 'leaving').length + recent.length;
   const waiting = dropped.filter((uid) => seats[uid]?.state === 'awaiting');
   const approval = digestOf(
     JSON.stringify(dropped.toSorted().map((uid) => [uid, waiting.includes(uid) ? seats[uid]?.since : now])),
@@ -46,9 +48,9 @@ function gate({ sender, previous, now }: Step, dropped: string[]): Pick<Ledger, 
   // Time alone never lets a waiting removal through.
   const unchanged =
     waiting.length === dropped.length && previous?.approval === approval && previous.basis === sender.changedAt;
-  if (unchanged || needsApproval(sender.subscription.spec, dropped.length + recent, total))
+  if (unchanged || needsApproval(sender.subscription.spec, dropped.length + recent.length, total))
     return { approval, departures: previous?.departures };
-  return { departures: { count: recent + dropped.length, at: now } };
+  return { departures: { clusters: [...recent, ...dropped], at: now } };
 }
 
 function nextSeats(step: Step): Pick<Ledger, 'seats' | 'approval' | 'departures'> {
