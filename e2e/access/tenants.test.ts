@@ -156,6 +156,20 @@ describe('delivery lends out no power', () => {
     await expect.poll(() => keyIn(prod, shared)).toBe('edited');
   });
 
+  it("lets no pause of a tenant's hold up an object that they may not write", async () => {
+    const quota = (pods) =>
+      manifest('v1', 'ResourceQuota', 'team/quota', { metadata: { labels: { pin: 'yes' } }, spec: { hard: { pods } } });
+    await applyAll(hub, quota('1'), subscription('team/quota', [quota('1')]));
+    await applyAll(
+      tenant,
+      subscription('team/pin', [{ kind: '*', labelSelector: { matchLabels: { pin: 'yes' } } }], inClusters('dev')),
+    );
+    await reaches(hub, delivery('pin.dev'), 'Applied');
+    await applyAll(tenant, subscription('team/pin', [configMap('team/own')], { ...inClusters('dev'), paused: true }));
+    await applyAll(hub, quota('2'));
+    await expect.poll(async () => (await devCluster.client.get(quota('2'))).spec.hard.pods).toBe('2');
+  });
+
   it("holds, and removes nothing, when an owner's rights lapse", async () => {
     const object = configMap('team/lapsing');
     const access = grant('leaver', 'leaver', { ...dev, role: 'edit', namespaces: ['team'] });

@@ -132,6 +132,12 @@ function reasonToWait(context: Case): [HoldReason, string] | undefined {
 function whenUnwanted(context: Case, dropped: boolean): Outcome {
   const { model, sender, key, cluster, entry, seat } = context;
   const hold = (reason: HoldReason, message: string): Outcome => ({ action: 'hold', reason, message, wanted: false });
+  // Whoever deletes a Subscription has shown the right to remove all that it has put in clusters.
+  const vouched =
+    sender.deleting &&
+    model.ledgers.covering(key, cluster.uid).length === 1 &&
+    model.records.get<StoredReport>(reportKey(key, cluster.uid)) !== undefined;
+  if (!vouched && lacksRight(model, sender.owner, 'delete', key, cluster)) return { action: 'release' };
   if (isPaused(sender, cluster)) return hold('Paused', PAUSED);
   if (seat.state === 'awaiting') return hold('AwaitingApproval', 'its removal waits for `kubectl umbra approve`');
   if (seat.state === 'retiring') return hold('FailingOver', 'it is removed once its replacements are ready');
@@ -140,12 +146,6 @@ function whenUnwanted(context: Case, dropped: boolean): Outcome {
   const wait = leaving ? undefined : reasonToWait(context);
   if (wait) return hold(...wait);
 
-  // Whoever deletes a Subscription has shown the right to remove all that it has put in clusters.
-  const vouched =
-    sender.deleting &&
-    model.ledgers.covering(key, cluster.uid).length === 1 &&
-    model.records.get<StoredReport>(reportKey(key, cluster.uid)) !== undefined;
-  if (!vouched && lacksRight(model, sender.owner, 'delete', key, cluster)) return { action: 'release' };
   const { policy, writer } = entry.onRemove ?? {};
   const honoured =
     policy === 'Keep' ||

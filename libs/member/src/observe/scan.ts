@@ -27,6 +27,7 @@ export class Scan {
   #listed = false;
   #stale = false;
   #stopped = false;
+  #lastFault: string | undefined;
 
   constructor(
     readonly collection: Collection,
@@ -110,10 +111,14 @@ export class Scan {
     try {
       return leadsTo(link, candidate);
     } catch (error) {
-      this.agent.log.debug(
-        { candidate: keyOf(candidate), reason: messageOf(error) },
-        'a rule failed, so the candidate is skipped',
-      );
+      // A rule that fails on one candidate often fails on thousands, in the same way.
+      const reason = messageOf(error);
+      if (reason !== this.#lastFault)
+        this.agent.log.warn(
+          { candidate: keyOf(candidate), reason },
+          'a bound rule failed, so the candidate is skipped',
+        );
+      this.#lastFault = reason;
       return false;
     }
   }
