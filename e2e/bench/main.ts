@@ -4,7 +4,7 @@ import { parseArgs } from 'node:util';
 import { messageOf } from '@umbra/kube';
 import { Teardown } from '../harness/teardown.js';
 import { chartOf } from './chart.js';
-import { isMissed, tableOf, type Figure, type Part } from './figure.js';
+import { isMissed, tableOf, withUnit, type Figure, type Part } from './figure.js';
 import { api } from './parts/api.js';
 import { burst } from './parts/burst.js';
 import { copy } from './parts/copy.js';
@@ -42,7 +42,10 @@ async function measure(name: string, part: Part): Promise<Figure[]> {
   const started = performance.now();
   let failure = '';
   try {
-    for await (const figure of part(teardown)) figures.push(figure);
+    for await (const figure of part(teardown)) {
+      figures.push(figure);
+      console.error(`… ${figure.work}: ${withUnit(figure.measured, figure.unit)}`);
+    }
   } catch (error) {
     failure = `\nFAILED: ${messageOf(error)}\n`;
     process.exitCode = 1;

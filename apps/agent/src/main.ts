@@ -1,3 +1,4 @@
+import './heap.js';
 import { readFileSync } from 'node:fs';
 import {
   addressArgument,

@@ -1,3 +1,4 @@
+import './heap.js';
 import { runProgram, VERSION } from '@umbra/api';
 import { restoredEntry } from '@umbra/fleet';
 import { backupStore, restoreStore } from '@umbra/store';

@@ -11,6 +11,7 @@ import { openHubStore } from '@umbra/store';
 import type { Logger } from 'pino';
 import { prepareDirectory, storeLocation, writeCredentials } from './data-directory.js';
 import type { ServeFlags } from './flags.js';
+import { endStartUp } from './heap.js';
 
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 const urlOf = (host: string, port: number): string => `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
@@ -99,6 +100,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     }).catch((error: unknown) => {
       throw listenError(error, listen);
     });
+    endStartUp();
     for (const notice of notices) log.info(...notice);
     log.info({ url: hub.url, kubeconfig: resolve(dataDir, 'admin.kubeconfig') }, 'the hub is ready');
     if (!stop.aborted) await once(stop, 'abort');

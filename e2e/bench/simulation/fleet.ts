@@ -1,7 +1,16 @@
 import { fork } from 'node:child_process';
 import { once, setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { mintToken, startCluster, startHub, startPostgres, type Hub } from '../../harness/index.js';
+import {
+  applyAll,
+  grant,
+  logIn,
+  mintToken,
+  startCluster,
+  startHub,
+  startPostgres,
+  type Hub,
+} from '../../harness/index.js';
 import type { Teardown } from '../../harness/teardown.js';
 import { repeat } from '../timing.js';
 import { SimulatedAgent, type Tally } from './agent.js';
@@ -34,7 +43,11 @@ export async function startSimulatedFleet(teardown: Teardown, store?: StoreName)
   const tally = { current: 0, orders: 0, lastOrderAt: 0, disconnections: 0 };
   const surroundings = { url: hub.url, ca: readFileSync(hub.caFile, 'utf8'), tally, signal: stop.signal };
 
-  const reader = fork(new URL('reader.ts', import.meta.url), [hub.kubeconfig], { serialization: 'advanced' });
+  await applyAll(hub, grant('reader', 'reader', { role: 'view', namespaces: ['fleet'] }));
+  const { token } = await logIn(hub, 'reader');
+  const reader = fork(new URL('reader.ts', import.meta.url), [hub.url, hub.caFile, token], {
+    serialization: 'advanced',
+  });
   teardown.add(() => reader.kill());
   const tellReader = async (command: 'start' | 'stop'): Promise<number[]> => {
     reader.send(command);

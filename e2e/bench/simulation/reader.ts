@@ -1,12 +1,18 @@
 // A process that reads from the hub at a steady rate, so that the simulated agents' work is no part of its timings.
 // Each message from its parent is answered with the timings since the last one.
+import { readFileSync } from 'node:fs';
+import { Agent } from 'node:https';
 import { Client, ConnectionError } from '@umbra/client';
 
 const INTERVAL_MS = 20;
 const TEMPLATES = '/apis/apps/v1/namespaces/fleet/deployments';
 const LIST_EVERY = 10;
+/** The wait for a free one is part of a read's time. */
+const CONNECTIONS = 4;
 
-const client = Client.fromKubeconfig({ path: process.argv[2] });
+const [server = '', caFile = '', token] = process.argv.slice(2);
+const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS, noDelay: true });
+const client = Client.fromServer({ server, ca: readFileSync(caFile), token, agent });
 const timings: number[] = [];
 let reads = 0;
 let timer: NodeJS.Timeout | undefined;

@@ -40,6 +40,14 @@ function toName({ commonName, organizations }: Subject): x509.Name {
   ]);
 }
 
+type Issuer = { name: x509.Name; key: webcrypto.CryptoKey; keyIdentifier: x509.Extension };
+
+async function toIssuer({ key, cert }: KeyPairPem): Promise<Issuer> {
+  const { subjectName: name, publicKey } = new x509.X509Certificate(cert);
+  const keyIdentifier = await x509.AuthorityKeyIdentifierExtension.create(publicKey);
+  return { name, key: await toSigningKey(key), keyIdentifier };
+}
+
 export async function createAuthority(): Promise<KeyPairPem> {
   const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const key = toPem(privateKey);
@@ -64,6 +72,7 @@ export async function createAuthority(): Promise<KeyPairPem> {
 /** The hub's certificate authority. */
 export class Authority {
   readonly #pair: KeyPairPem;
+  #issuer: Promise<Issuer> | undefined;
 
   constructor(pair: KeyPairPem) {
     this.#pair = pair;
@@ -74,15 +83,15 @@ export class Authority {
   }
 
   async sign(publicKey: KeyObject, { subject, lifetimeMs, hosts }: CertificateOrder): Promise<string> {
-    const issuer = new x509.X509Certificate(this.#pair.cert);
+    const issuer = await (this.#issuer ??= toIssuer(this.#pair));
     const names = hosts?.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
     const certificate = await x509.X509CertificateGenerator.create({
       subject: toName(subject),
-      issuer: issuer.subjectName,
+      issuer: issuer.name,
       notBefore: new Date(Date.now() - BACKDATE_MS),
       notAfter: new Date(Date.now() + lifetimeMs),
       publicKey: toPublicKey(publicKey),
-      signingKey: await toSigningKey(this.#pair.key),
+      signingKey: issuer.key,
       signingAlgorithm: ALGORITHM,
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
@@ -90,7 +99,7 @@ export class Authority {
         new x509.ExtendedKeyUsageExtension([
           hosts ? x509.ExtendedKeyUsage.serverAuth : x509.ExtendedKeyUsage.clientAuth,
         ]),
-        await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+        issuer.keyIdentifier,
         ...(names ? [new x509.SubjectAlternativeNameExtension(names)] : []),
       ],
     });

@@ -6,6 +6,7 @@ import type { Model } from './model/model.js';
 import type { Pacer } from './pacer.js';
 import type { Presence } from './replicas/presence.js';
 import type { EventRecorder } from './status/events.js';
+import type { Turns } from './turns.js';
 
 /** What the hub's controllers share. */
 export type Fleet = {
@@ -16,6 +17,8 @@ export type Fleet = {
   presence: Presence;
   events: EventRecorder;
   pacer: Pacer;
+  /** Each has a line of its own, so that a flood of reports holds up no edit. */
+  turns: Record<'orders' | 'reports' | 'status', Turns>;
   metrics: Metrics;
   log: Logger;
 };

@@ -30,6 +30,7 @@ import { Presence } from './replicas/presence.js';
 import { registerHubRoutes } from './routes.js';
 import { Serving, type ServingOptions } from './serving.js';
 import { EventRecorder } from './status/events.js';
+import { Turns } from './turns.js';
 
 export type HubOptions = {
   store: Store;
@@ -80,6 +81,7 @@ function assemble(
     log,
     presence: new Presence(cache, replicaId),
     pacer: new Pacer(store.reportWritesPerSecond),
+    turns: { orders: new Turns(), reports: new Turns(), status: new Turns() },
   };
   metrics.gauge('clusters', 'Clusters that have joined.', () => model.clusters.size);
   metrics.gauge('tunnels', 'Agents connected to this replica.', () => fleet.presence.tunnels.size);

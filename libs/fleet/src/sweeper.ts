@@ -7,13 +7,17 @@ import { BOUND, CAPACITY, DIFFERENCES, KIND, parseReportKey, REPORTS, type Store
 import { eachAtOnce } from './work-queue.js';
 
 const HOUR_MS = 3_600_000;
+const RECORDS_PER_TURN = 1000;
 
 async function deleteUnchanged(
   fleet: Fleet,
   records: Cached[],
   isLeftOver: (record: Cached) => boolean,
 ): Promise<void> {
-  await eachAtOnce(records.filter(isLeftOver), 32, async ({ key }) => {
+  const leftOver: Cached[] = [];
+  while (records.length > 0)
+    leftOver.push(...(await fleet.turns.status.take(() => records.splice(-RECORDS_PER_TURN).filter(isLeftOver))));
+  await eachAtOnce(leftOver, 32, async ({ key }) => {
     await fleet.pacer.turn();
     await fleet.cache.update(key, (current) => (current && isLeftOver(current) ? null : undefined));
   });

@@ -1,9 +1,19 @@
 import { arrayOrEmpty, isJsonObject, valueAt, type Json, type JsonObject } from '@umbra/kube';
+import { LRUCache } from 'lru-cache';
+
+const splitPaths = new LRUCache<string, readonly string[]>({ max: 1000 });
+
+/** The same few paths are read from every cluster's report, and splitting one costs more than following it. */
+function stepsOf(path: string): readonly string[] {
+  let steps = splitPaths.get(path);
+  if (!steps) splitPaths.set(path, (steps = path.split('.')));
+  return steps;
+}
 
 /** Every value at a dotted path, in which `*` is each item of a list or value of a map. */
 export function valuesAt(root: Json | undefined, path: string): Json[] {
   let values = root === undefined ? [] : [root];
-  for (const step of path.split('.')) {
+  for (const step of stepsOf(path)) {
     values = values
       .flatMap((value) => {
         if (step !== '*') return [valueAt(value, [step])];
@@ -19,12 +29,12 @@ export function textsAt(root: Json | undefined, path: string): string[] {
 }
 
 export function textAt(root: Json | undefined, path: string): string | undefined {
-  const value = valueAt(root, path.split('.'));
+  const value = valueAt(root, stepsOf(path));
   return typeof value === 'string' ? value : undefined;
 }
 
 export function numberAt(root: Json | undefined, path: string, absent = 0): number {
-  const value = valueAt(root, path.split('.'));
+  const value = valueAt(root, stepsOf(path));
   return typeof value === 'number' ? value : absent;
 }
 

@@ -45,10 +45,11 @@ export class Intake {
   ) {}
 
   async take({ reports, bound, unbound }: Extract<AgentMessage, { type: 'reports' }>): Promise<void> {
-    await eachAtOnce(reports, CONCURRENT_WRITES, (report) => this.#count(this.#takeReport(report)));
+    const turns = this.fleet.turns.reports;
+    await eachAtOnce(reports, CONCURRENT_WRITES, (report) => this.#count(turns.take(() => this.#takeReport(report))));
     await eachAtOnce(unbound, CONCURRENT_WRITES, (key) => this.#write(boundKey(key, this.clusterUid), () => null));
     // A parent comes before what is bound to it, and must be stored before that is checked.
-    for (const report of bound) await this.#count(this.#takeBound(report));
+    for (const report of bound) await this.#count(turns.take(() => this.#takeBound(report)));
   }
 
   async #count(taking: Promise<boolean>): Promise<void> {

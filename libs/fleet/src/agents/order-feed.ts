@@ -5,6 +5,9 @@ import { LRUCache } from 'lru-cache';
 import type { Fleet } from '../context.js';
 import { decide } from '../delivery/order.js';
 
+/** Bounds the work for one batch when few of its orders differ, as when an agent returns. */
+const BATCH_KEYS = 1000;
+
 /** An edit goes to every cluster at about the same time, and is encoded once for all. */
 const encoded = new LRUCache<string, string>({
   maxSize: 8 * 1024 * 1024,
@@ -42,24 +45,24 @@ export class OrderFeed {
     for (const key of keys) this.#dirty.add(key);
     if (this.#flushing) return;
     this.#flushing = true;
-    setImmediate(
-      () =>
-        void this.#flush().catch((err: unknown) => {
-          this.#fleet.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
-          this.#tunnel.close('the hub cannot work out its orders');
-        }),
-    );
+    this.#flush().catch((err: unknown) => {
+      this.#fleet.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
+      this.#tunnel.close('the hub cannot work out its orders');
+    });
   }
 
   async #flush(): Promise<void> {
-    while (this.#dirty.size > 0 || !this.#started) {
-      const keys = [...this.#dirty].sort((a, b) => stageOf(a) - stageOf(b));
-      this.#dirty = new Set();
-      let at = 0;
-      do {
-        at = await this.#sendBatch(keys, at);
-        await this.#tunnel.drained();
-      } while (at < keys.length);
+    const turns = this.#fleet.turns.orders;
+    let keys: ObjectKey[] = [];
+    let at = 0;
+    while (at < keys.length || this.#dirty.size > 0 || !this.#started) {
+      at = await turns.take(() => {
+        if (at < keys.length) return this.#sendBatch(keys, at);
+        keys = [...this.#dirty].sort((a, b) => stageOf(a) - stageOf(b));
+        this.#dirty = new Set();
+        return this.#sendBatch(keys, 0);
+      });
+      await this.#tunnel.drained();
     }
     this.#flushing = false;
   }
@@ -92,7 +95,8 @@ export class OrderFeed {
     const { model } = this.#fleet;
     const cluster = model.clusters.get(this.#clusterUid);
     const batch = { orders: [] as Order[], forget: [] as ObjectKey[], next: cluster ? start : keys.length };
-    for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < keys.length; batch.next++) {
+    const end = Math.min(keys.length, start + BATCH_KEYS);
+    for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
       const { order } = decide(model, key, cluster);
       if (order?.stamp === this.#sent.get(key)) continue;

@@ -36,6 +36,11 @@ function read({ interpreters }: Model, report: Cached<StoredReport> | undefined)
   return reading;
 }
 
+/** Parses a report now, so that a `Standing` that is made later need not. */
+export function readAhead(model: Model, key: ObjectKey, clusterUid: string): void {
+  read(model, model.records.get<StoredReport>(reportKey(key, clusterUid)));
+}
+
 const digestOfStance = (stance: Stance | undefined): string | undefined =>
   stance?.action === 'apply' || stance?.action === 'hold' ? stance.rendered?.digest : undefined;
 

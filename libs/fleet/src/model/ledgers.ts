@@ -7,6 +7,7 @@ const NO_ENTRIES: ReadonlyMap<ObjectKey, Entry> = new Map();
 /** The stored ledgers, indexed by object and by cluster. */
 export class Ledgers {
   readonly #ledgers = new Map<string, Ledger>();
+  readonly #seated = new Map<string, readonly string[]>();
   readonly #entries = new Map<string, Map<ObjectKey, Entry>>();
   readonly #byObject = new MultiMap<ObjectKey, string>();
   readonly #byCluster = new MultiMap<string, string>();
@@ -28,8 +29,8 @@ export class Ledgers {
     return this.#ledgers.get(senderId);
   }
 
-  clusters(senderId: string): string[] {
-    return Object.keys(this.#ledgers.get(senderId)?.seats ?? {});
+  clusters(senderId: string): readonly string[] {
+    return this.#seated.get(senderId) ?? [];
   }
 
   entries(senderId: string): ReadonlyMap<ObjectKey, Entry> {
@@ -66,6 +67,8 @@ export class Ledgers {
     for (const uid of this.clusters(senderId)) if (!ledger?.seats[uid]) this.#byCluster.delete(uid, senderId);
     if (ledger) this.#ledgers.set(senderId, ledger);
     else this.#ledgers.delete(senderId);
+    if (ledger) this.#seated.set(senderId, Object.keys(ledger.seats));
+    else this.#seated.delete(senderId);
     for (const uid of this.clusters(senderId)) this.#byCluster.add(uid, senderId);
   }
 

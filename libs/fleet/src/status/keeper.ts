@@ -1,4 +1,4 @@
-import { setImmediate as yieldTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { keyOf, listSome, parseKey, type DeliveryStatus, type ObjectKey, type SubscriptionStatus } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import { withTransitionTimes } from '@umbra/interpreter';
@@ -6,10 +6,11 @@ import { jsonEqual, timestamp } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
 import type { Fleet, Term } from '../context.js';
-import { activeClusters, Standing, targetClusters } from '../delivery/standing.js';
+import { activeClusters, readAhead, Standing, targetClusters } from '../delivery/standing.js';
 import type { FleetCluster } from '../model/clusters.js';
 import type { Sender, Template } from '../model/sender.js';
 import { parseReportKey, REPORTS, storedKey } from '../records.js';
+import { eachAtOnce } from '../work-queue.js';
 import { Deliveries } from './deliveries.js';
 import { activeStatus, departingStatus } from './delivery-status.js';
 import { Progress } from './progress.js';
@@ -18,8 +19,7 @@ import { observedOf, showsFleetStatus } from './template-status.js';
 
 const MIN_PAUSE_MS = 50;
 const MAX_PAUSE_MS = 2000;
-/** How long it may run before requests and orders get a turn. */
-const SLICE_MS = 5;
+const REPORTS_PER_TURN = 100;
 const MAX_PENDING_WRITES = 64;
 
 /** The leader's loop that turns reports into the status of templates, Subscriptions and Deliveries. */
@@ -100,39 +100,40 @@ export class StatusKeeper {
     const [keys, senders] = [this.#keys, this.#senders];
     [this.#keys, this.#senders, this.#unsettled] = [new Set(), new Set(), new Set()];
     let failed = false;
-    const each = async <T>(
-      items: Iterable<T>,
-      work: (item: T) => Promise<void>,
-      again: (item: T) => void,
-    ): Promise<void> => {
-      let writes: Promise<void>[] = [];
-      let sliceEnd = performance.now() + SLICE_MS;
-      for (const item of items) {
-        if (this.#term.signal.aborted) break;
-        writes.push(
-          work(item).catch((err: unknown) => {
-            if (!failed) this.#fleet.log.warn({ err }, 'cannot write a status');
-            failed = true;
-            again(item);
-          }),
-        );
-        if (writes.length < MAX_PENDING_WRITES && performance.now() < sliceEnd) continue;
-        await Promise.all([yieldTurn(), ...writes]);
-        [writes, sliceEnd] = [[], performance.now() + SLICE_MS];
-      }
-      await Promise.all(writes);
-    };
+    const each = <T>(items: Iterable<T>, work: (item: T) => Promise<void>, again: (item: T) => void): Promise<void> =>
+      eachAtOnce(items, MAX_PENDING_WRITES, (item) =>
+        work(item).catch((err: unknown) => {
+          if (!failed) this.#fleet.log.warn({ err }, 'cannot write a status');
+          failed = true;
+          again(item);
+        }),
+      );
     await each(
       keys,
-      (key) => this.#evaluate(key, senders),
+      async (key) => {
+        await this.#readReports(key);
+        await this.#inTurn(() => this.#evaluate(key, senders));
+      },
       (key) => this.#mark([], [key]),
     );
     await each(
       senders,
-      (senderId) => this.#report(senderId),
+      (senderId) => this.#inTurn(() => this.#report(senderId)),
       (senderId) => this.#mark([senderId], []),
     );
     return failed;
+  }
+
+  async #inTurn(work: () => Promise<void> | void): Promise<void> {
+    await this.#fleet.turns.status.take(() => (this.#term.signal.aborted ? undefined : work()));
+  }
+
+  /** An object is evaluated in one go. Parsing a large fleet's reports is most of that work, so it is done ahead. */
+  async #readReports(key: ObjectKey): Promise<void> {
+    const { model } = this.#fleet;
+    const uids = [...model.ledgers.holding(key)].flatMap((senderId) => model.ledgers.clusters(senderId));
+    while (uids.length > REPORTS_PER_TURN)
+      await this.#inTurn(() => uids.splice(-REPORTS_PER_TURN).forEach((uid) => readAhead(model, key, uid)));
   }
 
   async #evaluate(key: ObjectKey, senders: Set<string>): Promise<void> {
