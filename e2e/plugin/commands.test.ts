@@ -139,6 +139,7 @@ it.each([
   ['approve settings', 'no removal that waits'],
   ['plan -f missing.yaml', 'missing.yaml: it does not exist'],
   ['tree deploy', 'KIND/NAME'],
+  ['why cluster/c1', 'Cluster c1 is not a template'],
 ])('refuses %s in one line', async (command, message) => {
   const { code, stderr } = await hub.umbra(command.split(' '), { check: false });
   expect([code, stderr.split('\n')]).toEqual([1, [expect.stringContaining(message), '']]);

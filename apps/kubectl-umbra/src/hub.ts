@@ -1,4 +1,4 @@
-import { CLUSTERNET_API, UMBRA_API } from '@umbra/api';
+import { CLUSTERNET_API, UMBRA_API, type Explanation } from '@umbra/api';
 import { Client, type Ref } from '@umbra/client';
 import { hasCode, valueAt, type Condition, type KubeObject } from '@umbra/kube';
 import type { Command } from 'commander';
@@ -46,6 +46,13 @@ export class Hub {
   async find(words: string[]): Promise<KubeObject> {
     if (words.join('/').split('/').length !== 2) throw new Error('name one object as KIND/NAME, such as deploy/web');
     return askKubectlForJson<KubeObject>(['get', ...this.flags, words.join('/')]);
+  }
+
+  async explain(template: KubeObject): Promise<Explanation> {
+    return this.client.get<Explanation>(template, { subresource: 'why' }).catch((cause: unknown) => {
+      if (!hasCode(cause, 404) || cause.details?.name) throw cause;
+      throw new Error(`${template.kind} ${template.metadata.name} is not a template`, { cause });
+    });
   }
 
   subscription(operand: string): Ref {

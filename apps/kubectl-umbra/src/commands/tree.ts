@@ -86,10 +86,8 @@ async function subscriptionTree(hub: Hub, subscription: KubeObject): Promise<Nod
 
 async function templateTree(hub: Hub, template: KubeObject): Promise<Node> {
   const key = keyOf(template);
-  const [explanation, bound] = await Promise.all([
-    hub.client.get<Explanation>(template, { subresource: 'why' }),
-    hub.client.bound(template),
-  ]);
+  const explanation = await hub.explain(template);
+  const bound = await hub.client.bound(template);
   const surveys: Surveys = new Map([[key, { explanation, bound: bound.items }]]);
   await mapBounded(explanation.dependencies, async (dependency) => {
     const parts = parseKey(dependency);

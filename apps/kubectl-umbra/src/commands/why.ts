@@ -1,4 +1,4 @@
-import type { Cluster, Explanation } from '@umbra/api';
+import type { Cluster } from '@umbra/api';
 import type { Command } from 'commander';
 import { CLUSTERS, Hub } from '../hub.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
@@ -15,7 +15,7 @@ export function addWhy(program: Command): void {
     .addHelpText('after', examples('why deploy/web', 'why deploy/web --cluster-id c2'))
     .action((words: string[], options: OutputOptions & { clusterId?: string }) =>
       Hub.use(command, async (hub) => {
-        const explanation = await hub.client.get<Explanation>(await hub.find(words), { subresource: 'why' });
+        const explanation = await hub.explain(await hub.find(words));
         const chosen = options.clusterId === undefined ? undefined : await nameOf(hub, options.clusterId);
         const clusters = explanation.clusters.filter(({ cluster }) => chosen === undefined || cluster === chosen);
         const rows = clusters.flatMap(({ cluster, findings }) =>
