@@ -38,7 +38,7 @@ export async function createJoinToken(hub: Hub, labels?: Labels): Promise<string
   return token;
 }
 
-/** The built agent, as a process of its own. It counts as started once the hub calls its Cluster ready. */
+/** The built agent, as a process of its own. It counts as started once the hub calls its Cluster ready, or held. */
 export function startAgent({ hub, cluster, name, labels, token, flags = [], env }: AgentOptions): Promise<Agent> {
   return Teardown.onFailure(async (teardown) => {
     const { path: folder, remove } = temporaryFolder('agent');
@@ -47,7 +47,8 @@ export function startAgent({ hub, cluster, name, labels, token, flags = [], env 
     args.push('--token', token ?? (await createJoinToken(hub, labels)), '--kubeconfig', cluster.kubeconfig, ...flags);
     const ready = async (): Promise<boolean> => {
       const record = await hub.client.get({ apiVersion: UMBRA_API, kind: 'Cluster', name });
-      return conditionOf(record, 'Ready')?.status === 'True';
+      const { status, reason } = conditionOf(record, 'Ready') ?? {};
+      return status === 'True' || reason === 'HubNotAccepted';
     };
     const daemon = new Daemon({ name: `agent-${name}`, program: process.execPath, args, folder, env, ready });
     return Object.assign(await startProgram(daemon, teardown), { name });

@@ -12,22 +12,12 @@ import {
   namespace,
   provisionVolumes,
   reaches,
-  startCluster,
   startFleet,
-  startPostgres,
   subscription,
   until,
   workload,
 } from '../harness/index.js';
-
-const stores = {
-  SQLite: async () => ({ url: undefined, stop: async () => undefined }),
-  PostgreSQL: startPostgres,
-  'custom resources': async () => {
-    const host = await startCluster({ controllers: false });
-    return { url: `crd:${host.kubeconfig}?namespace=default`, stop: host.stop };
-  },
-};
+import { ALL_STORES } from '../operations/stores.js';
 
 const mount = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] };
 const data = claim('shop/data');
@@ -40,13 +30,13 @@ const shop = subscription('shop/shop', [namespace('shop'), data, web], {
   subscribers: [{ clusterAffinity: { matchLabels: { env: 'dev' } } }],
 });
 
-describe.runIf(canRunPods()).each(Object.keys(stores))('a claim shows its volume, on %s', (storeName) => {
+describe.runIf(canRunPods()).each(Object.keys(ALL_STORES))('a claim shows its volume, on %s', (storeName) => {
   let store, fleet, hub, c1, c2;
   const hubSays = async (...args) => (await hub.kubectl(['-n', 'shop', ...args])).stdout;
   const volumeIn = async (cluster) => (await cluster.client.get(data)).spec.volumeName;
 
   beforeAll(async () => {
-    store = await stores[storeName]();
+    store = await ALL_STORES[storeName]();
     fleet = await startFleet({
       clusters: { c1: { env: 'dev' }, c2: { env: 'prod' } },
       nodes: true,
