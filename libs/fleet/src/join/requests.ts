@@ -16,6 +16,7 @@ import {
   type KubeObject,
   type Labels,
 } from '@umbra/kube';
+import { LRUCache } from 'lru-cache';
 import { clusterNameFault, isClusterId } from '../behaviours/cluster.js';
 import type { Fleet } from '../context.js';
 import { agentUidOf, joinTokenOf } from '../gate/authenticate.js';
@@ -29,8 +30,19 @@ export type Join = { name: string; clusterId: string; key: string; labels: Label
 /** What a request was admitted as. The signer goes by this, and never by what the request says of itself. */
 export type RequestNotes = { join?: Join; renewal?: { clusterUid: string; joinKey: string }; person?: boolean };
 
-export function readRequest(object: KubeObject): ReturnType<typeof readSigningRequest> {
-  return readSigningRequest(Buffer.from(textAt(object, 'spec.request') ?? '', 'base64').toString());
+type SigningRequest = ReturnType<typeof readSigningRequest>;
+
+/** A request is read when it is admitted and again when it is signed, and reading is much of what a join costs. */
+const lastRead = new LRUCache<string, SigningRequest>({
+  maxSize: 256 * 1024,
+  sizeCalculation: (_read, encoded) => encoded.length + 1,
+});
+
+export function readRequest(object: KubeObject): SigningRequest {
+  const encoded = textAt(object, 'spec.request') ?? '';
+  let read = lastRead.get(encoded);
+  if (!read) lastRead.set(encoded, (read = readSigningRequest(Buffer.from(encoded, 'base64').toString())));
+  return read;
 }
 
 /** Why a join would take what is another cluster's. An agent that joins again with the same key is no stranger. */

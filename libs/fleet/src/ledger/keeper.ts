@@ -15,6 +15,8 @@ import { place, type Placement } from './place.js';
 
 /** Reports come in floods, so what waits on them is looked at only so often. */
 const REPORT_DELAY_MS = 100;
+/** A ledger is written whole, so the longer it is, the longer changes such as joins are left to gather. */
+const SEATS_PER_MS = 10;
 const CONCURRENT_WRITES = 64;
 
 type Write = { key: string; value: Json | undefined; expected: number };
@@ -54,7 +56,8 @@ export class LedgerKeeper {
     metrics.queue('ledgers', () => this.#queue.depth);
     model.listen(
       {
-        wishes: (senderId, keys) => this.#mark(senderId, keys),
+        wishes: (senderId, keys) =>
+          this.#mark(senderId, keys, keys ? 0 : Math.floor(model.ledgers.clusters(senderId).length / SEATS_PER_MS)),
         // Another sender's ledger can release this one from a removal.
         orders: (keys) => keys.forEach((key) => this.#reported(key)),
         reachability: () =>

@@ -6,8 +6,9 @@ import { WorkQueue } from '../work-queue.js';
 
 const RENEW_MS = 5000;
 const DEAD_AFTER_MS = 20_000;
-/** Agents come and go in crowds. */
+/** Agents come and go in crowds, and the lease lists them all, so a longer one waits longer. */
 const PUBLISH_DELAY_MS = 50;
+const TUNNELS_PER_MS = 10;
 
 type Peer = { replica: Replica; clusters: Set<string>; seenAt: number };
 
@@ -60,12 +61,12 @@ export class Presence {
   attach(clusterUid: string, tunnel: Tunnel): void {
     this.#local.get(clusterUid)?.close('the cluster connected again');
     this.#local.set(clusterUid, tunnel);
-    this.#queue?.addAt(this.#key, Date.now() + PUBLISH_DELAY_MS);
+    this.#publishSoon();
     void tunnel.closed.then(() => {
       if (this.#local.get(clusterUid) !== tunnel) return;
       this.#local.delete(clusterUid);
       this.#lastHeard.set(clusterUid, tunnel.lastHeardAt);
-      this.#queue?.addAt(this.#key, Date.now() + PUBLISH_DELAY_MS);
+      this.#publishSoon();
     });
   }
 
@@ -84,6 +85,10 @@ export class Presence {
       this.#holders(clusterUid)[0]?.replica.renewedAt ??
       this.#lastHeard.get(clusterUid)
     );
+  }
+
+  #publishSoon(): void {
+    this.#queue?.addAt(this.#key, Date.now() + PUBLISH_DELAY_MS + this.#local.size / TUNNELS_PER_MS);
   }
 
   #holders(clusterUid: string): Peer[] {
