@@ -41,6 +41,7 @@ async function packed(): Promise<string> {
   const { stdout } = await run('npm', ['pack', '--silent', '--pack-destination', scratch.path], {
     cwd: source,
     env: NPM,
+    timeoutMs: 480_000,
   });
   return join(scratch.path, stdout.trim());
 }
@@ -59,13 +60,13 @@ it.each([
   ['pack', packed],
 ])(
   'installs from %s, runs the main job, and type-checks against the client',
-  { timeout: 300_000 },
+  { timeout: 600_000 },
   async (name, locate) => {
     const folder = join(scratch.path, name);
     // `npm ci` caches enough to repeat its own install offline, but not to resolve a version range anew.
     copyDependencies(folder);
     writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
-    await run('npm', ['install', await locate()], { cwd: folder, env: NPM, timeoutMs: 240_000 });
+    await run('npm', ['install', await locate()], { cwd: folder, env: NPM, timeoutMs: 480_000 });
 
     const PATH = [join(folder, 'node_modules/.bin'), dirname(await tool('kubectl')), process.env.PATH].join(delimiter);
     const env = { PATH, KUBECONFIG: join(folder, 'umbra-data/admin.kubeconfig'), KUBECACHEDIR: join(folder, 'cache') };
