@@ -1,3 +1,4 @@
+import { KUBERNETES_ROLES } from '@umbra/access';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import {
   applyAll,
@@ -214,7 +215,6 @@ describe('access', () => {
   });
 
   it("gives the roles no right that Kubernetes' own do not have", async () => {
-    const { KUBERNETES_ROLES } = await import('@umbra/access');
     const flat = (rules) =>
       rules.flatMap(({ apiGroups, resources, verbs }) =>
         apiGroups.flatMap((group) =>

@@ -36,11 +36,13 @@ export function send(
       key,
       agent: false,
     })
-      .on('response', (response) =>
-        text(response).then(
-          (read) => resolve({ code: response.statusCode ?? 0, body: read, headers: response.headers }),
-          reject,
-        ),
+      .on(
+        'response',
+        (response) =>
+          void text(response).then(
+            (read) => resolve({ code: response.statusCode ?? 0, body: read, headers: response.headers }),
+            reject,
+          ),
       )
       .on('upgrade', (response, socket) => {
         socket.destroy();

@@ -36,7 +36,7 @@ async function discoverKeys({ issuerUrl, ca }: OidcOptions): Promise<JWTVerifyGe
   });
 }
 
-export function identityOfClaims(claims: JWTPayload, options: OidcOptions): Identity {
+function identityOfClaims(claims: JWTPayload, options: OidcOptions): Identity {
   const claimed = claims[options.usernameClaim];
   if (typeof claimed !== 'string') throw unauthorized(`the ID token has no ${options.usernameClaim} claim`);
   if (options.usernameClaim === 'email' && (claims.email_verified ?? true) !== true)

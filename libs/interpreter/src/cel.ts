@@ -15,7 +15,7 @@ import { isJsonObject, type Json, type KubeObject } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
 
 /** One evaluation may cost this much: 1 for each loop turn, call, list item, and 16 characters that a call reads. */
-export const MAX_COST = 200_000;
+const MAX_COST = 200_000;
 
 type Expr = ReturnType<typeof parse>['expr'];
 export type Variables = { object: KubeObject; candidate?: KubeObject };

@@ -34,7 +34,7 @@ export interface Frame {
 export const MAX_MESSAGE_BYTES = 8 * 1024 * 1024;
 /** The most in one `Data` frame or piece of a message, and so the longest that one sender keeps the others waiting. */
 export const MAX_CHUNK_BYTES = 64 * 1024;
-export const MAX_HEADER_BYTES = 256 * 1024;
+const MAX_HEADER_BYTES = 256 * 1024;
 /** The credit that each direction of a stream starts with. */
 export const WINDOW_BYTES = 256 * 1024;
 /** No WebSocket message is larger, so this suits `ws`'s `maxPayload`. */

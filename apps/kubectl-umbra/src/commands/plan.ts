@@ -72,7 +72,7 @@ async function inItsNamespace(hub: Hub, object: KubeObject, all: KubeObject[]): 
   };
 }
 
-export function describePlan({ groups }: PlanStatus): string[] {
+function describePlan({ groups }: PlanStatus): string[] {
   if (groups.length === 0) return ['No cluster would change.'];
   const sections = groups.flatMap(({ clusters, changes }) => [
     paint('bold', printable(`In ${listSome(clusters, 20)}:`)),

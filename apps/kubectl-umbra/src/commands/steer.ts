@@ -23,7 +23,7 @@ interface Steering {
 
 const MAX_ATTEMPTS = 5;
 
-export const STEERING = {
+const STEERING = {
   pause: {
     description: "Leave a Subscription's objects alone, so that a hotfix survives",
     clusters: 'only in these clusters',

@@ -1,6 +1,7 @@
-import { describeKey, parseKey, type Explanation, type ObjectKey } from '@umbra/api';
+import { describeKey, type Explanation, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { byName, eligibility } from '@umbra/placement';
+import { mayRead } from '../delivery/rights.js';
 import { overridesFor } from '../delivery/stance.js';
 import { Standing } from '../delivery/standing.js';
 import type { FleetCluster } from '../model/clusters.js';
@@ -109,21 +110,13 @@ function findingsIn(
 export function explain(model: Model, key: ObjectKey, user: User): Explanation {
   const wanting = model.selections.wanting(key);
   const senders = [...new Set([...wanting, ...model.ledgers.holding(key)])].flatMap((id) => model.sender(id) ?? []);
-  const { groupKind, group, namespace, name } = parseKey(key);
-  const read = {
-    verb: 'get',
-    group,
-    resource: model.kinds.byGroupKind(groupKind)?.plural ?? '*',
-    subresource: '',
-    name,
-  };
   const clusters = [...model.clusters.all()].filter(
     (cluster) => model.authorizer.reaches(user, { cluster }) || model.ledgers.covering(key, cluster.uid).length > 0,
   );
   return {
     clusters: clusters.sort(byName).map((cluster) => ({
       cluster: cluster.name,
-      findings: findingsIn(model, key, senders, cluster, model.authorizer.allows(user, read, { namespace, cluster })),
+      findings: findingsIn(model, key, senders, cluster, mayRead(model, user, key, cluster)),
     })),
     dependencies: [...new Set(wanting.flatMap((id) => model.selections.get(id)?.dependenciesOf(key) ?? []))],
   };

@@ -3,14 +3,16 @@ import type { Kind } from '@umbra/kube';
 import type { Fleet } from '../context.js';
 import { signingRequestBehaviour } from '../join/requests.js';
 import { isTemplateKind, KIND } from '../records.js';
-import { grantBehaviour, interpreterBehaviour, tokenBehaviour } from './access-kinds.js';
 import { clusterBehaviour } from './cluster.js';
 import { deliveryBehaviour, eventBehaviour } from './cluster-supplied.js';
+import { grantBehaviour } from './grant.js';
+import { interpreterBehaviour } from './interpreter.js';
 import { overrideBehaviour } from './override.js';
 import { planBehaviour } from './plan.js';
 import { reviewBehaviours } from './reviews.js';
 import { subscriptionBehaviour } from './subscription.js';
 import { templateBehaviour } from './template.js';
+import { tokenBehaviour } from './token.js';
 
 /** What the fleet adds to each kind. The fleet is passed as a function, since it is made with the result. */
 export function behaviours(fleet: () => Fleet, hubUrl: () => string): (kind: Kind) => Behaviour {

@@ -16,7 +16,7 @@ import { lacksRight } from '../delivery/rights.js';
 import type { Model } from '../model/model.js';
 import { feedKeyOf, targets, type OverrideNotes } from '../model/overrides.js';
 import { matchOf } from '../status/override-status.js';
-import { refuseIfAny } from './access-kinds.js';
+import { refuseIfAny } from './refuse.js';
 
 function faults({ spec }: Override): StatusCause[] {
   const unparsed = (spec.overrides ?? []).flatMap((patch, at) => {

@@ -4,6 +4,7 @@ import { conflict, type KubeObject, type User } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
 import type { Fleet } from '../context.js';
+import { mayRead } from '../delivery/rights.js';
 import type { FleetCluster } from '../model/clusters.js';
 import {
   BOUND,
@@ -104,10 +105,7 @@ export class Reported {
   }
 
   #mayRead(key: ObjectKey, cluster: FleetCluster, verb: string): boolean {
-    const { authorizer, kinds } = this.fleet.model;
-    const { groupKind, group, namespace, name } = parseKey(key);
-    const action = { verb, group, resource: kinds.byGroupKind(groupKind)?.plural ?? '*', subresource: '', name };
-    return authorizer.allows(this.user, action, { namespace: groupKind === 'Namespace' ? name : namespace, cluster });
+    return mayRead(this.fleet.model, this.user, key, cluster, verb);
   }
 
   /** One with no namespace, such as a volume, is seen by whoever may read what it is bound to. */

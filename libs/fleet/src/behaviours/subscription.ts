@@ -6,7 +6,7 @@ import { ageColumn, forbidden, jsonEqual, type Column, type KubeObject } from '@
 import type { Fleet } from '../context.js';
 import type { Model } from '../model/model.js';
 import type { SubscriptionNotes } from '../model/sender.js';
-import { refuseIfAny } from './access-kinds.js';
+import { refuseIfAny } from './refuse.js';
 import { sendingFault, specFaults, specWarnings, withdrawingFault } from './subscription-checks.js';
 
 /** A pause changes nothing of what is wanted, and so must not set off what waits for the next change. */

@@ -21,7 +21,7 @@ import type { Model } from '../model/model.js';
 import { describeSender } from '../model/sender.js';
 import { POD_STREAMS } from '../proxy/routes.js';
 import { showsFleetStatus, summaryOf } from '../status/template-status.js';
-import { refuseIfAny } from './access-kinds.js';
+import { refuseIfAny } from './refuse.js';
 import { explain } from './explain.js';
 import { Reported } from './reported.js';
 

@@ -1,4 +1,4 @@
-import { checkEscalation, isAdministrator } from '@umbra/access';
+import { checkEscalation, isAdministrator, type Action } from '@umbra/access';
 import { AGENT_NAMESPACE, describeKey, keyOf, parseKey, type ObjectKey } from '@umbra/api';
 import type { KubeObject, User } from '@umbra/kube';
 import type { Member } from '@umbra/placement';
@@ -10,6 +10,13 @@ const VERBS = { write: ['create', 'patch'], delete: ['delete'] };
 
 export function isProtected(namespace: string): boolean {
   return namespace === AGENT_NAMESPACE || namespace.startsWith('kube-');
+}
+
+/** A Namespace counts as being in itself. A kind that is not defined yet is covered only by a rule for every resource. */
+function aimedAt({ kinds }: Model, key: ObjectKey): { action: Omit<Action, 'verb'>; namespace: string } {
+  const { groupKind, group, namespace, name } = parseKey(key);
+  const action = { group, resource: kinds.byGroupKind(groupKind)?.plural ?? '*', subresource: '', name };
+  return { action, namespace: groupKind === 'Namespace' ? name : namespace };
 }
 
 /**
@@ -24,17 +31,20 @@ export function lacksRight(
   cluster: Member,
 ): string | undefined {
   if (isAdministrator(user)) return undefined;
-  const { groupKind, group, namespace: home, name } = parseKey(key);
-  const namespace = groupKind === 'Namespace' ? name : home;
+  const { action, namespace } = aimedAt(model, key);
   if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
-  // A kind that is not defined yet is covered only by a rule for every resource.
-  const resource = model.kinds.byGroupKind(groupKind)?.plural ?? '*';
   const allowed = VERBS[intent].every((verb) =>
-    model.authorizer.allows(user, { verb, group, resource, subresource: '', name }, { namespace, cluster }),
+    model.authorizer.allows(user, { ...action, verb }, { namespace, cluster }),
   );
   return allowed
     ? undefined
     : `no Grant lets ${user.name} ${intent} ${describeKey(key).replace(/[/ ]$/, '')} in ${cluster.name}`;
+}
+
+/** Whether a user may read an object on the hub or, given a cluster, what that cluster has to say of it. */
+export function mayRead(model: Model, user: User, key: ObjectKey, cluster?: Member, verb = 'get'): boolean {
+  const { action, namespace } = aimedAt(model, key);
+  return model.authorizer.allows(user, { ...action, verb }, { namespace, cluster });
 }
 
 export type Clearance = { fault?: string; requires?: ObjectKey };

@@ -9,7 +9,7 @@ export type Scope = { groupKind?: string; namespace: string; name?: string; labe
 export const isHelmChartFeed = ({ apiVersion = '', kind }: Feed): boolean =>
   groupKindOf({ apiVersion, kind }) === 'HelmChart.apps.clusternet.io';
 
-export function scopeOf(feed: Feed, { metadata }: Subscription, kinds: Kinds): Scope {
+function scopeOf(feed: Feed, { metadata }: Subscription, kinds: Kinds): Scope {
   const { apiVersion = '', kind, name, labelSelector } = feed;
   const groupKind = kind === '*' ? undefined : groupKindOf({ apiVersion, kind });
   const clusterScoped = groupKind !== undefined && kinds.byGroupKind(groupKind)?.namespaced === false;

@@ -57,7 +57,7 @@ function mergeTables(answers: readonly Answer[]): JsonObject {
   return { ...first, metadata: {}, columnDefinitions: [clusterColumn, ...arrayOrEmpty(first.columnDefinitions)], rows };
 }
 
-export function mergeAnswers(answers: readonly Answer[], isList: boolean): JsonObject {
+function mergeAnswers(answers: readonly Answer[], isList: boolean): JsonObject {
   const first = answers[0]?.body ?? {};
   if (first.kind === 'Table') return mergeTables(answers);
   if (isList)

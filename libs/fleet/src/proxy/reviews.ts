@@ -1,5 +1,5 @@
 import { intersectRules, isAdministrator } from '@umbra/access';
-import type { PolicyRule } from '@umbra/api';
+
 import { readObjectBody } from '@umbra/apiserver';
 import { textAt } from '@umbra/interpreter';
 import { arrayOrEmpty, objectOrEmpty, valueAt, withValueAt, type JsonObject } from '@umbra/kube';
@@ -55,9 +55,12 @@ export async function reviewThroughProxy(
       apiGroups: ['authorization.k8s.io', 'authentication.k8s.io'],
       resources: ['selfsubjectaccessreviews', 'selfsubjectrulesreviews', 'selfsubjectreviews'],
     };
-    const theirs = arrayOrEmpty(valueAt(answer, ['status', 'resourceRules'])).map(
-      (rule) => ({ apiGroups: [], resources: [], verbs: [], ...objectOrEmpty(rule) }) as PolicyRule,
-    );
+    const theirs = arrayOrEmpty(valueAt(answer, ['status', 'resourceRules'])).map((rule) => ({
+      apiGroups: [],
+      resources: [],
+      verbs: [],
+      ...objectOrEmpty(rule),
+    }));
     answer = withValueAt(answer, ['status', 'resourceRules'], intersectRules(theirs, [...granted, selfReviews]));
   } else if (status === 201 && !personMay(model, user, reviewedRequest(review), { family: 'proxy', cluster })) {
     answer = { ...answer, status: { allowed: false, reason: 'no Grant on the hub allows it' } };

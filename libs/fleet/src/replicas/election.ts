@@ -12,7 +12,7 @@ const VALID_MS = 6000;
 const TAKEOVER_MS = 8000;
 const POLL_MS = 250;
 
-export type ElectionOptions = { cache: WatchCache; replicaId: string; log: Logger; lead(term: Term): void };
+export type ElectionOptions = { cache: WatchCache; replicaId: string; log: Logger; lead: (term: Term) => void };
 
 /**
  * Competes for the lease until `signal` aborts, and then hands it on. No clocks are compared: a follower takes over

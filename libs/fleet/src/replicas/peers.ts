@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream';
 import type { KeyPairPem } from '@umbra/access';
 import { PATH, type ProxyRequest } from '@umbra/api';
 import { MAX_PACKET_BYTES, Tunnel, type TunnelStream } from '@umbra/tunnel';
-import { WebSocket, type ClientOptions } from 'ws';
+import { WebSocket } from 'ws';
 import type { Presence } from './presence.js';
 
 /** The name in the certificate that replicas show each other, whatever their addresses. */
@@ -88,7 +88,7 @@ export class Peers {
       perMessageDeflate: false,
       handshakeTimeout: CONNECT_TIMEOUT_MS,
     };
-    const socket = new WebSocket(new URL(PATH.peer, url), options as ClientOptions);
+    const socket = new WebSocket(new URL(PATH.peer, url), options);
     await once(socket, 'open');
     return new Tunnel(socket, { side: 'hub', keepAliveMs: KEEP_ALIVE_MS, onMessage: () => undefined });
   }

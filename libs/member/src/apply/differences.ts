@@ -9,7 +9,7 @@ const MAX_FIELDS = 10;
 const BOOKKEEPING = new Set(['metadata.generation', 'metadata.resourceVersion', 'metadata.managedFields', 'status']);
 
 /** The paths, never the values, at which two objects differ. */
-export function changedPaths(before: Json | undefined, after: Json | undefined, path = ''): string[] {
+function changedPaths(before: Json | undefined, after: Json | undefined, path = ''): string[] {
   if (BOOKKEEPING.has(path) || jsonEqual(before, after)) return [];
   if (Array.isArray(before) && Array.isArray(after) && before.length === after.length)
     return before.flatMap((item, at) => changedPaths(item, after[at], `${path}[${at}]`));

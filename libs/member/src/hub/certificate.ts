@@ -38,7 +38,7 @@ export type CertificateRequest = {
   name: string;
   key: string;
   annotations?: Record<string, string>;
-  onPending?(): void;
+  onPending?: () => void;
   signal: AbortSignal;
 };
 
