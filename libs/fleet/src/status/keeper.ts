@@ -19,6 +19,8 @@ import { observedOf, showsFleetStatus } from './template-status.js';
 
 const MIN_PAUSE_MS = 50;
 const MAX_PAUSE_MS = 2000;
+const FIRST_PAUSE_MS_PER_CLUSTER = 6;
+const MAX_FIRST_PAUSE_MS = 10_000;
 const REPORTS_PER_TURN = 100;
 const MAX_PENDING_WRITES = 64;
 
@@ -46,7 +48,9 @@ export class StatusKeeper {
   async run(): Promise<void> {
     const { signal } = this.#term;
     this.#subscribe();
-    for (let pauseMs = MIN_PAUSE_MS; !signal.aborted;) {
+    // The first pass reads every report, and would slow the agents that are reconnecting just then.
+    const firstPauseMs = Math.min(MAX_FIRST_PAUSE_MS, FIRST_PAUSE_MS_PER_CLUSTER * this.#fleet.model.clusters.size);
+    for (let pauseMs = Math.max(MIN_PAUSE_MS, firstPauseMs); !signal.aborted;) {
       if (this.#keys.size + this.#senders.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
       await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
       const started = performance.now();
