@@ -27,15 +27,16 @@ export class History {
   /** A hold lasts until it is accepted, even if the hub's revisions catch up. Only the store that it knew ends one. */
   async meet(storeId: string, revision: number): Promise<void> {
     await this.flush();
-    const { 'store-id': knownId, revision: seen = '0', hold } = this.#identity.remembered;
+    const { 'store-id': knownId, revision: seen = '0', hold, 'rolled-back': rolledBack } = this.#identity.remembered;
     this.#latest = { storeId, revision };
     let reason: string | undefined;
     if (knownId === undefined) await this.#identity.save({ 'store-id': storeId, revision: String(revision) });
     else if (knownId !== storeId) reason = 'The hub has another store than before, as after a restore';
     else if (revision < Number(seen)) reason = `The hub's store is at revision ${revision}, but was at ${seen}`;
-    else if (hold?.includes('revision')) reason = hold;
+    else reason = rolledBack;
     if (reason) this.#log.warn({ reason }, 'holding everything until an administrator runs `kubectl umbra accept`');
-    if (reason !== hold) await this.#identity.save({ hold: reason });
+    if (reason !== hold)
+      await this.#identity.save({ hold: reason, 'rolled-back': knownId === storeId ? reason : rolledBack });
   }
 
   /** Says whether that ended a hold. */
@@ -45,6 +46,7 @@ export class History {
       'store-id': this.#latest.storeId,
       revision: String(this.#latest.revision),
       hold: undefined,
+      'rolled-back': undefined,
     });
     this.#log.info('an administrator accepted the hub');
     return true;

@@ -18,6 +18,8 @@ export type Remembered = {
   revision?: string;
   /** Why it distrusts the hub, until an administrator accepts it. */
   hold?: string;
+  /** The same, kept while it meets other stores, if it is the store that it knows that went back in time. */
+  'rolled-back'?: string;
 };
 
 const REF = { apiVersion: 'v1', kind: 'Secret', namespace: AGENT_NAMESPACE, name: 'umbra-agent' };

@@ -15,13 +15,13 @@ export type BoundObject = { object: KubeObject; bindings: Binding[]; depth: numb
 
 const LINGER_MS = 50;
 const MAX_ITEMS = 500;
-/** What the store takes, with room for the escapes that a string inside JSON needs. */
-const MAX_OBJECT_BYTES = 1400 * 1024;
+/** What the hub takes. It is measured as it is stored, as a string inside JSON, where each escape is escaped again. */
+const MAX_OBJECT_BYTES = 1536 * 1024;
 
 /** An object that is too large to store is reported without its bulk. */
 function encode(object: KubeObject): string {
   const text = JSON.stringify(object);
-  if (Buffer.byteLength(text) <= MAX_OBJECT_BYTES) return text;
+  if (text.length < MAX_OBJECT_BYTES / 4 || Buffer.byteLength(JSON.stringify(text)) <= MAX_OBJECT_BYTES) return text;
   const { apiVersion, kind, metadata, status } = object;
   const slim = JSON.stringify({ apiVersion, kind, metadata, status });
   return slim.length < MAX_OBJECT_BYTES / 4 ? slim : JSON.stringify({ apiVersion, kind, metadata });
