@@ -75,6 +75,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const audit = openAuditLog(flags, log);
   // What it has to say waits until the hub is up, so that a start that fails prints one line.
   const notices: Parameters<Logger['info']>[] = [];
+  endStartUp();
   const store = await openHubStore({
     ...storeLocation(flags),
     createKey: flags.encryptionKeyFile === undefined,
@@ -100,7 +101,6 @@ export async function serve(flags: ServeFlags): Promise<void> {
     }).catch((error: unknown) => {
       throw listenError(error, listen);
     });
-    endStartUp();
     for (const notice of notices) log.info(...notice);
     log.info({ url: hub.url, kubeconfig: resolve(dataDir, 'admin.kubeconfig') }, 'the hub is ready');
     if (!stop.aborted) await once(stop, 'abort');

@@ -35,6 +35,7 @@ export class SimulatedAgent {
   readonly #clusterId = randomUUID();
   readonly #reporter = new Reporter();
   readonly #stamps = new Map<ObjectKey, string>();
+  #spreadMs = 0;
 
   constructor(name: string, surroundings: Surroundings) {
     this.#name = name;
@@ -62,7 +63,7 @@ export class SimulatedAgent {
         await this.#converse(socket);
         failures = 0;
       }
-      await sleep(reconnectDelayMs(failures));
+      await sleep(reconnectDelayMs(failures, this.#spreadMs));
     }
   }
 
@@ -74,6 +75,10 @@ export class SimulatedAgent {
     const receive = (message: HubMessage): void => {
       if (message.type === 'receipts') reports.push(...message.reports);
       if (message.type === 'stored') this.#reporter.stored();
+      if ('settings' in message) {
+        this.#reporter.batchBytes = message.settings.reportBytes;
+        this.#spreadMs = message.settings.reconnectMs;
+      }
       if (message.type === 'welcome') {
         this.#reporter.connect({ reports: reports.splice(0), bound: [] }, send);
         send({ type: 'facts', facts: FACTS });

@@ -5,7 +5,7 @@ import type { ObjectKey } from './object-key.js';
 /** The WebSocket subprotocol. A change that an older peer would misread needs a new one. */
 export const PROTOCOL = 'v1.agent.umbra.dev';
 
-/** The most bytes of orders or reports in one message, unless a single one is larger. */
+/** A batch of orders or reports ends with the one that takes it past this size. */
 export const BATCH_BYTES = 512 * 1024;
 
 /** What a cluster should do about one object. */
@@ -86,7 +86,15 @@ export type AgentMessage =
   /** One batch is in flight at a time. The hub answers `stored` once it is durable. */
   | { type: 'reports'; reports: Report[]; bound: BoundReport[]; unbound: ObjectKey[] };
 
-export type Settings = { interpreters: InterpreterSpec[]; wantsCapacity: boolean; acceptedHold?: string };
+export type Settings = {
+  interpreters: InterpreterSpec[];
+  wantsCapacity: boolean;
+  /** This agent's share of the reports that the hub will hold at once. A batch ends with the report that passes it. */
+  reportBytes: number;
+  /** Over how long the fleet should spread its return, if it loses the hub. */
+  reconnectMs: number;
+  acceptedHold?: string;
+};
 
 export type HubMessage =
   /** These come first, and say what the hub has stored. */

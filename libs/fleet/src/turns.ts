@@ -10,6 +10,10 @@ export class Turns {
   #leaving: (() => void)[] = [];
   #scheduled = false;
 
+  get waiting(): number {
+    return this.#arriving.length + this.#leaving.length;
+  }
+
   /** Only what `work` does before its first `await` counts towards the slice. */
   take<T>(work: () => T | Promise<T>): Promise<T> {
     return new Promise((resolve) => {
@@ -19,7 +23,7 @@ export class Turns {
   }
 
   #schedule(): void {
-    if (this.#scheduled || this.#arriving.length + this.#leaving.length === 0) return;
+    if (this.#scheduled || this.waiting === 0) return;
     this.#scheduled = true;
     setImmediate(() => {
       if (this.#leaving.length === 0) [this.#leaving, this.#arriving] = [this.#arriving.reverse(), []];

@@ -87,5 +87,7 @@ export function totalColumn(name: string, field: string): Column {
 }
 
 export function statusTotals(live: KubeObject, fields: readonly string[]): Record<string, number> {
-  return Object.fromEntries(fields.map((field) => [field, numberAt(live, `status.${field}`)]));
+  const totals: Record<string, number> = {};
+  for (const field of fields) totals[field] = numberAt(live.status, field);
+  return totals;
 }

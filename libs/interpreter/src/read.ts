@@ -5,6 +5,7 @@ const splitPaths = new LRUCache<string, readonly string[]>({ max: 1000 });
 
 /** The same few paths are read from every cluster's report, and splitting one costs more than following it. */
 function stepsOf(path: string): readonly string[] {
+  if (!path.includes('.')) return [path];
   let steps = splitPaths.get(path);
   if (!steps) splitPaths.set(path, (steps = path.split('.')));
   return steps;

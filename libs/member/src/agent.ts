@@ -42,7 +42,7 @@ export class Agent {
   }
 
   get isConnected(): boolean {
-    return this.#session?.isWelcomed === true;
+    return this.#session?.settings !== undefined;
   }
 
   /** Runs until `signal` aborts. It throws only before it has joined, when someone must change how it is started. */
@@ -133,6 +133,7 @@ export class Agent {
   ): Promise<void> {
     const { log, keepAliveMs } = this.#options;
     let complaint: string | undefined;
+    let spreadMs = 0;
     for (let failures = 0; !signal.aborted; failures++) {
       try {
         const { 'tls.crt': cert = '', 'tls.key': key } = identity.remembered;
@@ -142,6 +143,7 @@ export class Agent {
         log.info({ hub: route.url }, 'connected');
         complaint = undefined;
         const reason = await (this.#session = new Session(member, socket, keepAliveMs)).run();
+        spreadMs = this.#session.settings?.reconnectMs ?? spreadMs;
         this.#session = undefined;
         log.info({ reason }, 'disconnected');
         if (performance.now() - connectedAt > STEADY_MS) failures = 0;
@@ -158,7 +160,7 @@ export class Agent {
           log.warn({ reason }, 'not connected; everything in the cluster stays as it is');
         complaint = reason;
       }
-      await sleep(reconnectDelayMs(failures), undefined, { signal }).catch(() => undefined);
+      await sleep(reconnectDelayMs(failures, spreadMs), undefined, { signal }).catch(() => undefined);
     }
   }
 }

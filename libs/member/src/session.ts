@@ -71,8 +71,9 @@ export class Session {
     this.#send({ type: 'hello', clusterId: member.clusterId, stamps });
   }
 
-  get isWelcomed(): boolean {
-    return this.#settings !== undefined;
+  /** Absent until the hub has welcomed the agent. */
+  get settings(): Settings | undefined {
+    return this.#settings;
   }
 
   /** Resolves to the reason why it ended. */
@@ -122,6 +123,7 @@ export class Session {
 
   async #adopt(settings: Settings): Promise<void> {
     this.#member.setInterpreters(settings.interpreters);
+    this.#member.reporter.batchBytes = settings.reportBytes;
     await this.#member.history.accept(settings.acceptedHold);
     this.#settings = settings;
     this.#setMode();

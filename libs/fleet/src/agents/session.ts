@@ -117,7 +117,10 @@ export class AgentSession {
     if ((message.type === 'hello') !== !this.#feed) return this.tunnel.close('hello must come first, and once');
     switch (message.type) {
       case 'hello':
-        if (message.clusterId === cluster.id) return this.#welcome(message.stamps);
+        if (message.clusterId === cluster.id) {
+          await this.#fleet.cache.sync();
+          return this.#fleet.turns.orders.take(() => this.#welcome(message.stamps));
+        }
         return this.tunnel.close(
           `this identity belongs to the cluster with ID ${cluster.id}, not ${message.clusterId}`,
         );
@@ -144,10 +147,9 @@ export class AgentSession {
     );
   }
 
-  async #welcome(stamps: [ObjectKey, string][]): Promise<void> {
+  #welcome(stamps: [ObjectKey, string][]): void {
     const { cache, model, bound, presence } = this.#fleet;
     const { clusterUid } = this.#options;
-    await cache.sync();
     if (!this.#open) return;
     const reports = [...model.ledgers.keysFor(clusterUid)].flatMap((key) => {
       const stored = cache.get<StoredReport>(reportKey(key, clusterUid))?.value;

@@ -1,10 +1,12 @@
 import type { Settings } from '@umbra/api';
 import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import { jsonEqual } from '@umbra/kube';
 import { isDynamic } from '@umbra/placement';
 import type { WebSocket } from 'ws';
 import type { Fleet } from '../context.js';
 import { KIND } from '../records.js';
 import { AgentSession } from './session.js';
+import { sharesOf } from './shares.js';
 
 /** The agents that are connected to this replica. */
 export class Sessions {
@@ -48,9 +50,11 @@ export class Sessions {
       settings: () => this.#settings(),
     });
     this.#sessions.get(clusterUid)?.tunnel.close('the cluster connected again');
+    const shares = sharesOf(this.#sessions.size);
     this.#sessions.set(clusterUid, session);
     log.info({ cluster }, 'agent connected');
-    session.review();
+    if (jsonEqual(shares, sharesOf(this.#sessions.size))) session.review();
+    else this.#reviewAll();
     void session.tunnel.closed.then((reason) => {
       if (this.#sessions.get(clusterUid) === session) this.#sessions.delete(clusterUid);
       log.info({ cluster, reason }, 'agent disconnected');
@@ -62,7 +66,11 @@ export class Sessions {
   }
 
   #settings(): Omit<Settings, 'acceptedHold'> {
-    return { interpreters: [...this.#fleet.model.interpreters.specs], wantsCapacity: this.#dynamic.size > 0 };
+    return {
+      interpreters: [...this.#fleet.model.interpreters.specs],
+      wantsCapacity: this.#dynamic.size > 0,
+      ...sharesOf(this.#sessions.size),
+    };
   }
 
   #noteSender(senderId: string): void {

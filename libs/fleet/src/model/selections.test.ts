@@ -8,22 +8,18 @@ import { Templates } from './templates.js';
 const name = fc.constantFrom('a', 'b', 'c');
 const labels = fc.constantFrom({}, { on: 'yes' });
 const templates = fc.oneof(
-  fc
-    .record({ name, labels, owner: name })
-    .map(({ owner, ...metadata }) => ({
-      apiVersion: 'v1',
-      kind: 'ConfigMap',
-      metadata: { ...metadata, annotations: { owner } },
-    })),
+  fc.record({ name, labels, owner: name }).map(({ owner, ...metadata }) => ({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { ...metadata, annotations: { owner } },
+  })),
   fc.record({ name, labels }).map((metadata) => ({ apiVersion: 'v1', kind: 'Secret', metadata })),
-  fc
-    .record({ name, labels, map: name, secret: name })
-    .map(({ map, secret, ...metadata }) => ({
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata,
-      spec: { volumes: [{ configMap: { name: map } }, { secret: { secretName: secret } }] },
-    })),
+  fc.record({ name, labels, map: name, secret: name }).map(({ map, secret, ...metadata }) => ({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata,
+    spec: { volumes: [{ configMap: { name: map } }, { secret: { secretName: secret } }] },
+  })),
 );
 const feeds = fc.subarray([
   { kind: '*', labelSelector: { matchLabels: { on: 'yes' } } },

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { keyOf, listSome, parseKey, type DeliveryStatus, type ObjectKey, type SubscriptionStatus } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import { withTransitionTimes } from '@umbra/interpreter';
@@ -11,16 +10,13 @@ import type { FleetCluster } from '../model/clusters.js';
 import type { Sender, Template } from '../model/sender.js';
 import { parseReportKey, REPORTS, storedKey } from '../records.js';
 import { eachAtOnce } from '../work-queue.js';
+import { Cadence } from './cadence.js';
 import { Deliveries } from './deliveries.js';
 import { activeStatus, departingStatus } from './delivery-status.js';
 import { Progress } from './progress.js';
 import { subscriptionStatus } from './subscription-status.js';
 import { observedOf, showsFleetStatus } from './template-status.js';
 
-const MIN_PAUSE_MS = 50;
-const MAX_PAUSE_MS = 2000;
-const FIRST_PAUSE_MS_PER_CLUSTER = 6;
-const MAX_FIRST_PAUSE_MS = 10_000;
 const REPORTS_PER_TURN = 100;
 const MAX_PENDING_WRITES = 64;
 
@@ -47,18 +43,11 @@ export class StatusKeeper {
 
   async run(): Promise<void> {
     const { signal } = this.#term;
+    const cadence = new Cadence(this.#fleet, signal);
     this.#subscribe();
-    // The first pass reads every report, and would slow the agents that are reconnecting just then.
-    const firstPauseMs = Math.min(MAX_FIRST_PAUSE_MS, FIRST_PAUSE_MS_PER_CLUSTER * this.#fleet.model.clusters.size);
-    for (let pauseMs = Math.max(MIN_PAUSE_MS, firstPauseMs); !signal.aborted;) {
+    while (!signal.aborted) {
       if (this.#keys.size + this.#senders.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
-      const started = performance.now();
-      const failed = await this.#pass();
-      // The busier the fleet, the more changes each pass takes in, and the loop never has more than a fifth of the time.
-      pauseMs = failed
-        ? MAX_PAUSE_MS / 2
-        : Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, 4 * (performance.now() - started)));
+      await cadence.run(() => this.#pass());
     }
   }
 

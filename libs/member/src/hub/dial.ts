@@ -46,7 +46,12 @@ export function dial(
   }).finally(() => signal.removeEventListener('abort', abort));
 }
 
-/** How long to wait before another try. The spread keeps a fleet from returning all at once. */
-export function reconnectDelayMs(failures: number): number {
-  return Math.min(5000, 250 * 2 ** failures) * (0.25 + 0.75 * Math.random());
+/**
+ * How long to wait before another try. `spreadMs` keeps a fleet from returning all at once. The first try has little of
+ * it, since the fault may be this agent's alone.
+ */
+export function reconnectDelayMs(failures: number, spreadMs: number): number {
+  const backoffMs = Math.min(5000, 250 * 2 ** failures);
+  const latestMs = Math.max(backoffMs, failures === 0 ? spreadMs / 10 : spreadMs);
+  return backoffMs / 4 + (latestMs - backoffMs / 4) * Math.random();
 }

@@ -23,6 +23,18 @@ it('merges what changes while a batch is in flight, and sends nothing that the h
   await expect.poll(() => batches[1]).toMatchObject([{ key, version: '3' }]);
 });
 
+it('keeps each batch to its share, and sends the rest in the next', async () => {
+  const { reporter, batches } = connected();
+  reporter.batchBytes = 1500;
+  for (const name of ['a', 'b', 'c']) {
+    const { receipt, object } = outcome('1', 'x'.repeat(1000));
+    reporter.report({ receipt: { ...receipt, key: name }, object });
+  }
+  await expect.poll(() => batches).toMatchObject([[{ key: 'a' }, { key: 'b' }]]);
+  reporter.stored();
+  await expect.poll(() => batches[1]).toMatchObject([{ key: 'c' }]);
+});
+
 it.each([
   ['letters', 'x', true],
   ['quotes, which its escapes make too large to store', '"', false],

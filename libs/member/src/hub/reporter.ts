@@ -35,6 +35,8 @@ const boundReceipt = (key: ObjectKey, { object, bindings }: BoundObject): BoundR
 
 /** Sends the hub what differs from what it has. One batch is in flight at a time, and changes merge meanwhile. */
 export class Reporter {
+  /** The hub lowers this as its fleet grows. */
+  batchBytes = BATCH_BYTES;
   readonly #outcomes = new Map<ObjectKey, Outcome>();
   readonly #bound = new Map<ObjectKey, BoundObject>();
   /** What the hub has, or will once the batch in flight is stored. */
@@ -118,7 +120,7 @@ export class Reporter {
     if (this.#inFlight || !this.#send) return;
     const batch = { reports: [] as Report[], bound: [] as BoundReport[], unbound: [] as ObjectKey[] };
     let [bytes, items] = [0, 0];
-    const hasRoom = (): boolean => bytes < BATCH_BYTES && items < MAX_ITEMS;
+    const hasRoom = (): boolean => bytes < this.batchBytes && items < MAX_ITEMS;
     const take = (object: KubeObject | undefined): string | undefined => {
       const text = object && encode(object);
       bytes += text?.length ?? 0;

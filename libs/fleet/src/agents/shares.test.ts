@@ -1,0 +1,21 @@
+import { BATCH_BYTES } from '@umbra/api';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { sharesOf } from './shares.js';
+
+it('holds a small fleet back in nothing', () => {
+  expect(sharesOf(0)).toEqual({ reportBytes: BATCH_BYTES, reconnectMs: 15 });
+  expect(sharesOf(16)).toEqual({ reportBytes: BATCH_BYTES, reconnectMs: 240 });
+});
+
+it('keeps the reports of up to 4,096 agents within 8 MiB, and brings any fleet back within 20 s', () => {
+  fc.assert(
+    fc.property(fc.integer({ min: 1, max: 20_000 }), (agents) => {
+      const { reportBytes, reconnectMs } = sharesOf(agents);
+      expect(reportBytes * Math.min(agents, 4096)).toBeLessThanOrEqual(8 * 1024 * 1024);
+      expect(reconnectMs).toBeGreaterThanOrEqual(Math.min(20_000, agents * 15));
+      expect(reconnectMs).toBeLessThanOrEqual(20_000);
+    }),
+    { seed: 1 },
+  );
+});

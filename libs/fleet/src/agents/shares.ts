@@ -1,0 +1,17 @@
+import { BATCH_BYTES, type Settings } from '@umbra/api';
+
+/** A whole fleet reports at once after a change, and the hub holds each batch until it is stored. */
+const REPORT_BYTES = { fleet: 8 * 1024 * 1024, least: 2048 };
+/** About twice what a TLS handshake and a welcome cost the hub. The most is within a new leader's patience. */
+const RECONNECT_MS = { each: 15, most: 20_000 };
+
+export type Shares = Pick<Settings, 'reportBytes' | 'reconnectMs'>;
+
+/** What each of so many agents may ask of one replica. It changes only when they double, so they are seldom told. */
+export function sharesOf(agents: number): Shares {
+  const rounded = 2 ** Math.ceil(Math.log2(Math.max(1, agents)));
+  return {
+    reportBytes: Math.min(BATCH_BYTES, Math.max(REPORT_BYTES.least, REPORT_BYTES.fleet / rounded)),
+    reconnectMs: Math.min(RECONNECT_MS.most, RECONNECT_MS.each * rounded),
+  };
+}
