@@ -115,7 +115,7 @@ export class Client {
     const path = await this.#pathOf(object, options);
     const headers = { ...options.headers, 'content-type': PATCH_TYPES.apply };
     const query = { ...writeQuery(options), force: options.force };
-    return this.request({ ...options, method: 'PATCH', path, query, headers, body: object });
+    return this.request({ ...options, method: 'PATCH', path, query, headers, body: toYamlSafeJson(object) });
   }
 
   /** Resolves to a Status or to the object, which may be waiting for its finalizers. */
@@ -207,6 +207,14 @@ export class Client {
     const { items, metadata } = await this.get<WireList>(target, options);
     return { items: (items ?? []) as O[], resourceVersion: metadata?.resourceVersion ?? '' };
   }
+}
+
+/** An API server reads an apply as YAML, which forbids some characters that JSON leaves bare, and folds others away. */
+function toYamlSafeJson(object: object): string {
+  return JSON.stringify(object).replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 function writeQuery({ fieldManager, fieldValidation, dryRun }: T.WriteOptions): T.Query {
