@@ -35,7 +35,7 @@ export async function* burst(teardown: Teardown): AsyncGenerator<Figure> {
   await sleep(IDLE_MS);
   const idle = residentMiB(hub);
   yield { work: 'Hub memory, idle', measured: idle, unit: 'MiB', required: 120, aim: 80, karmada: 720 };
-  await send('hub', apply);
+  const coldHub = await send('hub', apply);
   yield {
     work: 'Hub memory after the burst',
     measured: residentMiB(hub),
@@ -54,9 +54,10 @@ export async function* burst(teardown: Teardown): AsyncGenerator<Figure> {
     karmada: 107,
     detail: `peak ${rounded(Math.max(...clusters.map(({ agent }) => peakMiB(agent))))} MiB`,
   };
-  await send('direct', apply);
+  const cold = { hub: coldHub, direct: await send('direct', apply) };
+  yield { work: 'The first burst after a start, before V8 has compiled its path', ...ratioOf(cold, 'ms') };
 
-  const applied = await interleaved({ rounds: 3, warmUp: 0 }, (side) => send(side, apply));
+  const applied = await interleaved({ rounds: 5, warmUp: 2 }, (side) => send(side, apply));
   const bounds = { required: 1.5, aim: 1.1 };
   yield {
     work: '1,000 ConfigMaps applied, until two clusters have them',
@@ -64,6 +65,6 @@ export async function* burst(teardown: Teardown): AsyncGenerator<Figure> {
     ...bounds,
     karmada: 32,
   };
-  const created = await interleaved({ rounds: 3, warmUp: 0 }, (side) => send(side, create));
+  const created = await interleaved({ rounds: 5, warmUp: 1 }, (side) => send(side, create));
   yield { work: 'The same, written with create', ...ratioOf(created, 'ms'), ...bounds };
 }

@@ -7,6 +7,8 @@ const RETRY_MS = 1000;
 const FIRST_PAUSE_MS_PER_CLUSTER = 3;
 const MAX_DEFERRAL_MS = 15_000;
 const LOOK_AGAIN_MS = 500;
+/** So many writes during a pause are a burst, for which it waits a little longer. */
+const BURST_WRITES = 40;
 /** More than so many waiting orders and reports, or newly connected agents, are a flood. */
 const FLOOD = { waiting: 200, arrivals: 10 };
 
@@ -26,7 +28,9 @@ export class Cadence {
   /** Waits, and then runs `pass`, which says whether it failed. */
   async run(pass: () => Promise<boolean>): Promise<void> {
     const latest = performance.now() + MAX_DEFERRAL_MS;
+    const { revision } = this.#fleet.cache;
     let flooded = await this.#isFloodedAfter(Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, this.#pauseMs)));
+    if (this.#fleet.cache.revision - revision > BURST_WRITES) flooded = await this.#isFloodedAfter(LOOK_AGAIN_MS);
     // A pass during a flood is out of date before it ends.
     while (flooded && performance.now() < latest) flooded = await this.#isFloodedAfter(LOOK_AGAIN_MS);
     const started = performance.now();

@@ -9,7 +9,8 @@ type Named = { key: ObjectKey; apiVersion: string };
 
 /** A stalled call would hold up every later stage. */
 const TIMEOUT = { timeoutMs: 30_000 };
-const APPLY = { fieldManager: FIELD_MANAGER, force: true, ...TIMEOUT };
+/** An apply refuses unknown fields regardless. Validation would only parse it a second time, for repeated keys. */
+const APPLY = { fieldManager: FIELD_MANAGER, force: true, fieldValidation: 'Ignore', ...TIMEOUT } as const;
 
 /** The requests by which an agent changes its cluster. */
 export class Writes {

@@ -14,6 +14,8 @@ export type Outcome = { receipt: Receipt; object?: KubeObject; repaired?: string
 export type BoundObject = { object: KubeObject; bindings: Binding[]; depth: number };
 
 const LINGER_MS = 50;
+/** While each wait gathers so many more, it waits again, so that a burst costs the hub few writes of status. */
+const GATHERING = { items: 5, maxWaits: 20 };
 const MAX_ITEMS = 500;
 /** What the hub takes. It is measured as it is stored, as a string inside JSON, where each escape is escaped again. */
 const MAX_OBJECT_BYTES = 1536 * 1024;
@@ -108,11 +110,14 @@ export class Reporter {
     }
   }
 
-  #schedule(): void {
-    if (this.#inFlight || !this.#send || this.backlog === 0) return;
+  #schedule(waits = 1): void {
+    const { backlog } = this;
+    if (this.#inFlight || !this.#send || backlog === 0) return;
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
-      this.#flush();
+      const isGathering = this.backlog - backlog >= GATHERING.items && this.backlog < MAX_ITEMS;
+      if (isGathering && waits < GATHERING.maxWaits) this.#schedule(waits + 1);
+      else this.#flush();
     }, LINGER_MS);
   }
 
