@@ -25,14 +25,15 @@ export class Cadence {
     this.#pauseMs = FIRST_PAUSE_MS_PER_CLUSTER * fleet.model.clusters.size;
   }
 
-  /** Waits, and then runs `pass`, which says whether it failed. */
-  async run(pass: () => Promise<boolean>): Promise<void> {
+  /** Waits, and then runs `pass`, which says whether it failed. An urgent one does not wait for the fleet to calm. */
+  async run(pass: () => Promise<boolean>, isUrgent: () => boolean): Promise<void> {
+    const { cache } = this.#fleet;
+    const { revision } = cache;
     const latest = performance.now() + MAX_DEFERRAL_MS;
-    const { revision } = this.#fleet.cache;
-    let flooded = await this.#isFloodedAfter(Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, this.#pauseMs)));
-    if (this.#fleet.cache.revision - revision > BURST_WRITES) flooded = await this.#isFloodedAfter(LOOK_AGAIN_MS);
+    let busy = await this.#isFloodedAfter(Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, this.#pauseMs)));
+    busy ||= cache.revision - revision > BURST_WRITES;
     // A pass during a flood is out of date before it ends.
-    while (flooded && performance.now() < latest) flooded = await this.#isFloodedAfter(LOOK_AGAIN_MS);
+    while (busy && !isUrgent() && performance.now() < latest) busy = await this.#isFloodedAfter(LOOK_AGAIN_MS);
     const started = performance.now();
     this.#pauseMs = (await pass()) ? RETRY_MS : 4 * (performance.now() - started);
   }

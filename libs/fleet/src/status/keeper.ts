@@ -45,10 +45,26 @@ export class StatusKeeper {
     const { signal } = this.#term;
     const cadence = new Cadence(this.#fleet, signal);
     this.#subscribe();
+    this.#unsettled.clear();
     while (!signal.aborted) {
       if (this.#keys.size + this.#senders.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      await cadence.run(() => this.#pass());
+      await cadence.run(
+        () => this.#pass(),
+        () => [...this.#unsettled].some((senderId) => this.#claimsSuccess(senderId)),
+      );
     }
+  }
+
+  #storedStatus({ subscription }: Sender): SubscriptionStatus | undefined {
+    const record = this.#fleet.cache.get<ObjectRecord>(storedKey(keyOf(subscription)));
+    return record?.value.observed?.status as SubscriptionStatus | undefined;
+  }
+
+  /** Someone may be waiting on such a status, so it is soon taken back when a change makes it untrue. */
+  #claimsSuccess(senderId: string): boolean {
+    const sender = this.#fleet.model.sender(senderId);
+    const conditions = (sender && this.#storedStatus(sender)?.conditions) ?? [];
+    return conditions.some(({ type, status }) => type === 'Applied' && status === 'True');
   }
 
   #subscribe(): void {
@@ -233,15 +249,15 @@ export class StatusKeeper {
     await this.#writeSubscription(sender, status);
   }
 
-  async #writeSubscription({ id, subscription }: Sender, wanted: SubscriptionStatus): Promise<void> {
-    const { cache, objects, pacer, events } = this.#fleet;
-    const key = storedKey(keyOf(subscription));
-    const before = cache.get<ObjectRecord>(key)?.value.observed?.status as SubscriptionStatus | undefined;
+  async #writeSubscription(sender: Sender, wanted: SubscriptionStatus): Promise<void> {
+    const { objects, pacer, events } = this.#fleet;
+    const { id, subscription } = sender;
+    const before = this.#storedStatus(sender);
     const status = withTransitionTimes(wanted, before, timestamp());
     if (jsonEqual(status, before)) return;
     await pacer.turn();
     if (this.#unsettled.has(id) && wanted.completedReleases) return;
-    await objects.observe(key, id, () => ({ status }));
+    await objects.observe(storedKey(keyOf(subscription)), id, () => ({ status }));
     const [placed] = wanted.conditions ?? [];
     if (
       !placed ||
