@@ -55,11 +55,7 @@ afterAll(async () => {
   scratch.remove();
 });
 
-// An install from git fetches and unpacks every development dependency again, which takes minutes.
-const SOURCES = { git: async () => `git+file://${source}`, pack: packed };
-const CHOSEN = (process.env.UMBRA_E2E_INSTALL_FROM ?? 'pack').split(',');
-
-it.each(CHOSEN.map((name) => [name, SOURCES[name]]))(
+it.each(Object.entries({ git: async () => `git+file://${source}`, pack: packed }))(
   'installs from %s, runs the main job, and type-checks against the client',
   { timeout: 600_000 },
   async (name, locate) => {
