@@ -34,7 +34,7 @@ export class Daemon {
 
   get pid(): number {
     const pid = this.#running?.child.pid;
-    if (pid === undefined) throw new Error(`${this.#options.name} is not running`);
+    if (pid === undefined) throw new Error(`${this.#options.name} is not running. Its log ends:\n${this.#logTail()}`);
     return pid;
   }
 
@@ -52,7 +52,7 @@ export class Daemon {
       await until(`${name} to be ready`, ready, { signal: ended.signal, timeoutMs: START_TIMEOUT_MS, intervalMs: 100 });
     } catch (cause) {
       await this.kill();
-      throw new Error(`${messageOf(cause)}\nIts log ends:\n${this.logs().slice(-3000)}`, { cause });
+      throw new Error(`${messageOf(cause)}\nIts log ends:\n${this.#logTail()}`, { cause });
     }
   }
 
@@ -79,6 +79,10 @@ export class Daemon {
 
   resume(): void {
     process.kill(this.pid, 'SIGCONT');
+  }
+
+  #logTail(): string {
+    return this.logs().slice(-3000);
   }
 
   #spawn(): Promise<number | null> {

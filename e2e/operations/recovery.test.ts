@@ -1,6 +1,6 @@
 import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { send } from '../access/wire.js';
 import {
   applyAll,
@@ -13,6 +13,7 @@ import {
   run,
   startAgent,
   startCluster,
+  startFleet,
   startHub,
   subscription,
   temporaryFolder,
@@ -154,6 +155,21 @@ describe('a hub that has lost its past', () => {
     await reaches(hub, c1, 'Ready', 'HubNotAccepted');
     expect(await inCluster()).toEqual(before);
   });
+});
+
+it('starts an agent while its API server is down, and delivers once that is back', async () => {
+  const fleet = await startFleet({ clusters: 1, controllers: false });
+  onTestFinished(() => fleet.stop());
+  const [site] = fleet.clusters;
+  await site.agent.kill();
+  await site.apiServer.kill();
+  // The harness takes the Cluster's last status for the agent's, and so may not wait.
+  const started = site.agent.restart();
+  await expect.poll(() => site.agent.logs()).toContain('check --kubeconfig, and that the cluster is up');
+  await Promise.all([started, site.apiServer.restart()]);
+  const late = configMap('default/late');
+  await applyAll(fleet.hub, late, everything);
+  await expect.poll(() => find(site, late)).toBeDefined();
 });
 
 it.runIf(canMount())(

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SetupError } from '@umbra/api';
-import type { Client } from '@umbra/client';
+import { ConnectionError, type Client } from '@umbra/client';
 import { Interpreters } from '@umbra/interpreter';
 import { hasCode, jsonEqual, messageOf, StatusError } from '@umbra/kube';
 import type { Logger } from 'pino';
@@ -29,6 +29,11 @@ export type AgentOptions = EnrolmentOptions & {
 /** A connection that ends sooner counts as a failure, so two agents with one identity do not spin. */
 const STEADY_MS = 5000;
 
+const mayPass = (error: unknown): boolean =>
+  error instanceof StatusError
+    ? error.code === 429 || error.code >= 500
+    : error instanceof ConnectionError && !/CERT|SIGNATURE|ISSUER/.test(error.code ?? '');
+
 /** Runs in a member cluster: joins the hub, carries out its orders, reports back, and forwards proxied requests. */
 export class Agent {
   readonly metrics = new Metrics();
@@ -49,7 +54,7 @@ export class Agent {
   async run(signal: AbortSignal): Promise<void> {
     const { cluster, log } = this.#options;
     setMaxListeners(0, signal);
-    const [clusterId, identity] = await this.#introspect();
+    const [clusterId, identity] = await this.#introspect(signal);
     const enrolment = new Enrolment(this.#options, { identity, clusterId, log, signal });
     const route = await enrolment.findRoute();
     if (!identity.remembered['tls.crt']) await enrolment.join(route);
@@ -68,17 +73,26 @@ export class Agent {
     }
   }
 
-  async #introspect(): Promise<[string, Identity]> {
-    const { cluster } = this.#options;
-    try {
-      const { metadata } = await cluster.get({ apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' });
-      return [metadata.uid ?? '', await Identity.load(cluster)];
-    } catch (error) {
-      const advice =
-        error instanceof StatusError && error.code < 404
-          ? 'give the agent the rights that its Helm chart does'
-          : 'check --kubeconfig, and that the cluster is up';
-      throw new SetupError(`cannot use the cluster at ${cluster.server}: ${messageOf(error)}; ${advice}`);
+  /** An API server that is down is waited for, as when a node starts its pods before its control plane is back. */
+  async #introspect(signal: AbortSignal): Promise<[string, Identity]> {
+    const { cluster, log } = this.#options;
+    for (let failures = 0; ; failures++) {
+      try {
+        const { metadata } = await cluster.get(
+          { apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' },
+          { signal },
+        );
+        return [metadata.uid ?? '', await Identity.load(cluster)];
+      } catch (error) {
+        const advice =
+          error instanceof StatusError && error.code < 404
+            ? 'give the agent the rights that its Helm chart does'
+            : 'check --kubeconfig, and that the cluster is up';
+        const reason = `cannot use the cluster at ${cluster.server}: ${messageOf(error)}; ${advice}`;
+        if (!mayPass(error)) throw new SetupError(reason);
+        if (failures === 0) log.warn({ reason }, 'waiting for the cluster');
+        await sleep(reconnectDelayMs(failures, 0), undefined, { signal });
+      }
     }
   }
 
