@@ -57,7 +57,7 @@ export class StatusKeeper {
 
   #storedStatus({ subscription }: Sender): SubscriptionStatus | undefined {
     const record = this.#fleet.cache.get<ObjectRecord>(storedKey(keyOf(subscription)));
-    return record?.value.observed?.status as SubscriptionStatus | undefined;
+    return record?.value.observed?.status;
   }
 
   /** Someone may be waiting on such a status, so it is soon taken back when a change makes it untrue. */
