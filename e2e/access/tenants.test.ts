@@ -263,14 +263,24 @@ describe('access', () => {
     const open = async (method, query, headers?) =>
       (await greedy.client.open({ method, path: path + query, headers })).on('error', () => undefined);
     const held = [];
-    for (let count = 0; count < 3; count++) held.push((await open('GET', '?watch=1')).end());
-    await expect
-      .poll(async () => (await send(hub, `${path}?watch=1&timeoutSeconds=1`, greedy)).headers['retry-after'])
-      .toBe('1');
-    for (let count = 0; count < 8; count++)
-      held.push(await open('POST', '', { 'content-length': 100, 'content-type': 'application/json' }));
-    for (const request of held.slice(3)) request.write('{');
-    await expect.poll(async () => (await send(hub, path, greedy)).code).toBe(429);
+    // A probe could take the place of a request that is on its way, so each limit is found by going one over it.
+    const hold = async (count, start) => {
+      const requests = await Promise.all(Array.from({ length: count }, start));
+      held.push(...requests);
+      return new Promise((refused) => {
+        for (const request of requests) {
+          request.on('response', (response) => response.statusCode !== 200 && refused(response));
+          if (request.method === 'GET') request.end();
+          else request.write('{');
+        }
+      });
+    };
+    const tooMany = { statusCode: 429, headers: { 'retry-after': '1' } };
+    const seen = ({ statusCode, headers }) => ({ statusCode, headers });
+    expect(seen(await hold(4, () => open('GET', '?watch=1')))).toMatchObject(tooMany);
+    const unfinished = { 'content-length': 100, 'content-type': 'application/json' };
+    expect(seen(await hold(9, () => open('POST', '', unfinished)))).toMatchObject(tooMany);
+    expect((await send(hub, path, greedy)).code).toBe(429);
     expect((await send(hub, path, tenant)).code).toBe(200);
     for (const request of held) request.destroy();
     await expect.poll(async () => (await send(hub, path, greedy)).code).toBe(200);
