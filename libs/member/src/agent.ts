@@ -12,7 +12,7 @@ import { Enrolment, type EnrolmentOptions } from './hub/enrolment.js';
 import { History } from './hub/history.js';
 import { Identity } from './hub/identity.js';
 import { Reporter } from './hub/reporter.js';
-import { describeUnreachable, type Route } from './hub/route.js';
+import { describeUnreachable, isCertificateFault, type Route } from './hub/route.js';
 import { Metrics } from './metrics.js';
 import { Binder } from './observe/binder.js';
 import { Survey } from './observe/survey.js';
@@ -32,7 +32,7 @@ const STEADY_MS = 5000;
 const mayPass = (error: unknown): boolean =>
   error instanceof StatusError
     ? error.code === 429 || error.code >= 500
-    : error instanceof ConnectionError && !/CERT|SIGNATURE|ISSUER/.test(error.code ?? '');
+    : error instanceof ConnectionError && !isCertificateFault(error.code);
 
 /** Runs in a member cluster: joins the hub, carries out its orders, reports back, and forwards proxied requests. */
 export class Agent {

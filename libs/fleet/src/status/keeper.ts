@@ -45,6 +45,7 @@ export class StatusKeeper {
     const { signal } = this.#term;
     const cadence = new Cadence(this.#fleet, signal);
     this.#subscribe();
+    // Subscribing builds every selection, which is no change, and must not make the first pass urgent.
     this.#unsettled.clear();
     while (!signal.aborted) {
       if (this.#keys.size + this.#senders.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
