@@ -1,12 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import {
-  ABSENT,
-  HistoryCompacted,
-  MAX_VALUE_BYTES,
-  RevisionConflict,
-  StoreUnavailable,
-  ValueTooLarge,
-} from '@umbra/store';
+import {ABSENT, HistoryCompacted, listAll, MAX_VALUE_BYTES, RevisionConflict, StoreUnavailable, ValueTooLarge} from '@umbra/store';
 import { describe, expect, it } from 'vitest';
 import { checkAgainstModel } from './model.js';
 import { open, record, replicasOf, type Backend } from './rig.js';
@@ -39,7 +32,7 @@ export function describeConformance(backend: Backend): void {
       const valueOf = (key: string): string => (key === 'a/' ? '' : `\0${key}\n🜃`);
       await Promise.all(keys.map((key) => store.put(key, valueOf(key), ABSENT)));
       for (const prefix of ['', 'a/', 'a/%', 'a/_', 'b', 'z']) {
-        const { entries } = await store.list(prefix);
+        const { entries } = await listAll(store, prefix);
         const expected = keys.filter((key) => key.startsWith(prefix)).sort();
         expect(entries.map(({ key, value }) => [key, value])).toEqual(expected.map((key) => [key, valueOf(key)]));
       }
@@ -93,12 +86,12 @@ export function describeConformance(backend: Backend): void {
       const before = await open(url);
       await before.put('kept', 'value', ABSENT);
       await before.delete('gone', await before.put('gone', 'value', ABSENT));
-      const listed = await before.list('');
+      const listed = await listAll(before);
       await before.close();
       await expect(before.put('late', 'value', ABSENT)).rejects.toThrow(StoreUnavailable);
 
       const after = await open(url);
-      expect(await after.list('')).toEqual(listed);
+      expect(await listAll(after)).toEqual(listed);
       const seen = record(after, listed.revision);
       await seen.reaches(await after.put('gone', 'back', ABSENT));
       expect(seen.changes.map(({ value }) => value)).toEqual(['back']);
@@ -115,7 +108,7 @@ export function describeConformance(backend: Backend): void {
       await expect(record(store, start).reaches(revision)).rejects.toThrow(HistoryCompacted);
 
       await store.close();
-      const { entries } = await (await open(url)).list('');
+      const { entries } = await listAll(await open(url));
       expect(entries.map((entry) => [entry.key, entry.revision])).toEqual([
         ['busy', revision],
         ['untouched', start],

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { ABSENT, openStore, StoreUnavailable } from '@umbra/store';
+import { ABSENT, listAll, openStore, StoreUnavailable } from '@umbra/store';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { startCluster, startRelay, until, writeKubeconfig, type Cluster } from '../harness/index.js';
 import { checkAgainstModel } from './model.js';
@@ -50,7 +50,7 @@ it('makes a few writes to the host for a burst of a thousand', async () => {
     .auditEvents()
     .filter(({ verb, objectRef }) => objectRef?.namespace === 'burst' && /create|update/.test(verb));
   expect(writes.length).toBeLessThan(10);
-  expect((await store.list('')).entries).toHaveLength(1000);
+  expect((await listAll(store)).entries).toHaveLength(1000);
 });
 
 it('loses and repeats nothing when the API server restarts under load', async () => {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ABSENT, RevisionConflict, StoreUnavailable, type Change, type Entry, type Store } from '@umbra/store';
+import { ABSENT, listAll, RevisionConflict, StoreUnavailable, type Change, type Entry, type Store } from '@umbra/store';
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { until } from '../harness/index.js';
@@ -52,7 +52,7 @@ export async function checkAgainstModel(
         try {
           const since = acknowledged;
           if (readsFirst) known.set(key, (await store.get(key))?.revision ?? ABSENT);
-          if (action === 'list') seen.lists.push({ ...(await store.list('')), since });
+          if (action === 'list') seen.lists.push({ ...(await listAll(store)), since });
           else
             known.set(
               key,
@@ -97,7 +97,7 @@ export async function checkAgainstModel(
       write(store, { key: `end ${index} ${values}`, expected: ABSENT, isDelete: false });
     await until('the store to take a write', last);
   }
-  for (const store of replicas) seen.lists.push({ ...(await store.list('')), since: acknowledged });
+  for (const store of replicas) seen.lists.push({ ...(await listAll(store)), since: acknowledged });
   for (const watch of watches) await watch.reaches(acknowledged);
   for (const { changes } of watches) expect(changes).toEqual(watches[0]?.changes);
   verify(watches[0]?.changes ?? [], seen, start);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { ABSENT, backupStore, MAX_VALUE_BYTES, openHubStore, restoreStore } from '@umbra/store';
+import { ABSENT, backupStore, listAll, MAX_VALUE_BYTES, openHubStore, restoreStore } from '@umbra/store';
 import { expect, it, onTestFinished } from 'vitest';
 import { temporaryFolder } from '../harness/index.js';
 import { noise } from './conformance.js';
@@ -34,7 +34,7 @@ export function describeMoving(backend: Backend): void {
       expect((await raw.get('secrets/authority'))?.value).toMatch(/^aes-256-gcm:/);
       await raw.close();
       store = await openHubStore({ url, ...key });
-      const { entries } = await store.list('');
+      const { entries } = await listAll(store);
       expect(entries.map((entry) => [entry.key, entry.value === contents.get(entry.key)])).toEqual(
         [...contents.keys()].map((name) => [name, true]),
       );

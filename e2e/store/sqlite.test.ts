@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ABSENT, openStore, StoreRefused, StoreUnavailable } from '@umbra/store';
+import {ABSENT, listAll, openStore, StoreRefused, StoreUnavailable} from '@umbra/store';
 import Database from 'better-sqlite3';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { canMount, Daemon, run, temporaryFolder } from '../harness/index.js';
@@ -41,7 +41,7 @@ it('refuses a second hub on the file until the first is killed, and loses no ack
   await expect(openStore(`sqlite:${path}.alias`)).rejects.toThrow('another hub is using');
   await writer.kill();
 
-  const { entries } = await (await open(`sqlite:${path}`)).list('');
+  const { entries } = await listAll(await open(`sqlite:${path}`));
   const stored = new Set(entries.map(({ key, revision }) => `stored ${key.slice(3)} ${revision}`));
   expect(
     writer

@@ -12,6 +12,7 @@ import type { Logger } from 'pino';
 import { prepareDirectory, storeLocation, writeCredentials } from './data-directory.js';
 import type { ServeFlags } from './flags.js';
 import { endStartUp } from './heap.js';
+import { favourMainThread } from './threads.js';
 
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 const urlOf = (host: string, port: number): string => `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
@@ -76,6 +77,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   // What it has to say waits until the hub is up, so that a start that fails prints one line.
   const notices: Parameters<Logger['info']>[] = [];
   endStartUp();
+  favourMainThread();
   const store = await openHubStore({
     ...storeLocation(flags),
     createKey: flags.encryptionKeyFile === undefined,

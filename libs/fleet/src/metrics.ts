@@ -70,7 +70,7 @@ export function observeWrites(store: Store, onWrite: (seconds: number, error: un
     shared: store.shared,
     reportWritesPerSecond: store.reportWritesPerSecond,
     get: (key) => store.get(key),
-    list: (prefix) => store.list(prefix),
+    list: (prefix, visit) => store.list(prefix, visit),
     put: (key, value, expected) => timed(store.put(key, value, expected)),
     delete: (key, expected) => timed(store.delete(key, expected)),
     watch: (revision, signal) => store.watch(revision, signal),

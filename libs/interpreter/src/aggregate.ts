@@ -32,11 +32,11 @@ export function isReflected(groupKind: string, path: readonly string[]): boolean
   return (traitsOf(groupKind).reflected ?? []).some((pattern) => pattern.length === path.length && pattern.every(fits));
 }
 
-/** The little of a live object that aggregation reads, so that the hub can keep one for every report. */
+/** The little of a live object that aggregation reads. Clusters that are in the same state give the same. */
 export function sampleOf(live: KubeObject): KubeObject {
-  const { apiVersion, kind, metadata, status } = live;
+  const { apiVersion, kind, metadata } = live;
   const sampled = (traitsOf(groupKindOf(live)).sampled ?? []).map((path) => path.split('.'));
-  const bare: KubeObject = { apiVersion, kind, metadata: { name: metadata.name }, status };
+  const bare: KubeObject = { apiVersion, kind, metadata: { name: metadata.name }, status: comparable(live) };
   return [...sampled, ...reflectedPaths(live)].reduce(
     (sample, path) => withValueAt(sample, path, valueAt(live, path)),
     bare,

@@ -4,7 +4,7 @@ import { noStore, type Driver } from './driver.js';
 import { matchingKey } from './key-file.js';
 import { openDriver } from './open.js';
 import { parseFinishedStamp, parseStamp, STAMP_KEY, type Stamp } from './stamp.js';
-import { ABSENT, StoreRefused } from './store.js';
+import { ABSENT, listAll, StoreRefused } from './store.js';
 
 export interface BackupSummary {
   entries: number;
@@ -27,7 +27,7 @@ const CONCURRENT_WRITES = 32;
 /** Copies a store as it is at one moment. Its hub may be running. No key is needed, as secrets stay encrypted. */
 export async function backupStore({ url, file }: { url: string; file: string }): Promise<BackupSummary> {
   const store = await openDriver(url, { maxValueBytes: MAX_SEALED_BYTES, readOnly: true });
-  const { entries, revision } = await store.list('').finally(() => store.close());
+  const { entries, revision } = await listAll(store).finally(() => store.close());
   const stamp = entries.find(({ key }) => key === STAMP_KEY);
   if (!stamp) throw noStore('the store');
   parseFinishedStamp(stamp.value);
@@ -66,7 +66,7 @@ export async function restoreStore({
 
 /** Marks the store as being restored, and leaves nothing else in it. Resolves to the mark's revision. */
 async function claim(store: Driver, stamp: Stamp): Promise<number> {
-  const { entries } = await store.list('');
+  const { entries } = await listAll(store);
   const earlier = entries.find(({ key }) => key === STAMP_KEY);
   if (entries.length > 0 && !(earlier && parseStamp(earlier.value, 'the store').restoring)) {
     throw new StoreRefused("the store already holds a hub's data: restore into an empty one");

@@ -8,6 +8,7 @@ import { Cipher } from './cipher.js';
 import {
   ABSENT,
   backupStore,
+  listAll,
   MAX_VALUE_BYTES,
   openHubStore,
   openStore,
@@ -44,7 +45,7 @@ async function using<T>(opening: Promise<Store>, use: (store: Store) => Promise<
 
 function contentsOf(options: HubStoreOptions): Promise<Record<string, string>> {
   return using(openHubStore(options), async (store) =>
-    Object.fromEntries((await store.list('')).entries.map(({ key, value }) => [key, value])),
+    Object.fromEntries((await listAll(store)).entries.map(({ key, value }) => [key, value])),
   );
 }
 

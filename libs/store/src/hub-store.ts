@@ -4,7 +4,7 @@ import { createKeyFile, HOW_TO_MAKE_A_KEY, matchingKey, readKeyFile } from './ke
 import { openDriver } from './open.js';
 import { SealedStore } from './sealed-store.js';
 import { FORMAT, parseFinishedStamp, STAMP_KEY, type Stamp } from './stamp.js';
-import { ABSENT, RevisionConflict, StoreRefused, type Store } from './store.js';
+import { ABSENT, listAll, RevisionConflict, StoreRefused, type Store } from './store.js';
 
 export interface HubStoreOptions {
   url: string;
@@ -29,7 +29,7 @@ async function unlock(store: Store, options: HubStoreOptions): Promise<Cipher> {
   const stamp = await store.get(STAMP_KEY);
   if (stamp) return matchingKey(options.encryptionKeyFile, parseFinishedStamp(stamp.value).keyFingerprint, 'the store');
   // Replicas start together. Whichever stamps the store first decides, and the others check their keys against it.
-  const { entries } = await store.list('');
+  const { entries } = await listAll(store);
   if (entries.length === 0) await initialise(store, options);
   else if (!entries.some(({ key }) => key === STAMP_KEY)) {
     throw new StoreRefused('the store has data but no record of its format: give --store an empty one');

@@ -21,9 +21,10 @@ export class SealedStore implements Store {
     return entry && this.#unsealed(entry);
   }
 
-  async list(prefix: string): Promise<{ entries: Entry[]; revision: number }> {
-    const { entries, revision } = await this.#store.list(prefix);
-    return { entries: entries.filter(({ key }) => key !== STAMP_KEY).map((entry) => this.#unsealed(entry)), revision };
+  list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
+    return this.#store.list(prefix, (entry) => {
+      if (entry.key !== STAMP_KEY) visit(this.#unsealed(entry));
+    });
   }
 
   put(key: string, value: string, expected: number): Promise<number> {

@@ -28,8 +28,11 @@ export interface Store {
   /** Set where writes are dear: how many a second each process may spend on reports, which it must coalesce to fit. */
   readonly reportWritesPerSecond?: number;
   get(key: string): Promise<Entry | undefined>;
-  /** Every entry under `prefix`, as they all stood at `revision`. */
-  list(prefix: string): Promise<{ entries: Entry[]; revision: number }>;
+  /**
+   * Shows `visit` every entry under `prefix`, as they all stood at the revision that it resolves to. They come one by
+   * one, so that a large store need not be held twice. `visit` must not use the store.
+   */
+  list(prefix: string, visit: (entry: Entry) => void): Promise<number>;
   /** Writes if the key is at `expected`, and resolves to the new revision. Otherwise throws `RevisionConflict`. */
   put(key: string, value: string, expected: number): Promise<number>;
   /** Deletes if the key is at `expected`, and resolves to the deletion's revision. Otherwise throws `RevisionConflict`. */
@@ -42,6 +45,11 @@ export interface Store {
   /** A revision no older than any write acknowledged so far, by any process. A running watch is sure to reach it. */
   revision(): Promise<number>;
   close(): Promise<void>;
+}
+
+export async function listAll(store: Store, prefix = ''): Promise<{ entries: Entry[]; revision: number }> {
+  const entries: Entry[] = [];
+  return { entries, revision: await store.list(prefix, (entry) => entries.push(entry)) };
 }
 
 export class RevisionConflict extends Error {}

@@ -11,7 +11,7 @@ function replicaOf(store: Store, watch: Store['watch'] = (...args) => store.watc
   return {
     shared: true,
     get: (key) => store.get(key),
-    list: (prefix) => store.list(prefix),
+    list: (...args) => store.list(...args),
     put: (...args) => store.put(...args),
     delete: (...args) => store.delete(...args),
     revision: () => store.revision(),

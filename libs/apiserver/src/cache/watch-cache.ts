@@ -3,10 +3,12 @@ import { conflict, StatusError, unavailable } from '@umbra/kube';
 import {
   ABSENT,
   HistoryCompacted,
+  listAll,
   RevisionConflict,
   StoreUnavailable,
   ValueTooLarge,
   type Change,
+  type Entry,
   type Store,
 } from '@umbra/store';
 import type { CacheChange, Cached } from '../record.js';
@@ -25,6 +27,8 @@ function collectionIn(key: string): string {
   const slash = key.indexOf('/');
   return slash < 0 ? key : key.slice(0, slash);
 }
+
+const parse = ({ key, value, revision }: Entry): Cached => ({ key, value: JSON.parse(value) as unknown, revision });
 
 function asStatus(error: unknown): unknown {
   if (error instanceof StoreUnavailable) return unavailable(`the store is unavailable: ${error.message}`);
@@ -53,7 +57,8 @@ export class WatchCache {
   /** Resolves once it holds the store. It follows the store until `signal` aborts. */
   static async open(store: Store, options: Options): Promise<WatchCache> {
     const cache = new WatchCache(store, options);
-    await cache.#relist();
+    cache.#progress.revision = await store.list('', (entry) => cache.#hold(entry.key, parse(entry)));
+    cache.#history = new History(cache.revision);
     void cache.#followStore();
     return cache;
   }
@@ -196,7 +201,7 @@ export class WatchCache {
   }
 
   async #relist(): Promise<void> {
-    const { entries, revision } = await this.#store.list('');
+    const { entries, revision } = await listAll(this.#store);
     const present = new Set(entries.map(({ key }) => key));
     const gone = [...this.#collections.values()].flatMap((held) => [...held.keys()].filter((key) => !present.has(key)));
     const written = entries.filter((entry) => this.get(entry.key)?.revision !== entry.revision);
@@ -207,17 +212,21 @@ export class WatchCache {
     this.#progress.wake();
   }
 
-  #apply({ key, value, revision }: Change): void {
+  #hold(key: string, current: Cached | undefined): void {
     const collection = collectionIn(key);
     const entries = this.#collections.get(collection) ?? new Map<string, Cached>();
-    const previous = entries.get(key);
-    // Sharing the first copy of the key keeps one string for each entry, not two.
-    const current =
-      value === undefined ? undefined : { key: previous?.key ?? key, value: JSON.parse(value) as unknown, revision };
     if (current) entries.set(key, current);
     else entries.delete(key);
     if (entries.size > 0) this.#collections.set(collection, entries);
     else this.#collections.delete(collection);
+  }
+
+  #apply({ key, value, revision }: Change): void {
+    const collection = collectionIn(key);
+    const previous = this.get(key);
+    // Sharing the first copy of the key keeps one string for each entry, not two.
+    const current = value === undefined ? undefined : parse({ key: previous?.key ?? key, value, revision });
+    this.#hold(key, current);
     this.#progress.revision = revision;
     if (!current && !previous) return;
 

@@ -53,8 +53,8 @@ export class Sessions {
     const shares = sharesOf(this.#sessions.size);
     this.#sessions.set(clusterUid, session);
     log.info({ cluster }, 'agent connected');
-    if (jsonEqual(shares, sharesOf(this.#sessions.size))) session.review();
-    else this.#reviewAll();
+    session.review();
+    if (!jsonEqual(shares, sharesOf(this.#sessions.size))) this.#reviewAll();
     void session.tunnel.closed.then((reason) => {
       if (this.#sessions.get(clusterUid) === session) this.#sessions.delete(clusterUid);
       log.info({ cluster, reason }, 'agent disconnected');
@@ -81,6 +81,6 @@ export class Sessions {
   }
 
   #reviewAll(): void {
-    for (const session of this.#sessions.values()) session.review();
+    for (const session of this.#sessions.values()) void this.#fleet.turns.orders.take(() => session.review());
   }
 }

@@ -1,16 +1,13 @@
 import type { ObjectKey } from '@umbra/api';
-import type { Cached } from '@umbra/apiserver';
-import { isObserved, sampleOf, type Health, type Interpreters, type Target } from '@umbra/interpreter';
-import type { KubeObject } from '@umbra/kube';
+import type { Health, Target } from '@umbra/interpreter';
 import { byName, type Member } from '@umbra/placement';
 import type { FleetCluster } from '../model/clusters.js';
 import type { Model } from '../model/model.js';
+import type { Reading } from '../model/readings.js';
 import { describeSender } from '../model/sender.js';
 import { reportKey, type StoredReport } from '../records.js';
 import { decide, type Decision } from './order.js';
 import type { Stance } from './stance.js';
-
-type Reading = { interpreters: Interpreters; live: KubeObject; observed: boolean; health: Health };
 
 /** Why an object is not ready in a cluster. */
 export type Problem = {
@@ -23,22 +20,9 @@ export type Problem = {
   stuck: boolean;
 };
 
-const readings = new WeakMap<Cached<StoredReport>, Reading>();
-
-function read({ interpreters }: Model, report: Cached<StoredReport> | undefined): Reading | undefined {
-  if (report?.value.object === undefined) return undefined;
-  let reading = readings.get(report);
-  if (reading?.interpreters !== interpreters) {
-    const live = JSON.parse(report.value.object) as KubeObject;
-    reading = { interpreters, live: sampleOf(live), observed: isObserved(live), health: interpreters.health(live) };
-    readings.set(report, reading);
-  }
-  return reading;
-}
-
 /** Parses a report now, so that a `Standing` that is made later need not. */
 export function readAhead(model: Model, key: ObjectKey, clusterUid: string): void {
-  read(model, model.records.get<StoredReport>(reportKey(key, clusterUid)));
+  model.readings.of(model.records.get<StoredReport>(reportKey(key, clusterUid)));
 }
 
 const digestOfStance = (stance: Stance | undefined): string | undefined =>
@@ -56,7 +40,7 @@ export class Standing {
     this.decision = decide(model, key, cluster);
     this.#cluster = cluster;
     this.#report = report?.value;
-    this.#reading = read(model, report);
+    this.#reading = model.readings.of(report);
   }
 
   /** As the template's aggregated status sees it. */

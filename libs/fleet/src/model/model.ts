@@ -10,6 +10,7 @@ import {
   KIND,
   LEDGERS,
   parseEntryKey,
+  REPORTS,
   type Entry,
   type Ledger,
   type Records,
@@ -18,6 +19,7 @@ import { Clusters, isPlacedAlike } from './clusters.js';
 import { accessSenders, lapsedAccessSender } from './grant-rbac.js';
 import { Ledgers } from './ledgers.js';
 import { Overrides, type OverrideRecord } from './overrides.js';
+import { Readings } from './readings.js';
 import { Selections } from './selections.js';
 import { senderOf, type Sender } from './sender.js';
 import { Templates } from './templates.js';
@@ -51,6 +53,7 @@ export class Model {
     onChange: (senderId, keys) => this.#wishesChanged(senderId, keys),
   });
   interpreters = new Interpreters([]);
+  readings = new Readings(this.interpreters);
   #authorizer = new Authorizer([], 0);
   readonly #senders = new Map<string, Sender>();
   readonly #listeners = new Set<ModelListener>();
@@ -93,7 +96,8 @@ export class Model {
   }
 
   absorb(change: CacheChange): void {
-    const { collection, key, current } = change;
+    const { collection, key, current, previous } = change;
+    if (collection.startsWith(REPORTS)) return previous && this.readings.forget(previous);
     if (collection === LEDGERS)
       return this.#ledgerChanged(key.slice(LEDGERS.length + 1), current?.value as Ledger | undefined);
     if (collection === ENTRIES) return this.#entryChanged(parseEntryKey(key), current?.value as Entry | undefined);
@@ -133,6 +137,7 @@ export class Model {
   #loadInterpreters(): void {
     const sorted = this.#stored<Interpreter>(KIND.interpreter).sort((a, b) => (a.key < b.key ? -1 : 1));
     this.interpreters = new Interpreters(sorted.map(({ value }) => value.object.spec));
+    this.readings = new Readings(this.interpreters);
     this.selections.invalidateAll();
     for (const { id } of this.#senders.values()) this.#everythingChanged(id);
     for (const listener of this.#listeners) listener.interpreters?.();

@@ -63,9 +63,10 @@ export class CrdStore implements Driver {
     return this.#replica.get(key);
   }
 
-  async list(prefix: string): Promise<{ entries: Entry[]; revision: number }> {
+  async list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
     await this.#refresh();
-    return { entries: this.#replica.list(prefix), revision: this.#replica.revision };
+    for (const entry of this.#replica.list(prefix)) visit(entry);
+    return this.#replica.revision;
   }
 
   put(key: string, value: string, expected: number): Promise<number> {

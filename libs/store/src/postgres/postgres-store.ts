@@ -49,12 +49,10 @@ export class PostgresStore implements Driver {
     return row && entryOf(row);
   }
 
-  async list(prefix: string): Promise<{ entries: Entry[]; revision: number }> {
+  async list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
     const rows = await this.#query<Joined<EntryRow>>(LIST, [prefix], LIST_TIMEOUT_MS);
-    return {
-      entries: rows.flatMap((row) => (row.key === null ? [] : entryOf(row))),
-      revision: Number(rows[0]?.latest),
-    };
+    for (const row of rows) if (row.key !== null) visit(entryOf(row));
+    return Number(rows[0]?.latest);
   }
 
   put(key: string, value: string, expected: number): Promise<number> {

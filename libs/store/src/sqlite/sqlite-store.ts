@@ -2,7 +2,7 @@ import { messageOf } from '@umbra/kube';
 import type { Statement } from 'better-sqlite3';
 import type { Driver, DriverOptions } from '../driver.js';
 import { History } from '../history.js';
-import { ABSENT, StoreUnavailable, type Change, type Entry } from '../store.js';
+import { ABSENT, StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { CONFLICT, holds, WriteQueue, type Write } from '../write-queue.js';
 import { openDatabase, type OpenDatabase } from './database.js';
 
@@ -46,11 +46,11 @@ export class SqliteStore implements Driver {
     return attempt(() => this.#select.get(key));
   }
 
-  list(prefix: string): Promise<{ entries: Entry[]; revision: number }> {
-    const read = (): { entries: Entry[]; revision: number } => ({
-      entries: this.#selectUnder.all({ prefix }),
-      revision: this.#counter(),
-    });
+  list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
+    const read = (): number => {
+      for (const entry of this.#selectUnder.iterate({ prefix })) visit(entry);
+      return this.#counter();
+    };
     return attempt(() => this.#file.database.transaction(read)());
   }
 
@@ -116,6 +116,7 @@ function attempt<T>(action: () => T): Promise<T> {
   try {
     return Promise.resolve(action());
   } catch (cause) {
+    if (cause instanceof StoreRefused) return Promise.reject(cause);
     return Promise.reject(new StoreUnavailable(`SQLite: ${messageOf(cause)}`, { cause }));
   }
 }
