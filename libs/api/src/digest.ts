@@ -1,8 +1,8 @@
-import { createHash, X509Certificate, type KeyObject } from 'node:crypto';
+import { createHash, hash, X509Certificate, type KeyObject } from 'node:crypto';
 
 /** A short name for some content: 96 bits of its SHA-256. */
 export function digestOf(text: string): string {
-  return createHash('sha256').update(text).digest().toString('base64url', 0, 12);
+  return hash('sha256', text, 'base64url').slice(0, 16);
 }
 
 export function fingerprintOf(publicKey: KeyObject): string {

@@ -34,7 +34,7 @@ export interface Endpoint {
   close(): void;
 }
 
-const POOL = { keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 32, noDelay: true };
+const POOL = { keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 128, noDelay: true };
 
 export function parseServer(server: string): URL {
   if (/^https?:\/\//.test(server) && URL.canParse(server)) return new URL(server);

@@ -17,6 +17,8 @@ import { place, type Placement } from './place.js';
 const REPORT_DELAY_MS = 100;
 /** A ledger is written whole, so the longer it is, the longer changes such as joins are left to gather. */
 const SEATS_PER_MS = 10;
+/** While templates keep coming, their entries are left to gather: the store and the clusters do more at a time for less. */
+const GATHER_MS = { each: 10, most: 250 };
 const CONCURRENT_WRITES = 64;
 
 type Write = { key: string; value: Json | undefined; expected: number };
@@ -32,6 +34,7 @@ export class LedgerKeeper {
   readonly #only = new Map<string, Set<ObjectKey> | undefined>();
   /** Senders whose next step depends on what clusters report. */
   readonly #watching = new Set<string>();
+  readonly #gathering = new Set<string>();
 
   constructor(fleet: Fleet, term: Term) {
     this.#fleet = fleet;
@@ -105,17 +108,28 @@ export class LedgerKeeper {
     const { model } = this.#fleet;
     model.selections.get(senderId);
     const only = this.#only.get(senderId);
+    if (only && this.#gathering.has(senderId)) return;
     this.#only.delete(senderId);
     const sender = model.sender(senderId);
     try {
       if (!sender) await this.#abandon(senderId);
       else if (only && !isDividing(sender.subscription.spec) && !sender.subscription.spec.rollout)
-        await this.#writeEntries(sender, only);
+        this.#gather(senderId, await this.#writeEntries(sender, only));
       else await this.#writeAll(sender);
     } catch (error) {
       this.#only.set(senderId, undefined);
       throw error;
     }
+  }
+
+  #gather(senderId: string, written: number): void {
+    if (written < 2) return;
+    this.#gathering.add(senderId);
+    const end = (): void => {
+      this.#gathering.delete(senderId);
+      if (this.#only.has(senderId)) this.#queue.add(senderId);
+    };
+    setTimeout(end, Math.min(GATHER_MS.most, GATHER_MS.each * written)).unref();
   }
 
   async #writeAll(sender: Sender): Promise<void> {
@@ -143,8 +157,8 @@ export class LedgerKeeper {
     if (ended) await this.#finish(sender);
   }
 
-  /** Every decision is made before the first write, and each write holds only if nothing has come between. */
-  async #writeEntries(sender: Sender, keys: Iterable<ObjectKey>, placement?: Placement): Promise<void> {
+  /** Every decision is made before the first write, and each write holds only if nothing has come between. Counts them. */
+  async #writeEntries(sender: Sender, keys: Iterable<ObjectKey>, placement?: Placement): Promise<number> {
     const now = Date.now();
     const stages: Write[][] = [];
     for (const key of keys) {
@@ -153,6 +167,7 @@ export class LedgerKeeper {
     }
     for (const writes of Object.values(stages))
       await eachAtOnce(writes, CONCURRENT_WRITES, (write) => this.#commit(write));
+    return stages.flat().length;
   }
 
   async #finish({ id, access, subscription }: Sender): Promise<void> {

@@ -36,7 +36,10 @@ export class Applier {
   readonly orders = new Map<ObjectKey, Order>();
   readonly watches = new Map<string, ManagedWatch>();
   readonly #options: ApplierOptions;
-  readonly #queue = new ApplyQueue((key) => this.#work(key));
+  readonly #queue = new ApplyQueue(
+    (key) => this.#work(key),
+    (key) => JSON.stringify(this.orders.get(key) ?? null).length,
+  );
   readonly #receivedAt = new Map<ObjectKey, number>();
   #mode: Mode = 'offline';
 

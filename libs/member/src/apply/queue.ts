@@ -1,7 +1,10 @@
 import type { ObjectKey } from '@umbra/api';
 import { stageOf } from '@umbra/interpreter';
 
-const CONCURRENCY = 16;
+/** Writes that come together cost a cluster about a quarter less than the same in a trickle, so they go in waves. */
+const PLACES = { all: 100, refillAt: 25 };
+/** A large object takes more places, since it is in memory several times over while it is written. */
+const CHARS_PER_PLACE = 160 * 1024;
 const MAX_BACKOFF_MS = 15_000;
 /** An object that has been left in peace for this long starts again with no delay. */
 const CALM_MS = 30_000;
@@ -12,12 +15,15 @@ export type Work = (key: ObjectKey) => Promise<'done' | 'again'>;
 /** First in, first out, except that nothing starts while an object of an earlier stage is being written. */
 export class ApplyQueue {
   readonly #work: Work;
+  readonly #charsOf: (key: ObjectKey) => number;
   readonly #waiting = new Set<ObjectKey>();
   readonly #running = new Map<ObjectKey, number>();
   readonly #backoffs = new Map<ObjectKey, { count: number; at: number; timer?: NodeJS.Timeout }>();
+  #taken = 0;
 
-  constructor(work: Work) {
+  constructor(work: Work, charsOf: (key: ObjectKey) => number) {
     this.#work = work;
+    this.#charsOf = charsOf;
   }
 
   get depth(): number {
@@ -49,17 +55,25 @@ export class ApplyQueue {
     this.#backoffs.delete(key);
   }
 
+  #isWritingBefore(stage: number): boolean {
+    for (const other of this.#running.values()) if (other < stage) return true;
+    return false;
+  }
+
   #pump(): void {
     for (const key of this.#waiting) {
       if (this.#running.has(key)) continue;
       const stage = stageOf(key);
-      if (this.#running.size >= CONCURRENCY || [...this.#running.values()].some((other) => other < stage)) return;
+      if (this.#taken >= PLACES.all || this.#isWritingBefore(stage)) return;
+      const places = 1 + Math.floor(this.#charsOf(key) / CHARS_PER_PLACE);
       this.#waiting.delete(key);
       this.#running.set(key, stage);
+      this.#taken += places;
       void this.#work(key).then((result) => {
         this.#running.delete(key);
+        this.#taken -= places;
         if (result === 'again') this.addWithBackoff(key);
-        this.#pump();
+        if (this.#taken <= PLACES.refillAt) this.#pump();
       });
     }
   }
