@@ -31,9 +31,10 @@ export function withUnit(value: number | undefined, unit: Figure['unit']): strin
 }
 
 function verdictOf(figure: Figure): string {
-  if (figure.required === undefined) return '';
   if (isMissed(figure)) return 'MISSED';
-  return figure.aim !== undefined && meets(figure, figure.aim) ? 'aim met' : 'met';
+  if (figure.aim !== undefined && meets(figure, figure.aim)) return 'aim met';
+  if (figure.required !== undefined) return 'met';
+  return figure.aim === undefined ? '' : 'aim missed';
 }
 
 /** In Markdown. */

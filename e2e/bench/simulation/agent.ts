@@ -1,5 +1,6 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import {
   ANNOTATION,
   VERSION,
@@ -10,6 +11,7 @@ import {
   type Receipt,
 } from '@umbra/api';
 import { Client } from '@umbra/client';
+import type { KubeObject } from '@umbra/kube';
 import { dial, reconnectDelayMs, Reporter, requestCertificate } from '@umbra/member';
 import { Tunnel } from '@umbra/tunnel';
 import { running } from './running.js';
@@ -27,6 +29,9 @@ export type Surroundings = { url: string; ca: string; tally: Tally; signal: Abor
 
 const KEEP_ALIVE_MS = 10_000;
 const FACTS = { kubernetesVersion: 'simulated', agentVersion: VERSION, nodes: 3, readyNodes: 3 };
+
+/** One copy of each ordered object serves all agents, so that collecting their garbage takes less of the hub's cores. */
+const ordered = new Map<string, KubeObject>();
 
 /** An agent with no cluster. It joins, dials and reports with the real agent's code, and applies nothing. */
 export class SimulatedAgent {
@@ -52,10 +57,10 @@ export class SimulatedAgent {
     const cert = await requestCertificate(hub, { name: `join-${this.#name}`, key, annotations, signal }).finally(() =>
       hub.close(),
     );
-    void this.#stayConnected({ cert, key });
+    void this.#stayConnected({ secureContext: createSecureContext({ ca, cert, key }) });
   }
 
-  async #stayConnected(credentials: { cert: string; key: string }): Promise<void> {
+  async #stayConnected(credentials: { secureContext: SecureContext }): Promise<void> {
     const { url, ca, signal } = this.#surroundings;
     for (let failures = 0; !signal.aborted; failures++) {
       const socket = await dial({ url, ca, agent: undefined }, credentials, signal).catch(() => undefined);
@@ -108,9 +113,10 @@ export class SimulatedAgent {
     if (order.action !== 'apply' || !order.access) tally.orders++;
     tally.lastOrderAt = performance.now();
     if (order.action !== 'apply') return;
-    const object = running(order.object, this.#reporter.receiptOf(key));
-    const { uid, resourceVersion: version } = object.metadata;
     const { digest, templateUid } = order;
+    if (!ordered.has(digest)) ordered.set(digest, order.object);
+    const object = running(ordered.get(digest) ?? order.object, this.#reporter.receiptOf(key));
+    const { uid, resourceVersion: version } = object.metadata;
     this.#reporter.report({
       object,
       receipt: { key, digest, templateUid, state: 'Applied', uid, version, fields: digest },

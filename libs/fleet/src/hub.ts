@@ -15,6 +15,7 @@ import { bootstrap } from './bootstrap.js';
 import type { Fleet, Term } from './context.js';
 import { Authenticator } from './gate/authenticate.js';
 import { Gatekeeper } from './gate/gatekeeper.js';
+import { paceHandshakes } from './gate/handshakes.js';
 import { routeUpgrades } from './gate/upgrades.js';
 import { lead } from './leader.js';
 import { Metrics, observeWrites } from './metrics.js';
@@ -150,6 +151,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
 
   const app = createServer({ tls: serving.tls, log: log.child({}, { level: 'warn' }) });
   app.addHook('onRoute', (route) => options.onRoute?.(route));
+  paceHandshakes(app.server, Object.values(fleet.turns), leading.signal);
   routeUpgrades(app);
   registerHubRoutes(app, {
     fleet,

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { Turns } from './turns.js';
 
@@ -26,4 +27,16 @@ it('lets the event loop turn once a slice is used up', async () => {
   };
   await Promise.all([turns.take(slow), turns.take(() => ran.push('next'))]);
   expect(ran).toEqual(['request', 'next']);
+});
+
+it('leaves out a slice to give way, but never for good', async () => {
+  const turns = new Turns();
+  let ran = false;
+  void turns.take(() => (ran = true));
+  let given = 0;
+  for (; !ran && given < 100; given++) {
+    turns.giveWay();
+    await nextTurn();
+  }
+  expect(given).toBe(11);
 });

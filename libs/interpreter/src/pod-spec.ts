@@ -37,6 +37,7 @@ const REFERENCES: Record<string, string[]> = {
 const PROVIDED = new Set(['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt']);
 
 export function podDependencies(podSpecs: readonly Json[]): Link[] {
+  if (podSpecs.length === 0) return [];
   return Object.entries(REFERENCES).flatMap(([kind, paths]) => {
     const names = podSpecs.flatMap((spec) => paths.flatMap((path) => textsAt(spec, path)));
     return named(

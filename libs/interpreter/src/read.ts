@@ -13,15 +13,16 @@ function stepsOf(path: string): readonly string[] {
 
 /** Every value at a dotted path, in which `*` is each item of a list or value of a map. */
 export function valuesAt(root: Json | undefined, path: string): Json[] {
-  let values = root === undefined ? [] : [root];
-  for (const step of stepsOf(path)) {
-    values = values
-      .flatMap((value) => {
-        if (step !== '*') return [valueAt(value, [step])];
-        return isJsonObject(value) ? Object.values(value) : arrayOrEmpty(value);
-      })
-      .filter((value) => value !== undefined && value !== null);
-  }
+  const steps = stepsOf(path);
+  const values: Json[] = [];
+  const descend = (value: Json | undefined, depth: number): void => {
+    if (value === undefined || value === null) return;
+    const step = steps[depth];
+    if (step === undefined) values.push(value);
+    else if (step !== '*') descend(valueAt(value, [step]), depth + 1);
+    else for (const item of isJsonObject(value) ? Object.values(value) : arrayOrEmpty(value)) descend(item, depth + 1);
+  };
+  descend(root, 0);
   return values;
 }
 

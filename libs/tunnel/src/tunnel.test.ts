@@ -232,3 +232,31 @@ describe('a faulty peer', () => {
     expect(await hub.closed).toBe('the peer was silent for 3 keep-alives');
   });
 });
+
+describe('a deferred message', () => {
+  async function deferring(onMessage) {
+    const turns = [];
+    const { hub, agent } = await connect({}, { onMessage, defer: (deliver) => turns.push(deliver) });
+    return { hub, agent, turns };
+  }
+
+  it('waits for its turn, unless another comes behind it', async () => {
+    const received = [];
+    const { agent, turns } = await deferring((message) => received.push(message));
+    for (const n of [1, 2, 3]) agent.send({ n });
+    await eventually(() => received).toEqual([{ n: 1 }, { n: 2 }]);
+    expect(turns).toHaveLength(1);
+    turns[0]();
+    expect(received).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }]);
+  });
+
+  it('closes the tunnel if it is refused', async () => {
+    const { agent, turns } = await deferring(() => {
+      throw new Error('malformed');
+    });
+    agent.send({});
+    await eventually(() => turns).toHaveLength(1);
+    turns[0]();
+    expect(await agent.closed).toBe('the hub could not accept a frame: malformed');
+  });
+});

@@ -20,6 +20,8 @@ export interface TunnelOptions {
   keepAliveMs: number;
   /** If this or `onStream` throws, the tunnel closes with the error as its reason. */
   onMessage(message: unknown): void;
+  /** Chooses when a message is parsed and handed over. Only one ever waits: the next brings it forward. */
+  defer?(deliver: () => void): void;
   /** Without it, streams that the peer opens are reset. */
   onStream?(stream: TunnelStream): void;
 }
@@ -43,6 +45,7 @@ export class Tunnel {
   #nextId: number;
   #lastPeerId = 0;
   #parts: Buffer[] = [];
+  #undelivered: Buffer | undefined;
   #lastHeardAt = Date.now();
   #unansweredPings = 0;
 
@@ -115,6 +118,7 @@ export class Tunnel {
     clearInterval(this.#keepAlive);
     this.#outbox.close(goodbye);
     this.#parts = [];
+    this.#undelivered = undefined;
     for (const stream of this.#streams.values()) stream.abandon(`the tunnel closed: ${reason}`);
     this.#resolveClosed(reason);
   }
@@ -151,9 +155,15 @@ export class Tunnel {
 
   #receivePacket(packet: RawData, isBinary: boolean): void {
     this.#heard();
-    try {
+    this.#accepting(() => {
       if (!isBinary || !Buffer.isBuffer(packet)) throw new Error('a WebSocket message is not binary');
       for (const frame of decodeFrames(packet)) if (this.#reason === undefined) this.#receive(frame);
+    });
+  }
+
+  #accepting(work: () => void): void {
+    try {
+      work();
     } catch (error) {
       this.close(`the ${this.#options.side} could not accept a frame: ${messageOf(error)}`);
     }
@@ -190,7 +200,18 @@ export class Tunnel {
       return;
     }
     const whole = this.#parts.length === 0 ? payload : Buffer.concat([...this.#parts.splice(0), payload]);
-    this.#options.onMessage(JSON.parse(whole.toString()));
+    const wasWaiting = this.#undelivered !== undefined;
+    this.#deliver();
+    if (this.#reason !== undefined) return;
+    this.#undelivered = whole;
+    if (!this.#options.defer) this.#deliver();
+    else if (!wasWaiting) this.#options.defer(() => this.#accepting(() => this.#deliver()));
+  }
+
+  #deliver(): void {
+    const message = this.#undelivered;
+    this.#undelivered = undefined;
+    if (message) this.#options.onMessage(JSON.parse(message.toString()));
   }
 
   #accept({ id, payload }: Frame): void {

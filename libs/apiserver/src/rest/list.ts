@@ -5,6 +5,7 @@ import type { Source } from '../behaviour.js';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Cached } from '../record.js';
 import type { Exchange } from './exchange.js';
+import { inKeyOrder } from './key-order.js';
 import { listOptions } from './options.js';
 import { presenterOf, sendText, type Presenter } from './present.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
@@ -37,7 +38,7 @@ function parseCursor(token: string): Cursor {
   return { revision: Number(revision), source: Number(source), key };
 }
 
-/** The records as they stood at `revision`, found by undoing the changes since. */
+/** The records as they stood at `revision`, in no order, found by undoing the changes since. */
 export function snapshot(cache: WatchCache, sources: Source[], revision: number, after?: Cursor): Snapshot {
   return sources.map((source, index) => {
     if (after && index < after.source) return { source, records: [] };
@@ -50,7 +51,7 @@ export function snapshot(cache: WatchCache, sources: Source[], revision: number,
       if (record.key > start && !undone.has(record.key)) records.push(record);
     }
     for (const record of undone.values()) if (record && record.key > start) records.push(record);
-    return { source, records: records.sort((a, b) => (a.key < b.key ? -1 : 1)) };
+    return { source, records };
   });
 }
 
@@ -63,7 +64,7 @@ export async function selectRows(
   const rows: Row[] = [];
   let [seen, lastSource, lastKey] = [0, 0, ''];
   for (const [index, { source, records }] of from.entries()) {
-    for (const record of records) {
+    for (const record of inKeyOrder(records, limit > 0 ? limit + 1 : Infinity)) {
       if (++seen % RECORDS_PER_TURN === 0) await nextTurn();
       const row = select(source, record);
       if (!row) continue;

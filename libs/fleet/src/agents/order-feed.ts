@@ -5,8 +5,8 @@ import { LRUCache } from 'lru-cache';
 import type { Fleet } from '../context.js';
 import { decide } from '../delivery/order.js';
 
-/** Bounds the work for one batch when few of its orders differ, as when an agent returns. */
-const BATCH_KEYS = 1000;
+/** Bounds the work for one batch, which requests have to wait for, to a few milliseconds. */
+const BATCH_KEYS = 128;
 
 /** An edit goes to every cluster at about the same time, and is encoded once for all. */
 const encoded = new LRUCache<string, string>({

@@ -12,10 +12,11 @@ import { jsonEqual, messageOf, type Json } from '@umbra/kube';
 import { Tunnel } from '@umbra/tunnel';
 import type { WebSocket } from 'ws';
 import type { Fleet } from '../context.js';
-import { capacityKey, differencesKey, parseReportKey, reportKey, STORE_ID_KEY, type StoredReport } from '../records.js';
+import { capacityKey, differencesKey, STORE_ID_KEY } from '../records.js';
 import { writeConnected } from '../status/cluster-status.js';
 import { Intake } from './intake.js';
 import { OrderFeed } from './order-feed.js';
+import { receiptsFor } from './receipts.js';
 
 export type SessionOptions = {
   clusterUid: string;
@@ -24,7 +25,6 @@ export type SessionOptions = {
   settings(): Omit<Settings, 'acceptedHold'>;
 };
 
-const RECEIPTS_PER_MESSAGE = 1000;
 const RETRY_MS = 500;
 
 /** One connection from one agent. */
@@ -48,6 +48,7 @@ export class AgentSession {
     this.tunnel = new Tunnel(socket, {
       side: 'hub',
       keepAliveMs: options.keepAliveMs,
+      defer: (deliver) => void fleet.turns.reports.take(deliver),
       onMessage: (message) => this.#receive(parseAgentMessage(message)),
     });
     void this.tunnel.closed.then(() => (this.#open = false));
@@ -119,6 +120,7 @@ export class AgentSession {
       case 'hello':
         if (message.clusterId === cluster.id) {
           await this.#fleet.cache.sync();
+          await this.#sendReceipts();
           return this.#fleet.turns.orders.take(() => this.#welcome(message.stamps));
         }
         return this.tunnel.close(
@@ -147,26 +149,20 @@ export class AgentSession {
     );
   }
 
+  async #sendReceipts(): Promise<void> {
+    const receipts = receiptsFor(this.#fleet, this.#options.clusterUid);
+    const sendNext = (): boolean => {
+      const { value } = receipts.next();
+      if (value) this.#send(value);
+      return value !== undefined;
+    };
+    while (this.#open && (await this.#fleet.turns.orders.take(sendNext))) await this.tunnel.drained();
+  }
+
   #welcome(stamps: [ObjectKey, string][]): void {
-    const { cache, model, bound, presence } = this.#fleet;
+    const { cache, presence } = this.#fleet;
     const { clusterUid } = this.#options;
     if (!this.#open) return;
-    const reports = [...model.ledgers.keysFor(clusterUid)].flatMap((key) => {
-      const stored = cache.get<StoredReport>(reportKey(key, clusterUid))?.value;
-      return stored ? { ...stored, key, object: undefined } : [];
-    });
-    const bindings = [...bound.byCluster.get(clusterUid)].map(({ key, value }) => ({
-      key: parseReportKey(key).key,
-      version: value.version,
-      bindings: value.bindings,
-    }));
-    while (reports.length + bindings.length > 0) {
-      this.#send({
-        type: 'receipts',
-        reports: reports.splice(0, RECEIPTS_PER_MESSAGE),
-        bound: bindings.splice(0, RECEIPTS_PER_MESSAGE),
-      });
-    }
     const storeId = cache.get<{ id: string }>(STORE_ID_KEY)?.value.id ?? '';
     this.#send({
       type: 'welcome',

@@ -1,11 +1,10 @@
-import { BATCH_BYTES } from '@umbra/api';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { sharesOf } from './shares.js';
 
-it('holds a small fleet back in nothing', () => {
-  expect(sharesOf(0)).toEqual({ reportBytes: BATCH_BYTES, reconnectMs: 15 });
-  expect(sharesOf(16)).toEqual({ reportBytes: BATCH_BYTES, reconnectMs: 240 });
+it('gives each agent of a small fleet the most', () => {
+  expect(sharesOf(0)).toEqual({ reportBytes: 128 * 1024, reconnectMs: 15 });
+  expect(sharesOf(16)).toEqual({ reportBytes: 128 * 1024, reconnectMs: 240 });
 });
 
 it('keeps the reports of up to 4,096 agents within 8 MiB, and brings any fleet back within 20 s', () => {

@@ -1,7 +1,7 @@
-import { BATCH_BYTES, type Settings } from '@umbra/api';
+import type { Settings } from '@umbra/api';
 
-/** A whole fleet reports at once after a change, and the hub holds each batch until it is stored. */
-const REPORT_BYTES = { fleet: 8 * 1024 * 1024, least: 2048 };
+/** A whole fleet reports at once after a change. The hub parses each batch in one go, and holds it until it is stored. */
+const REPORT_BYTES = { fleet: 8 * 1024 * 1024, least: 2048, most: 128 * 1024 };
 /** About twice what a TLS handshake and a welcome cost the hub. The most is within a new leader's patience. */
 const RECONNECT_MS = { each: 15, most: 20_000 };
 
@@ -11,7 +11,7 @@ export type Shares = Pick<Settings, 'reportBytes' | 'reconnectMs'>;
 export function sharesOf(agents: number): Shares {
   const rounded = 2 ** Math.ceil(Math.log2(Math.max(1, agents)));
   return {
-    reportBytes: Math.min(BATCH_BYTES, Math.max(REPORT_BYTES.least, REPORT_BYTES.fleet / rounded)),
+    reportBytes: Math.min(REPORT_BYTES.most, Math.max(REPORT_BYTES.least, REPORT_BYTES.fleet / rounded)),
     reconnectMs: Math.min(RECONNECT_MS.most, RECONNECT_MS.each * rounded),
   };
 }

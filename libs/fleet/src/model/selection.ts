@@ -13,6 +13,21 @@ type Search = { parent: ObjectKey; link: Extract<Link, { by: 'test' }> };
 
 const MAX_NOTES = 20;
 
+type Links = { interpreters: Interpreters; links: readonly Link[]; failure: string };
+
+/** A Selection is made anew whenever something may have left it, and then reads only the templates that changed. */
+const knownLinks = new WeakMap<Template, Links>();
+
+function linksFrom(template: Template, interpreters: Interpreters): Links {
+  const known = knownLinks.get(template);
+  if (known?.interpreters === interpreters) return known;
+  let failure = '';
+  const links = interpreters.dependencies(template.object, (message) => (failure = message));
+  const found = { interpreters, links, failure };
+  knownLinks.set(template, found);
+  return found;
+}
+
 /** The interests under which a change to a template is announced. */
 export function interestsIn(key: ObjectKey): string[] {
   const { groupKind, namespace } = parseKey(key);
@@ -116,12 +131,12 @@ export class Selection {
     return pending.slice(roots.length).map(({ key }) => key);
   }
 
-  #linksOf({ key, object }: Template): { links: Link[]; signature: string } {
+  #linksOf(template: Template): { links: Link[]; signature: string } {
     if (!this.#follows) return { links: [], signature: '' };
-    let failures = '';
-    const links = this.#catalogue.interpreters.dependencies(object, (message) =>
-      this.#fault(key, `${describeKey(key)}: ${(failures = message)}`),
-    );
+    const { key, object } = template;
+    const { links: own, failure } = linksFrom(template, this.#catalogue.interpreters);
+    const links = [...own];
+    if (failure) this.#fault(key, `${describeKey(key)}: ${failure}`);
     const kind = this.#catalogue.kinds.byGroupKind(groupKindOf(object));
     if (kind?.origin === 'custom') {
       links.push({
@@ -131,7 +146,7 @@ export class Selection {
         names: [`${kind.plural}.${kind.group}`],
       });
     }
-    return { links, signature: links.length === 0 ? failures : failures + JSON.stringify(links) };
+    return { links, signature: links.length === 0 ? failure : failure + JSON.stringify(links) };
   }
 
   /** With `remember`, it also notes what to look out for, so that a template made later is found. */

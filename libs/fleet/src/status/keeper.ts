@@ -3,13 +3,13 @@ import type { ObjectRecord } from '@umbra/apiserver';
 import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { byName } from '@umbra/placement';
-import { LRUCache } from 'lru-cache';
 import type { Fleet, Term } from '../context.js';
 import { activeClusters, readAhead, Standing, targetClusters } from '../delivery/standing.js';
 import type { FleetCluster } from '../model/clusters.js';
-import type { Sender, Template } from '../model/sender.js';
+import type { Sender } from '../model/sender.js';
 import { parseReportKey, REPORTS, storedKey } from '../records.js';
 import { eachAtOnce } from '../work-queue.js';
+import { Announcer } from './announcer.js';
 import { Cadence } from './cadence.js';
 import { Deliveries } from './deliveries.js';
 import { activeStatus, departingStatus } from './delivery-status.js';
@@ -17,7 +17,9 @@ import { Progress } from './progress.js';
 import { subscriptionStatus } from './subscription-status.js';
 import { observedOf, showsFleetStatus } from './template-status.js';
 
-const REPORTS_PER_TURN = 100;
+type Summed = Map<FleetCluster, DeliveryStatus>;
+
+const CLUSTERS_PER_TURN = 100;
 const MAX_PENDING_WRITES = 64;
 
 /** The leader's loop that turns reports into the status of templates, Subscriptions and Deliveries. */
@@ -25,10 +27,10 @@ export class StatusKeeper {
   readonly #fleet: Fleet;
   readonly #term: Term;
   readonly #deliveries: Deliveries;
+  readonly #announcer: Announcer;
   readonly #progress = new Map<string, Progress>();
   /** The senders in whose progress each object is counted. */
   readonly #counted = new Map<ObjectKey, string[]>();
-  readonly #announced = new LRUCache<ObjectKey, string>({ max: 20_000 });
   #keys = new Set<ObjectKey>();
   #senders = new Set<string>();
   /** Senders whose wishes or ledger changed since this pass began, so that what it has counted may be out of date. */
@@ -39,6 +41,7 @@ export class StatusKeeper {
     this.#fleet = fleet;
     this.#term = term;
     this.#deliveries = new Deliveries(fleet);
+    this.#announcer = new Announcer(fleet);
   }
 
   async run(): Promise<void> {
@@ -128,7 +131,10 @@ export class StatusKeeper {
     );
     await each(
       senders,
-      (senderId) => this.#inTurn(() => this.#report(senderId)),
+      async (senderId) => {
+        const ahead = await this.#sumUpAhead(senderId);
+        await this.#inTurn(() => this.#report(senderId, ahead));
+      },
       (senderId) => this.#mark([senderId], []),
     );
     return failed;
@@ -138,12 +144,19 @@ export class StatusKeeper {
     await this.#fleet.turns.status.take(() => (this.#term.signal.aborted ? undefined : work()));
   }
 
-  /** An object is evaluated in one go. Parsing a large fleet's reports is most of that work, so it is done ahead. */
-  async #readReports(key: ObjectKey): Promise<void> {
+  /** Does `work` for all but the last few items, a few in each turn, ahead of a step that must be done in one go. */
+  async #ahead<T>(items: T[], work: (item: T) => unknown): Promise<void> {
+    while (items.length > CLUSTERS_PER_TURN) {
+      const some = items.splice(0, CLUSTERS_PER_TURN);
+      await this.#inTurn(() => some.forEach(work));
+    }
+  }
+
+  /** Parsing a large fleet's reports is most of the work of evaluating an object. */
+  #readReports(key: ObjectKey): Promise<void> {
     const { model } = this.#fleet;
     const uids = [...model.ledgers.holding(key)].flatMap((senderId) => model.ledgers.clusters(senderId));
-    while (uids.length > REPORTS_PER_TURN)
-      await this.#inTurn(() => uids.splice(-REPORTS_PER_TURN).forEach((uid) => readAhead(model, key, uid)));
+    return this.#ahead(uids, (uid) => readAhead(model, key, uid));
   }
 
   async #evaluate(key: ObjectKey, senders: Set<string>): Promise<void> {
@@ -172,7 +185,11 @@ export class StatusKeeper {
       this.#progress.set(senderId, progress);
       senders.add(senderId);
     }
-    this.#announce(template, wanting, standings);
+    this.#announcer.announce(
+      template,
+      wanting.flatMap((senderId) => this.#progress.get(senderId) ?? []),
+      [...standings.keys()],
+    );
 
     if (!showsFleetStatus(model.kinds.byGroupKind(parseKey(key).groupKind))) return;
     const observed = observedOf(
@@ -186,42 +203,21 @@ export class StatusKeeper {
     await objects.observe(storedKey(key), template.object.metadata.uid ?? '', () => observed);
   }
 
-  /** Tells `kubectl describe` what the fleet did with a template, once for each turn of events. */
-  #announce(
-    { key, object, changedAt }: Template,
-    wanting: readonly string[],
-    standings: ReadonlyMap<FleetCluster, Standing>,
-  ): void {
-    const found = [...standings.keys()].flatMap((cluster) =>
-      wanting.flatMap((senderId) => {
-        const problem = this.#progress.get(senderId)?.problems.get(cluster.uid)?.get(key);
-        return problem ? { cluster: cluster.name, ...problem } : [];
-      }),
-    );
-    const stuck = found.find((problem) => problem.stuck);
-    if (!stuck && (standings.size === 0 || found.some(({ applied }) => !applied))) return;
-    const message = stuck
-      ? `In ${stuck.cluster}: ${stuck.message}`
-      : `Generation ${object.metadata.generation} is applied in ${listSome([...standings.keys()].map(({ name }) => name))}`;
-    const before = this.#announced.get(key);
-    this.#announced.set(key, message);
-    // A new leader does not repeat old news.
-    if (
-      before === message ||
-      (before === undefined &&
-        !stuck &&
-        Date.now() - Math.max(changedAt, ...wanting.map((id) => this.#fleet.model.sender(id)?.changedAt ?? 0)) > 60_000)
-    )
-      return;
-    this.#fleet.events.record(
-      object,
-      stuck
-        ? { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster }
-        : { type: 'Normal', reason: 'Delivered', message },
-    );
+  #sumUp(senderId: string, cluster: FleetCluster): DeliveryStatus {
+    const objects = this.#fleet.model.selections.get(senderId)?.wanted.size ?? 0;
+    return activeStatus(cluster, objects, this.#progress.get(senderId)?.problems.get(cluster.uid));
   }
 
-  async #report(senderId: string): Promise<void> {
+  /** A cluster that changes meanwhile is another key, and so is summed up again. */
+  async #sumUpAhead(senderId: string): Promise<Summed> {
+    const { model } = this.#fleet;
+    const ahead: Summed = new Map();
+    const clusters = model.sender(senderId)?.access ? [] : activeClusters(model, senderId);
+    await this.#ahead(clusters, (cluster) => ahead.set(cluster, this.#sumUp(senderId, cluster)));
+    return ahead;
+  }
+
+  async #report(senderId: string, ahead: Summed): Promise<void> {
     const { model } = this.#fleet;
     const sender = model.sender(senderId);
     const ledger = model.ledgers.get(senderId);
@@ -230,17 +226,12 @@ export class StatusKeeper {
     if (sender.access || !ledger || ledger.basis !== sender.changedAt) return;
 
     const progress = this.#progress.get(senderId) ?? new Progress(senderId);
-    const objects = model.selections.get(senderId)?.wanted.size ?? 0;
-    const deliveries = new Map<FleetCluster, DeliveryStatus>();
+    const deliveries: Summed = new Map();
     for (const [uid, { state }] of Object.entries(ledger.seats)) {
       const cluster = model.clusters.get(uid);
-      if (cluster)
-        deliveries.set(
-          cluster,
-          state
-            ? departingStatus(model, senderId, cluster, state)
-            : activeStatus(cluster, objects, progress.problems.get(uid)),
-        );
+      if (!cluster) continue;
+      if (state) deliveries.set(cluster, departingStatus(model, senderId, cluster, state));
+      else deliveries.set(cluster, ahead.get(cluster) ?? this.#sumUp(senderId, cluster));
     }
     const status = subscriptionStatus({ model, sender, ledger, progress, deliveries });
     // What changed during this pass has not been counted, so no success is claimed before the next.

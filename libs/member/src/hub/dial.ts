@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import type { SecureContext } from 'node:tls';
 import { PATH, PROTOCOL } from '@umbra/api';
 import { StatusError } from '@umbra/kube';
 import { MAX_PACKET_BYTES } from '@umbra/tunnel';
@@ -24,13 +25,14 @@ async function refusalOf(response: IncomingMessage): Promise<StatusError> {
 /** Opens the one WebSocket to the hub. A refusal throws a `StatusError`. */
 export function dial(
   { url, ca, agent }: Route,
-  credentials: { cert: string; key: string },
+  credentials: { cert: string; key: string } | { secureContext: SecureContext },
   signal: AbortSignal,
 ): Promise<WebSocket> {
+  // Offering its own protocol too lets the hub serve people first when a whole fleet dials.
+  const tls = { ca, ...credentials, ALPNProtocols: ['http/1.1', PROTOCOL] };
   const socket = new WebSocket(url + PATH.agent, PROTOCOL, {
-    ca,
+    ...tls,
     agent,
-    ...credentials,
     maxPayload: MAX_PACKET_BYTES,
     perMessageDeflate: false,
     handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
