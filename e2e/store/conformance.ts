@@ -1,5 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import {ABSENT, HistoryCompacted, listAll, MAX_VALUE_BYTES, RevisionConflict, StoreUnavailable, ValueTooLarge} from '@umbra/store';
+import {
+  ABSENT,
+  HistoryCompacted,
+  listAll,
+  MAX_VALUE_BYTES,
+  RevisionConflict,
+  StoreUnavailable,
+  ValueTooLarge,
+} from '@umbra/store';
 import { describe, expect, it } from 'vitest';
 import { checkAgainstModel } from './model.js';
 import { open, record, replicasOf, type Backend } from './rig.js';

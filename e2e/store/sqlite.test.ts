@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import {ABSENT, listAll, openStore, StoreRefused, StoreUnavailable} from '@umbra/store';
+import { ABSENT, listAll, openStore, StoreRefused, StoreUnavailable } from '@umbra/store';
 import Database from 'better-sqlite3';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { canMount, Daemon, run, temporaryFolder } from '../harness/index.js';

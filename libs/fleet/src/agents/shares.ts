@@ -2,8 +2,8 @@ import type { Settings } from '@umbra/api';
 
 /** A whole fleet reports at once after a change. The hub parses each batch in one go, and holds it until it is stored. */
 const REPORT_BYTES = { fleet: 8 * 1024 * 1024, least: 2048, most: 128 * 1024 };
-/** About twice what a TLS handshake and a welcome cost the hub. The most is within a new leader's patience. */
-const RECONNECT_MS = { each: 15, most: 20_000 };
+/** About twice what a TLS handshake and a welcome cost a hub that has just started. The most is within a new leader's patience. */
+const RECONNECT_MS = { each: 30, most: 18_000 };
 
 export type Shares = Pick<Settings, 'reportBytes' | 'reconnectMs'>;
 

@@ -4,7 +4,7 @@ import type { Fleet } from '../context.js';
 const MIN_PAUSE_MS = 50;
 const MAX_PAUSE_MS = 2000;
 const RETRY_MS = 1000;
-const FIRST_PAUSE_MS_PER_CLUSTER = 3;
+const FIRST_PAUSE_MS_PER_CLUSTER = 20;
 const MAX_DEFERRAL_MS = 15_000;
 const LOOK_AGAIN_MS = 500;
 /** So many writes during a pause are a burst, for which it waits a little longer. */
