@@ -54,7 +54,7 @@ export class Sessions {
     this.#sessions.set(clusterUid, session);
     log.info({ cluster }, 'agent connected');
     session.review();
-    if (!jsonEqual(shares, sharesOf(this.#sessions.size))) this.#reviewAll();
+    if (!jsonEqual(shares, sharesOf(this.#sessions.size))) this.#announceShares();
     void session.tunnel.closed.then((reason) => {
       if (this.#sessions.get(clusterUid) === session) this.#sessions.delete(clusterUid);
       log.info({ cluster, reason }, 'agent disconnected');
@@ -81,6 +81,13 @@ export class Sessions {
   }
 
   #reviewAll(): void {
-    for (const session of this.#sessions.values()) void this.#fleet.turns.orders.take(() => session.review());
+    for (const session of this.#sessions.values()) session.review();
+  }
+
+  /** Unlike other settings, shares need not arrive before any order, and they change when the hub is busiest. */
+  #announceShares(): void {
+    const { turns, log } = this.#fleet;
+    for (const session of this.#sessions.values())
+      turns.orders.take(() => session.review()).catch((err: unknown) => log.warn({ err }, 'cannot send settings'));
   }
 }
