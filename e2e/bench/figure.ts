@@ -31,10 +31,9 @@ export function withUnit(value: number | undefined, unit: Figure['unit']): strin
 }
 
 function verdictOf(figure: Figure): string {
+  if (figure.required === undefined) return '';
   if (isMissed(figure)) return 'MISSED';
-  if (figure.aim !== undefined && meets(figure, figure.aim)) return 'aim met';
-  if (figure.required !== undefined) return 'met';
-  return figure.aim === undefined ? '' : 'aim missed';
+  return figure.aim !== undefined && meets(figure, figure.aim) ? 'aim met' : 'met';
 }
 
 /** In Markdown. */

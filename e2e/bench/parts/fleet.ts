@@ -24,13 +24,13 @@ const WORK = {
 
 const everything = subscription('fleet/all', [{ apiVersion: 'apps/v1', kind: 'Deployment' }]);
 
-function readsFigure(when: string, timings: number[], bound: 'required' | 'aim' = 'required'): Figure {
+function readsFigure(when: string, timings: number[]): Figure {
   const detail = `${rounded(timings.length)} reads; median ${rounded(median(timings))} ms`;
   return {
     work: `API reads ${when}, 99th percentile`,
     measured: percentile(timings, 0.99),
     unit: 'ms',
-    [bound]: 100,
+    required: 100,
     detail,
   };
 }
@@ -59,7 +59,7 @@ async function* delivery(fleet: SimulatedFleet, { clusters, templates }: Size): 
   });
   const detail = `${rounded((cpuMs(hub) - spent) / 1000)} s of the hub's processor time`;
   yield { work: WORK.delivery, measured: elapsed / 1000, unit: 's', detail };
-  yield readsFigure('during the first delivery', reads, 'aim');
+  yield readsFigure('during the first delivery', reads);
 }
 
 async function* edits(fleet: SimulatedFleet, { clusters }: Size): AsyncGenerator<Figure> {
