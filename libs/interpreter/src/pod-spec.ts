@@ -4,42 +4,45 @@ import { textsAt, valuesAt } from './read.js';
 import { named, type Link } from './traits.js';
 
 export const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
+const CONTAINERS = CONTAINER_LISTS.map((list) => `${list}.*`);
 
-const inContainers = (...paths: string[]): string[] =>
-  CONTAINER_LISTS.flatMap((list) => paths.map((path) => `${list}.*.${path}`));
-const inVolumes = (...paths: string[]): string[] => paths.map((path) => `volumes.*.${path}`);
+/** Paths that hold names: from the pod's spec, from each of its containers, and from each of its volumes. */
+type References = { pod?: string[]; container?: string[]; volume?: string[] };
 
-const REFERENCES: Record<string, string[]> = {
-  ConfigMap: [
-    ...inContainers('env.*.valueFrom.configMapKeyRef.name', 'envFrom.*.configMapRef.name'),
-    ...inVolumes('configMap.name', 'projected.sources.*.configMap.name'),
-  ],
-  Secret: [
-    'imagePullSecrets.*.name',
-    ...inContainers('env.*.valueFrom.secretKeyRef.name', 'envFrom.*.secretRef.name'),
-    ...inVolumes(
+const REFERENCES: Record<string, References> = {
+  ConfigMap: {
+    container: ['env.*.valueFrom.configMapKeyRef.name', 'envFrom.*.configMapRef.name'],
+    volume: ['configMap.name', 'projected.sources.*.configMap.name'],
+  },
+  Secret: {
+    pod: ['imagePullSecrets.*.name'],
+    container: ['env.*.valueFrom.secretKeyRef.name', 'envFrom.*.secretRef.name'],
+    volume: [
       'secret.secretName',
       'projected.sources.*.secret.name',
       'azureFile.secretName',
       'csi.nodePublishSecretRef.name',
-    ),
-    ...inVolumes(
       ...['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'].map(
         (source) => `${source}.secretRef.name`,
       ),
-    ),
-  ],
-  ServiceAccount: ['serviceAccountName', 'serviceAccount'],
-  PersistentVolumeClaim: inVolumes('persistentVolumeClaim.claimName'),
+    ],
+  },
+  ServiceAccount: { pod: ['serviceAccountName', 'serviceAccount'] },
+  PersistentVolumeClaim: { volume: ['persistentVolumeClaim.claimName'] },
 };
 
 /** Every namespace of every cluster makes these for itself. */
 const PROVIDED = new Set(['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt']);
 
+const namesIn = (holders: readonly Json[], paths: string[] = []): string[] =>
+  holders.flatMap((holder) => paths.flatMap((path) => textsAt(holder, path)));
+
 export function podDependencies(podSpecs: readonly Json[]): Link[] {
   if (podSpecs.length === 0) return [];
-  return Object.entries(REFERENCES).flatMap(([kind, paths]) => {
-    const names = podSpecs.flatMap((spec) => paths.flatMap((path) => textsAt(spec, path)));
+  const containers = podSpecs.flatMap((spec) => CONTAINERS.flatMap((path) => valuesAt(spec, path)));
+  const volumes = podSpecs.flatMap((spec) => valuesAt(spec, 'volumes.*'));
+  return Object.entries(REFERENCES).flatMap(([kind, { pod, container, volume }]) => {
+    const names = [...namesIn(podSpecs, pod), ...namesIn(containers, container), ...namesIn(volumes, volume)];
     return named(
       'v1',
       kind,
