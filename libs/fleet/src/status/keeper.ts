@@ -20,6 +20,8 @@ import { observedOf, showsFleetStatus } from './template-status.js';
 type Summed = Map<FleetCluster, DeliveryStatus>;
 
 const CLUSTERS_PER_TURN = 100;
+/** Summing up a cluster sorts its problems, and in a first delivery every object is one. */
+const PROBLEMS_PER_TURN = 5000;
 const MAX_PENDING_WRITES = 64;
 
 /** The leader's loop that turns reports into the status of templates, Subscriptions and Deliveries. */
@@ -145,9 +147,9 @@ export class StatusKeeper {
   }
 
   /** Does `work` for all but the last few items, a few in each turn, ahead of a step that must be done in one go. */
-  async #ahead<T>(items: T[], work: (item: T) => unknown): Promise<void> {
-    while (items.length > CLUSTERS_PER_TURN) {
-      const some = items.splice(0, CLUSTERS_PER_TURN);
+  async #ahead<T>(items: T[], work: (item: T) => unknown, perTurn = CLUSTERS_PER_TURN): Promise<void> {
+    while (items.length > perTurn) {
+      const some = items.splice(0, perTurn);
       await this.#inTurn(() => some.forEach(work));
     }
   }
@@ -213,7 +215,9 @@ export class StatusKeeper {
     const { model } = this.#fleet;
     const ahead: Summed = new Map();
     const clusters = model.sender(senderId)?.access ? [] : activeClusters(model, senderId);
-    await this.#ahead(clusters, (cluster) => ahead.set(cluster, this.#sumUp(senderId, cluster)));
+    const most = this.#progress.get(senderId)?.mostProblems ?? 0;
+    const perTurn = Math.min(CLUSTERS_PER_TURN, Math.ceil(PROBLEMS_PER_TURN / most));
+    await this.#ahead(clusters, (cluster) => ahead.set(cluster, this.#sumUp(senderId, cluster)), perTurn);
     return ahead;
   }
 

@@ -16,6 +16,11 @@ export class Progress {
 
   constructor(readonly senderId: string) {}
 
+  /** How many problems the cluster with the most has. */
+  get mostProblems(): number {
+    return [...this.problems.values()].reduce((most, { size }) => Math.max(most, size), 0);
+  }
+
   forget(key: ObjectKey): void {
     for (const problems of this.problems.values()) problems.delete(key);
     this.replicas.delete(key);
