@@ -1,10 +1,9 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { basename, delimiter, dirname, join, resolve } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
 import { messageOf } from '@umbra/kube';
+import { cacheFolder, fillOnce } from './cache.js';
 import { TOOLS, type Release, type Tool, type ToolName } from './catalogue.js';
 import { download } from './download.js';
-import { onExit } from './leftovers.js';
 import { isExecutable, programsOnPath, run } from './run.js';
 
 const INSTALL_TIMEOUT_MS = 20 * 60_000;
@@ -59,7 +58,7 @@ export async function findTool(
 
 async function fromCache(wanted: Tool, env: NodeJS.ProcessEnv, report: (line: string) => void): Promise<string> {
   const { program, conda, release } = wanted;
-  const cache = resolve(env.UMBRA_E2E_CACHE ?? join(env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'umbra-e2e'));
+  const cache = cacheFolder(env);
   const slug = (text: string): string => text.replace(/[^\w.]+/g, '-');
   const condaFolder = join(cache, slug(conda));
   const releaseFolder = join(cache, slug(release ? new URL(release.url).pathname.slice(1) : program));
@@ -82,26 +81,6 @@ async function fromCache(wanted: Tool, env: NodeJS.ProcessEnv, report: (line: st
   report(`Downloading ${release.url} into ${cache}`);
   await fillOnce(releaseFolder, (draft) => download(mirrored(release, env.UMBRA_E2E_MIRROR), programIn(draft), report));
   return programIn(releaseFolder);
-}
-
-/**
- * An interrupted install must not look whole, and two at once must not mix. A conda environment cannot be moved, so
- * each is made under a name of its own, and a link publishes the first to finish.
- */
-async function fillOnce(folder: string, fill: (draft: string) => Promise<void>): Promise<void> {
-  mkdirSync(dirname(folder), { recursive: true });
-  const holder = mkdtempSync(`${folder}.`);
-  const discard = (): void => rmSync(holder, { recursive: true, force: true });
-  const forget = onExit(discard);
-  try {
-    await fill(join(holder, 'files'));
-    symlinkSync(join(basename(holder), 'files'), folder);
-  } catch (error) {
-    discard();
-    if (!existsSync(folder)) throw error;
-  } finally {
-    forget();
-  }
 }
 
 function mirrored(release: Release, mirror: string | undefined): Release {
