@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { tool } from './tools.js';
 import type { ToolName } from './catalogue.js';
 import { messageOf } from '@umbra/kube';
+import { isBuilt, whyNotInHistory, type Release } from './releases.js';
 import { programsOnPath } from './run.js';
 
 /** Where distributions put the network plugins. */
@@ -35,6 +36,12 @@ export function canMount(): boolean {
 /** As `canRunPods`, for tests of a program that not every system can install. */
 export async function canUse(name: ToolName): Promise<boolean> {
   return unlessMissing(`tests with ${name}`, await tool(name).then(() => undefined, messageOf));
+}
+
+/** As `canRunPods`, for tests of a release's programs. */
+export async function canRunRelease(release: Release): Promise<boolean> {
+  const unbuilt = isBuilt(release) ? undefined : 'it is not built: `npm test` builds it first, or says why it cannot';
+  return unlessMissing(`tests with release ${release.version}`, (await whyNotInHistory(release)) ?? unbuilt);
 }
 
 function unlessMissing(tests: string, remedy: string | undefined): boolean {

@@ -6,6 +6,7 @@ import type { Hub } from './hub.js';
 import { temporaryFolder } from './leftovers.js';
 import { startProgram, type Program } from './program.js';
 import { conditionOf } from './readiness.js';
+import type { Release } from './releases.js';
 import { Teardown } from './teardown.js';
 
 export interface AgentOptions {
@@ -17,6 +18,8 @@ export interface AgentOptions {
   token?: string;
   flags?: string[];
   env?: NodeJS.ProcessEnv;
+  /** Runs the agent of this release, instead of this checkout's. */
+  release?: Release;
 }
 
 export interface Agent extends Program {
@@ -39,11 +42,12 @@ export async function createJoinToken(hub: Hub, labels?: Labels): Promise<string
 }
 
 /** The built agent, as a process of its own. It counts as started once the hub calls its Cluster ready, or held. */
-export function startAgent({ hub, cluster, name, labels, token, flags = [], env }: AgentOptions): Promise<Agent> {
+export function startAgent(options: AgentOptions): Promise<Agent> {
+  const { hub, cluster, name, labels, token, flags = [], env, release } = options;
   return Teardown.onFailure(async (teardown) => {
     const { path: folder, remove } = temporaryFolder('agent');
     teardown.add(remove);
-    const args = [builtProgram('umbra-agent'), '--hub', hub.url, '--ca-file', hub.caFile, '--name', name];
+    const args = [builtProgram('umbra-agent', release), '--hub', hub.url, '--ca-file', hub.caFile, '--name', name];
     args.push('--token', token ?? (await createJoinToken(hub, labels)), '--kubeconfig', cluster.kubeconfig, ...flags);
     const ready = async (): Promise<boolean> => {
       const record = await hub.client.get({ apiVersion: UMBRA_API, kind: 'Cluster', name });

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { releaseFolder, type Release } from './releases.js';
 import { run, type RunOptions, type RunResult } from './run.js';
 import { tool } from './tools.js';
 
@@ -15,12 +16,18 @@ export interface CommandLine {
   helm3: Command;
 }
 
-export function builtProgram(name: 'umbra-hub' | 'umbra-agent' | 'kubectl-umbra'): string {
-  return fileURLToPath(new URL(`../../dist/${name}.js`, import.meta.url));
+const DIST = fileURLToPath(new URL('../../dist', import.meta.url));
+
+/** The path of a bundle from this checkout, or from a release if one is given. */
+export function builtProgram(
+  name: 'umbra-hub' | 'umbra-agent' | 'kubectl-umbra' | 'client',
+  release?: Release,
+): string {
+  return join(release ? join(releaseFolder(release), 'dist') : DIST, `${name}.js`);
 }
 
-/** Caches and settings go under `folder`, never in the user's home. */
-export function commandLine(kubeconfig: string, folder: string): CommandLine {
+/** Caches and settings go under `folder`, never in the user's home. With `release`, the plugin is that release's. */
+export function commandLine(kubeconfig: string, folder: string, release?: Release): CommandLine {
   const home = join(folder, `${basename(kubeconfig)}.home`);
   const start = async (program: string, args: string[], options: RunOptions = {}): Promise<RunResult> => {
     const env = {
@@ -38,7 +45,7 @@ export function commandLine(kubeconfig: string, folder: string): CommandLine {
     kubectl: async (args, options) => start(await tool('kubectl'), args, options),
     helm: async (args, options) => start(await tool('helm'), args, options),
     helm3: async (args, options) => start(await tool('helm3'), args, options),
-    umbra: (args, options) => start(process.execPath, [builtProgram('kubectl-umbra'), ...args], options),
+    umbra: (args, options) => start(process.execPath, [builtProgram('kubectl-umbra', release), ...args], options),
   };
 }
 

@@ -7,6 +7,7 @@ import { temporaryFolder } from './leftovers.js';
 import { freePort } from './ports.js';
 import { startProgram, type Program } from './program.js';
 import { answersReady } from './readiness.js';
+import type { Release } from './releases.js';
 import { Teardown } from './teardown.js';
 
 export interface HubOptions {
@@ -17,6 +18,8 @@ export interface HubOptions {
   port?: number;
   flags?: string[];
   env?: NodeJS.ProcessEnv;
+  /** Runs the hub and the plugin of this release, instead of this checkout's. */
+  release?: Release;
 }
 
 /** Somebody's way in to the hub. */
@@ -38,7 +41,7 @@ export interface Hub extends Program, Access {
 
 /** The built hub, as a process of its own on loopback. */
 export function startHub(options: HubOptions = {}): Promise<Hub> {
-  const { store, flags = [], env } = options;
+  const { store, flags = [], env, release } = options;
   return Teardown.onFailure(async (teardown) => {
     const { path: folder, remove } = temporaryFolder('hub');
     teardown.add(remove);
@@ -48,7 +51,7 @@ export function startHub(options: HubOptions = {}): Promise<Hub> {
     const caFile = join(dataDir, 'ca.crt');
     const kubeconfig = join(dataDir, 'admin.kubeconfig');
 
-    const args = [builtProgram('umbra-hub'), '--data-dir', dataDir, '--listen', `127.0.0.1:${port}`];
+    const args = [builtProgram('umbra-hub', release), '--data-dir', dataDir, '--listen', `127.0.0.1:${port}`];
     args.push(...(store ? ['--store', store] : []), ...flags);
     const ready = (): Promise<boolean> => {
       const probe = Client.fromServer({ server: url, ca: readFileSync(caFile) });
@@ -63,7 +66,7 @@ export function startHub(options: HubOptions = {}): Promise<Hub> {
     const accessBy = (path: string): Access => {
       const client = Client.fromKubeconfig({ path });
       teardown.add(() => client.close());
-      return { ...commandLine(path, folder), kubeconfig: path, client };
+      return { ...commandLine(path, folder, release), kubeconfig: path, client };
     };
     const withToken = (token: string): Access =>
       accessBy(writeKubeconfig(join(folder, `user-${++users}.kubeconfig`), { server: url, caFile, user: { token } }));

@@ -1,4 +1,4 @@
-export { canMount, canRunPods, canUse } from './abilities.js';
+export { canMount, canRunPods, canRunRelease, canUse } from './abilities.js';
 export { createJoinToken, startAgent, type Agent, type AgentOptions } from './agent.js';
 export { writeCertificates } from './certificates.js';
 export { startCluster, type AuditEvent, type Cluster, type ClusterOptions } from './cluster.js';
@@ -13,7 +13,10 @@ export { startPostgres, type Postgres } from './postgres.js';
 export type { Program } from './program.js';
 export { answersReady, conditionOf } from './readiness.js';
 export { startRelay, type Relay } from './relay.js';
+export { buildRelease } from './release-build.js';
+export { RELEASES, type Release } from './releases.js';
 export { run, type RunOptions, type RunResult } from './run.js';
+export { allFinished, Teardown } from './teardown.js';
 export { tool } from './tools.js';
 export { until } from './until.js';
 export { provisionVolumes, STORAGE_CLASS } from './volumes.js';
