@@ -3,15 +3,16 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { builtProgram, run, startHub, temporaryFolder } from '../harness/index.js';
-import { readEverything } from './everything.js';
+import { readAnswers } from './answers.js';
+import { statusIsCurrent } from './status-pass.js';
 
-// Each folder is what a hub of that format stored, and what it answered. A folder is never changed.
+// Each folder is what a released hub stored, and what it answered. A folder is never changed.
 const FIXTURES = fileURLToPath(new URL('fixtures', import.meta.url));
 
-describe.each(readdirSync(FIXTURES))('what %s stored', (format) => {
+describe.each(readdirSync(FIXTURES))('what %s stored', (fixture) => {
   it.for(['store', 'backup'])('opens whole from its %s', async (source, { onTestFinished }) => {
     const { path, remove } = temporaryFolder('fixture');
-    const from = join(FIXTURES, format);
+    const from = join(FIXTURES, fixture);
     for (const file of ['encryption.key', ...(source === 'store' ? ['umbra.db'] : [])])
       cpSync(join(from, file), join(path, file));
     if (source === 'backup')
@@ -19,10 +20,15 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (format) => {
     const hub = await startHub({ dataDir: path });
     onTestFinished(() => hub.stop().then(remove));
 
-    const { token, answers } = JSON.parse(readFileSync(join(from, 'expected.json'), 'utf8'));
-    expect(await readEverything(hub)).toMatchObject(answers);
-    expect((await hub.withToken(token).kubectl(['get', 'pv', '-o', 'name'])).stdout).toMatch(
-      /^persistentvolume\/pvc-\S+~c1\n$/,
-    );
+    const { token, answers, tenantAnswers } = JSON.parse(readFileSync(join(from, 'expected.json'), 'utf8'));
+    await statusIsCurrent(hub);
+    // A later hub may add fields to an answer, but may not drop or change any.
+    expect(await readAnswers(hub, Object.keys(answers))).toMatchObject(answers);
+
+    const user = hub.withToken(token);
+    // The first fixture did not record what its user was told. That user may see one volume.
+    if (fixture === 'format-1')
+      expect((await user.kubectl(['get', 'pv', '-o', 'name'])).stdout).toMatch(/^persistentvolume\/pvc-\S+~c1\n$/);
+    else expect(await readAnswers(user, Object.keys(tenantAnswers))).toMatchObject(tenantAnswers);
   });
 });
