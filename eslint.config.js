@@ -9,7 +9,7 @@ const layers = [
   'access',
   'store',
   'placement',
-  'member',
+  'agent',
   'client',
   'tunnel',
   'interpreter',

@@ -14,7 +14,7 @@ import {
 } from '@umbra/api';
 import { Client } from '@umbra/client';
 import { isDnsLabel, messageOf } from '@umbra/kube';
-import { Agent, certificatesIn } from '@umbra/member';
+import { Agent, certificatesIn } from '@umbra/agent';
 import { Command, InvalidArgumentError } from 'commander';
 import { serveHealth } from './health.js';
 

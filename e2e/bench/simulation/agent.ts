@@ -12,7 +12,7 @@ import {
 } from '@umbra/api';
 import { Client } from '@umbra/client';
 import type { KubeObject } from '@umbra/kube';
-import { dial, reconnectDelayMs, Reporter, requestCertificate } from '@umbra/member';
+import { dial, reconnectDelayMs, Reporter, requestCertificate } from '@umbra/agent';
 import { Tunnel } from '@umbra/tunnel';
 import { running } from './running.js';
 
