@@ -9,7 +9,7 @@ import { Applier } from './apply/applier.js';
 import { Writes } from './apply/writes.js';
 import { dial, reconnectDelayMs } from './hub/dial.js';
 import { Enrolment, type EnrolmentOptions } from './hub/enrolment.js';
-import { History } from './hub/history.js';
+import { History } from './hub/restore-guard.js';
 import { Identity } from './hub/identity.js';
 import { Reporter } from './hub/reporter.js';
 import { describeUnreachable, isCertificateFault, type Route } from './hub/route.js';

@@ -9,7 +9,7 @@ import type { Applier } from './apply/applier.js';
 import { findDifferences } from './apply/differences.js';
 import type { Writes } from './apply/writes.js';
 import { forward } from './forward.js';
-import type { History } from './hub/history.js';
+import type { History } from './hub/restore-guard.js';
 import type { Reporter } from './hub/reporter.js';
 import type { Metrics } from './metrics.js';
 import type { Binder } from './observe/binder.js';

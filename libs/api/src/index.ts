@@ -22,5 +22,5 @@ export * from './object-key.js';
 export * from './protocol.js';
 export * from './reportable.js';
 export * from './version.js';
-export * from './settings.js';
-export * from './log.js';
+export * from '../../runtime/src/settings.js';
+export * from '../../runtime/src/log.js';

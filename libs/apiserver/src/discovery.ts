@@ -1,5 +1,5 @@
 import { compareVersions, type JsonObject, type Kind } from '@umbra/kube';
-import type { Behaviour } from './behaviour.js';
+import type { Behaviour } from './strategy.js';
 import { verbsOf } from './rest/verbs.js';
 
 type Type = { group: string; version: string; kind: string };

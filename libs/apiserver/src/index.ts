@@ -1,4 +1,4 @@
-export * from './behaviour.js';
+export * from './strategy.js';
 export { readObjectBody } from './body.js';
 export { WatchCache } from './cache/watch-cache.js';
 export { collectGarbage } from './garbage/collector.js';

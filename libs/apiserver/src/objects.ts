@@ -11,7 +11,7 @@ import {
   withValueAt,
 } from '@umbra/kube';
 import type { Kind, KubeObject, User } from '@umbra/kube';
-import type { Admission, Behaviour, Write } from './behaviour.js';
+import type { Admission, Behaviour, Write } from './strategy.js';
 import type { WatchCache } from './cache/watch-cache.js';
 import { CRD, type Kinds } from './kinds.js';
 import { OBJECTS, recordKey, type Cached, type ObjectRecord, type Observed } from './record.js';

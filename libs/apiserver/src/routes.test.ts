@@ -3,7 +3,7 @@ import { ABSENT } from '@umbra/store';
 import type { InjectOptions } from 'fastify';
 import pino from 'pino';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import type { Behaviour, Source } from './behaviour.js';
+import type { Behaviour, Source } from './strategy.js';
 import { keyOf, type ObjectRecord } from './record.js';
 import { registerApi } from './routes.js';
 import { createServer } from './server.js';

@@ -1,5 +1,5 @@
 import { valueAt, withDefaults, withValueAt, type Kind, type KubeObject } from '@umbra/kube';
-import type { Behaviour } from './behaviour.js';
+import type { Behaviour } from './strategy.js';
 import type { ObjectRecord } from './record.js';
 
 const converted = new WeakMap<Kind, WeakMap<KubeObject, KubeObject>>();

@@ -1,12 +1,12 @@
 import type { Objects, WatchCache } from '@umbra/apiserver';
 import type { Logger } from 'pino';
-import type { Metrics } from './metrics.js';
-import type { BoundIndex } from './model/bound-index.js';
-import type { Model } from './model/model.js';
-import type { Pacer } from './pacer.js';
-import type { Presence } from './replicas/presence.js';
-import type { EventRecorder } from './status/events.js';
-import type { Turns } from './turns.js';
+import type { Metrics } from '../../runtime/src/metrics.js';
+import type { BoundIndex } from '../../delivery/src/index/bound-index.js';
+import type { Model } from '../../delivery/src/index/indexer.js';
+import type { Pacer } from '../../runtime/src/rate-limiter.js';
+import type { Presence } from '../../gateway/src/replicas/presence.js';
+import type { EventRecorder } from '../../controllers/src/events.js';
+import type { Turns } from '../../runtime/src/time-slicer.js';
 
 /** What the hub's controllers share. */
 export type Fleet = {

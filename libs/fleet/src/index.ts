@@ -1,2 +1,2 @@
-export { restoredEntry } from './bootstrap.js';
-export { startHub, type Hub, type HubOptions } from './hub.js';
+export { restoredEntry } from '../../../apps/hub/src/bootstrap.js';
+export { startHub, type Hub, type HubOptions } from '../../../apps/hub/src/hub.js';

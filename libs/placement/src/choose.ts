@@ -1,6 +1,6 @@
 import type { SubscriptionSpec, Taint, Toleration } from '@umbra/api';
 import { matchesLabelSelector } from '@umbra/kube';
-import { byName, type Member } from './member.js';
+import { byName, type Member } from './cluster-info.js';
 
 export type Eligibility =
   | { eligible: true; /** When a toleration runs out. */ until?: number }

@@ -10,7 +10,7 @@ import {
   type KubeObject,
 } from '@umbra/kube';
 import { changeImages } from './image.js';
-import type { Member } from './member.js';
+import type { Member } from './cluster-info.js';
 
 export type OverrideContext = { cluster: Member; strategicMerge(object: KubeObject, patch: Json): Json };
 

@@ -1,7 +1,7 @@
 import type { SubscriptionSpec } from '@umbra/api';
 import { chooseSubGroups, rank, weightOf } from './choose.js';
 import { divideByCapacity, divideReplicas, type Shares } from './divide.js';
-import { byName, type Member } from './member.js';
+import { byName, type Member } from './cluster-info.js';
 
 export type Workload = {
   key: string;

@@ -1,6 +1,6 @@
 import type { Wave } from '@umbra/api';
 import { matchesLabelSelector } from '@umbra/kube';
-import { byName, type Member } from './member.js';
+import { byName, type Member } from './cluster-info.js';
 
 /** Puts each cluster in the first wave that takes it, and the rest in a last one. Empty waves are left out. */
 export function orderWaves(waves: readonly Wave[], clusters: readonly Member[]): Member[][] {

@@ -12,8 +12,8 @@ import {
   type Store,
 } from '@umbra/store';
 import type { CacheChange, Cached } from '../record.js';
-import { History } from './history.js';
-import { Progress } from './progress.js';
+import { History } from './watch-history.js';
+import { Progress } from './revision-waiters.js';
 
 const MAX_ATTEMPTS = 32;
 const RETRY_MS = 500;

@@ -1,6 +1,6 @@
 import type { Kind } from '@umbra/kube';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Behaviour, Call, Gate } from '../behaviour.js';
+import type { Behaviour, Call, Gate } from '../strategy.js';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Kinds } from '../kinds.js';
 import type { Objects } from '../objects.js';

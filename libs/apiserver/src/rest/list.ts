@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { badRequest, StatusError, toYaml, type Json, type JsonObject } from '@umbra/kube';
-import type { Source } from '../behaviour.js';
+import type { Source } from '../strategy.js';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Cached } from '../record.js';
 import type { Exchange } from './exchange.js';

@@ -6,7 +6,7 @@ import {
   type JsonObject,
   type KubeObject,
 } from '@umbra/kube';
-import type { Source } from '../behaviour.js';
+import type { Source } from '../strategy.js';
 import { collectionOf, recordKey, type Cached, type ObjectRecord } from '../record.js';
 import { inVersion } from '../show.js';
 import type { Exchange } from './exchange.js';

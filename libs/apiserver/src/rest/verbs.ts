@@ -1,5 +1,5 @@
 import type { Kind } from '@umbra/kube';
-import type { Behaviour } from '../behaviour.js';
+import type { Behaviour } from '../strategy.js';
 
 const READ = ['get', 'list', 'watch'];
 const ALL = ['create', 'delete', 'deletecollection', 'get', 'list', 'patch', 'update', 'watch'];

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { JsonObject, KubeObject, User } from '@umbra/kube';
 import { openStore, type Store } from '@umbra/store';
 import { expect, onTestFinished } from 'vitest';
-import type { Behaviour } from '../behaviour.js';
+import type { Behaviour } from '../strategy.js';
 import { WatchCache } from '../cache/watch-cache.js';
 import { Kinds } from '../kinds.js';
 import { Objects, type ObjectsOptions } from '../objects.js';

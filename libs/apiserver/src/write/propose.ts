@@ -21,7 +21,7 @@ import {
   withValueAt,
 } from '@umbra/kube';
 import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths } from '@umbra/kube';
-import type { Behaviour } from '../behaviour.js';
+import type { Behaviour } from '../strategy.js';
 import { inVersion } from '../show.js';
 import { decodeObject, identify } from './decode.js';
 import { withoutReflected } from './reflected.js';

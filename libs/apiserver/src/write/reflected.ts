@@ -1,5 +1,5 @@
 import { formatPath, isJsonObject, jsonEqual, valueAt, type Json, type KubeObject } from '@umbra/kube';
-import type { Behaviour } from '../behaviour.js';
+import type { Behaviour } from '../strategy.js';
 
 type Before = { stored: KubeObject; shown: KubeObject };
 

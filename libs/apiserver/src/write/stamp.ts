@@ -1,6 +1,6 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { jsonEqual, timestamp, type JsonObject, type KubeObject, type ObjectMeta, type User } from '@umbra/kube';
-import type { Admission } from '../behaviour.js';
+import type { Admission } from '../strategy.js';
 import type { ObjectRecord } from '../record.js';
 
 /** No vowels, so that no word is spelt by chance. */

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, messageOf } from '@umbra/kube';
 import { noStore, type Driver, type DriverOptions } from '../driver.js';
-import { History } from '../history.js';
+import { History } from '../change-log.js';
 import { StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { WriteQueue, type Write } from '../write-queue.js';
 import { Host } from './host.js';
 import { Log, type Head, type Reading } from './log.js';
 import { Pace } from './pace.js';
-import { Replica, type Segment } from './replica.js';
+import { Replica, type Segment } from './mirror.js';
 
 const CONTENTION_TIMEOUT_MS = 15_000;
 const SWEEP_EVERY_BYTES = 4 * 1024 * 1024;

@@ -5,7 +5,7 @@ import { hasCode } from '@umbra/kube';
 import { newerStore } from '../driver.js';
 import { StoreRefused } from '../store.js';
 import type { Host, StoreRecord } from './host.js';
-import { FIRST_SEGMENT, type Segment } from './replica.js';
+import { FIRST_SEGMENT, type Segment } from './mirror.js';
 
 /** A segment as the host keeps it. */
 export interface Link {

@@ -1,7 +1,7 @@
 import { messageOf } from '@umbra/kube';
 import type { Statement } from 'better-sqlite3';
 import type { Driver, DriverOptions } from '../driver.js';
-import { History } from '../history.js';
+import { History } from '../change-log.js';
 import { ABSENT, StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { CONFLICT, holds, WriteQueue, type Write } from '../write-queue.js';
 import { openDatabase, type OpenDatabase } from './database.js';

@@ -1,0 +1,25 @@
+import { randomUUID } from 'node:crypto';
+import { Authority, createAuthority, type KeyPairPem } from '@umbra/access';
+import { OBJECTS, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
+import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS, STORE_ID_KEY } from '../../../libs/delivery/src/schema.js';
+
+/** Gives a new store its ID and its certificate authority. Of replicas that start together, the first to write wins. */
+export async function bootstrap(cache: WatchCache): Promise<Authority> {
+  await cache.update(STORE_ID_KEY, (current) => (current ? undefined : { id: randomUUID() }));
+  const stored = await cache.update<KeyPairPem>(AUTHORITY_KEY, (current) => (current ? undefined : createAuthority()));
+  return new Authority(stored?.value as KeyPairPem);
+}
+
+type StoredEntry = { key: string; value: string };
+
+/**
+ * An entry of a backup as it goes into a new store. With no store ID, the hub makes a new one, and every agent holds
+ * what it has until an administrator accepts. Leases and revisions of the old store mean nothing in the new.
+ */
+export function restoredEntry({ key, value }: StoredEntry): StoredEntry | undefined {
+  if (key === STORE_ID_KEY || key === LEADER_KEY || key.startsWith(`${REPLICAS}/`) || key.startsWith(`${DIFFERENCES}/`))
+    return undefined;
+  return key.startsWith(OBJECTS)
+    ? { key, value: JSON.stringify({ ...(JSON.parse(value) as ObjectRecord), authoredAt: undefined }) }
+    : { key, value };
+}

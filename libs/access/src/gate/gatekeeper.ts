@@ -1,0 +1,200 @@
+import { InFlightLimit, isAdministrator, type AuditLog, type Audited, type Identity } from '@umbra/access';
+import type { Pass } from '@umbra/apiserver';
+import { forbidden, messageOf, notFound, type RequestInfo } from '@umbra/kube';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Metrics } from '../../../runtime/src/metrics.js';
+import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { Model } from '../../../delivery/src/index/indexer.js';
+import type { Authenticator } from './authenticate.js';
+import { describeRefusal, isRead, isStream, permits, type Destination } from './permit.js';
+
+export type GatekeeperOptions = {
+  model: Model;
+  authenticator: Authenticator;
+  audit: AuditLog;
+  metrics: Metrics;
+  maxRequestsPerUser: number;
+  maxStreamsPerUser: number;
+};
+
+/** A request for the hub, for a named cluster, or for every cluster in which the caller may make it. */
+export type Ask = { info: RequestInfo } & (
+  { family: 'hub' } | { family: 'shadow' | 'proxy'; cluster: string } | { family: 'fan-out'; among: FleetCluster[] }
+);
+
+export type Admitted = Pass & { identity: Identity; clusters: FleetCluster[] };
+
+type Watched = { identity: Identity; stillAllowed(): boolean; audited: Audited; ending: AbortController };
+
+const REVIEW_MS = 1000;
+const NEVER = new AbortController().signal;
+
+const isLongRunning = (info: RequestInfo, request: FastifyRequest): boolean =>
+  info.verb === 'watch' || isStream(info) || info.subresource === 'log' || request.headers.upgrade !== undefined;
+
+/** Authenticates, authorises, limits and audits every request, and ends a long one when its rights do. */
+export class Gatekeeper {
+  readonly #options: GatekeeperOptions;
+  readonly #requests: InFlightLimit;
+  readonly #streams: InFlightLimit;
+  readonly #watched = new Set<Watched>();
+  #inFlight = 0;
+
+  constructor(options: GatekeeperOptions) {
+    this.#options = options;
+    this.#requests = new InFlightLimit(options.maxRequestsPerUser, 'requests in flight');
+    this.#streams = new InFlightLimit(options.maxStreamsPerUser, 'watches and streams open');
+  }
+
+  /** Requests that will end by themselves. */
+  get inFlight(): number {
+    return this.#inFlight;
+  }
+
+  start(signal: AbortSignal): void {
+    const timer = setInterval(() => this.#review(), REVIEW_MS);
+    signal.addEventListener('abort', () => clearInterval(timer));
+    this.#options.metrics.gauge(
+      'requests_in_flight',
+      'Requests, other than watches and streams.',
+      () => this.#inFlight,
+    );
+    this.#options.metrics.gauge('open_streams', 'Watches and proxied streams.', () => this.#watched.size);
+  }
+
+  endStreams(): void {
+    for (const { ending } of this.#watched) ending.abort();
+  }
+
+  async admit(request: FastifyRequest, reply: FastifyReply, ask: Ask): Promise<Admitted> {
+    const { model, authenticator, audit, metrics } = this.#options;
+    const { info, family } = ask;
+    const cluster = 'cluster' in ask ? ask.cluster : family === 'fan-out' ? '-' : undefined;
+    const audited: Audited = {
+      receivedAt: Date.now(),
+      url: request.url,
+      info,
+      user: undefined,
+      sourceIp: request.socket.remoteAddress,
+      userAgent: request.headers['user-agent'],
+      cluster,
+      allowed: false,
+    };
+    const long = isLongRunning(info, request);
+    const endings: (() => void)[] = [];
+    let closed = false;
+    const started = performance.now();
+    reply.raw.once('close', () => {
+      closed = true;
+      for (const end of endings) end();
+      const code = reply.raw.statusCode;
+      const notable = family === 'proxy' || family === 'fan-out' || (info.isResource && !isRead(info.verb));
+      if (notable || audited.reason !== undefined || code === 403)
+        audit.record(
+          { ...audited, allowed: audited.allowed && (code !== 403 || family === 'proxy') },
+          'ResponseComplete',
+          code,
+        );
+      if (!long)
+        metrics.requests.observe(
+          { family, verb: info.isResource ? info.verb : 'other', code },
+          (performance.now() - started) / 1000,
+        );
+    });
+
+    try {
+      const identity = await authenticator.identify(request.raw);
+      const { user } = identity;
+      audited.user = user;
+      model.expireGrants();
+      if (family !== 'proxy' && family !== 'fan-out' && request.headers['impersonate-user'] !== undefined)
+        throw forbidden('the hub does not let callers impersonate others');
+      const clusters = this.#authorize(identity, ask);
+      audited.cluster = family === 'fan-out' ? cluster : clusters[0]?.name;
+      audited.allowed = true;
+      if (closed) return { identity, user, clusters, signal: AbortSignal.abort() };
+      if (identity.type === 'agent' && long) return { identity, user, clusters, signal: NEVER };
+      endings.push((long ? this.#streams : this.#requests).take(user.name));
+      if (!long) {
+        this.#inFlight++;
+        endings.push(() => this.#inFlight--);
+        return { identity, user, clusters, signal: NEVER };
+      }
+      if (family === 'proxy') audit.record(audited, 'ResponseStarted', 200);
+      const watched = {
+        identity,
+        audited,
+        stillAllowed: this.#guard(identity, ask, clusters[0]),
+        ending: new AbortController(),
+      };
+      this.#watched.add(watched);
+      endings.push(() => this.#watched.delete(watched));
+      return { identity, user, clusters, signal: watched.ending.signal };
+    } catch (error) {
+      audited.reason = messageOf(error);
+      throw error;
+    }
+  }
+
+  #authorize(identity: Identity, ask: Ask): FleetCluster[] {
+    const { model } = this.#options;
+    const { user } = identity;
+    const may = (to: Destination): boolean => permits(model, identity, ask.info, to);
+    if (ask.family === 'hub') {
+      if (may(ask)) return [];
+    } else if (ask.family === 'fan-out') {
+      const clusters = ask.among.filter((cluster) => may({ family: 'proxy', cluster }));
+      if (clusters.length > 0 || isAdministrator(user)) return clusters;
+    } else {
+      const cluster = model.clusters.find(ask.cluster);
+      if (cluster && may({ family: ask.family, cluster })) return [cluster];
+      if (!cluster && isAdministrator(user)) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, ask.cluster);
+    }
+    throw forbidden(describeRefusal(user, ask.info, 'cluster' in ask ? ask.cluster : undefined));
+  }
+
+  /** A watch on the hub shows what the caller's Grants let through, so it ends on any change to them, and starts afresh. */
+  #guard(identity: Identity, ask: Ask, admitted: FleetCluster | undefined): () => boolean {
+    const { model } = this.#options;
+    const { user } = identity;
+    const view = (): string => {
+      if (ask.family === 'proxy' || isAdministrator(user)) return '';
+      const grants = model.authorizer
+        .rightsOf(user)
+        .map(({ grant }) => [grant.metadata.uid, grant.metadata.generation]);
+      return JSON.stringify([
+        grants,
+        [...model.clusters.all()]
+          .filter((cluster) => model.authorizer.reaches(user, { cluster }))
+          .map(({ uid }) => uid),
+      ]);
+    };
+    const first = view();
+    let checked = [model.authorizer, model.clusters.version];
+    return () => {
+      if (checked[0] === model.authorizer && checked[1] === model.clusters.version) return true;
+      checked = [model.authorizer, model.clusters.version];
+      const cluster = admitted && model.clusters.get(admitted.uid);
+      if (ask.family === 'hub') return permits(model, identity, ask.info, ask) && view() === first;
+      return (
+        cluster !== undefined &&
+        permits(model, identity, ask.info, { family: ask.family === 'shadow' ? 'shadow' : 'proxy', cluster }) &&
+        view() === first
+      );
+    };
+  }
+
+  #review(): void {
+    const { model, authenticator } = this.#options;
+    model.expireGrants();
+    for (const watched of this.#watched) {
+      const { identity, audited, ending } = watched;
+      const lapse =
+        authenticator.lapseOf(identity) ?? (watched.stillAllowed() ? undefined : "the caller's rights changed");
+      if (lapse === undefined) continue;
+      Object.assign(audited, { allowed: false, reason: `ended by the hub: ${lapse}` });
+      this.#watched.delete(watched);
+      ending.abort();
+    }
+  }
+}

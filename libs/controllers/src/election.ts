@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { WatchCache } from '@umbra/apiserver';
+import { hasCode } from '@umbra/kube';
+import { ABSENT } from '@umbra/store';
+import type { Logger } from 'pino';
+import type { Term } from '../../fleet/src/context.js';
+import { LEADER_KEY } from '../../delivery/src/schema.js';
+
+const RENEW_MS = 2000;
+/** The holder stops acting after this, well before another may take over. */
+const VALID_MS = 6000;
+const TAKEOVER_MS = 8000;
+const POLL_MS = 250;
+
+export type ElectionOptions = { cache: WatchCache; replicaId: string; log: Logger; lead: (term: Term) => void };
+
+/**
+ * Competes for the lease until `signal` aborts, and then hands it on. No clocks are compared: a follower takes over
+ * when it has seen no renewal for long enough by its own.
+ */
+export async function campaign({ cache, replicaId, log, lead }: ElectionOptions, signal: AbortSignal): Promise<void> {
+  let term: AbortController | undefined;
+  let renewedAt = -Infinity;
+  let seen = { revision: -1, at: 0 };
+  const isValid = (): boolean => performance.now() - renewedAt < VALID_MS;
+  const stepDown = (): void => {
+    if (term) log.info('no longer leading');
+    term?.abort();
+    term = undefined;
+  };
+
+  while (!signal.aborted) {
+    const lease = cache.get<{ holder: string }>(LEADER_KEY);
+    const now = performance.now();
+    if ((lease?.revision ?? ABSENT) !== seen.revision) seen = { revision: lease?.revision ?? ABSENT, at: now };
+    const held = lease?.value.holder === replicaId;
+    if (!held || !isValid()) stepDown();
+    try {
+      if (held ? now - renewedAt >= RENEW_MS : !lease || now - seen.at >= TAKEOVER_MS) {
+        // It resolves once the cache shows the write, and so every write before it: a term starts from a synced cache.
+        await cache.put(LEADER_KEY, { holder: replicaId }, seen.revision);
+        renewedAt = now;
+        if (!term && isValid() && !signal.aborted) {
+          const own = (term = new AbortController());
+          log.info('leading');
+          lead({
+            signal: own.signal,
+            assertLeading: () => {
+              if (own.signal.aborted || !isValid()) throw new Error('this replica no longer leads');
+            },
+          });
+        }
+      }
+    } catch (err) {
+      if (!hasCode(err, 409)) log.debug({ err }, 'cannot write the lease');
+    }
+    await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
+  }
+  stepDown();
+  await cache
+    .update<{ holder: string }>(LEADER_KEY, (lease) => (lease?.value.holder === replicaId ? null : undefined))
+    .catch(() => undefined);
+}

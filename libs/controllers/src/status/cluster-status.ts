@@ -1,0 +1,87 @@
+import type { ClusterStatus, Facts } from '@umbra/api';
+import { withTransitionTimes } from '@umbra/interpreter';
+import { timestamp, type Condition } from '@umbra/kube';
+import type { Fleet } from '../../../fleet/src/context.js';
+import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+
+function readiness({ trouble, hold }: Facts): Condition {
+  if (hold)
+    return {
+      type: 'Ready',
+      status: 'False',
+      reason: 'HubNotAccepted',
+      message: `${hold.reason}. Run \`kubectl umbra accept\` to see what would change.`,
+    };
+  if (trouble) return { type: 'Ready', status: 'False', reason: 'APIServerUnreachable', message: trouble };
+  return { type: 'Ready', status: 'True', reason: 'AgentConnected' };
+}
+
+/** Conditions of other types, which administrators may add, are kept. */
+function write(
+  { objects }: Fleet,
+  { record, uid }: FleetCluster,
+  ready: Condition,
+  fields: ClusterStatus,
+): Promise<void> {
+  return objects.observe(record.key, uid, (observed) => {
+    const before = observed?.status as ClusterStatus | undefined;
+    const conditions = [ready, ...(before?.conditions ?? []).filter(({ type }) => type !== 'Ready')];
+    return { status: withTransitionTimes({ ...before, ...fields, conditions }, before, timestamp()) };
+  });
+}
+
+export function writeConnected(fleet: Fleet, cluster: FleetCluster, facts: Facts): Promise<void> {
+  const { kubernetesVersion, agentVersion, nodes, readyNodes, hold } = facts;
+  return write(fleet, cluster, readiness(facts), {
+    kubernetesVersion,
+    agentVersion,
+    nodes,
+    readyNodes,
+    hold,
+    lastContact: undefined,
+  });
+}
+
+/** Long enough for an agent to move to another replica. */
+const RECONNECT_GRACE_MS = 2000;
+/** Long enough for a large fleet to find a hub that has just started, or whose leader has just died. */
+const NEW_LEADER_GRACE_MS = 30_000;
+
+/** The leader's check for clusters that no replica has a connection to. Call `check` every second. */
+export class AbsenceWatch {
+  /** When each cluster is to be given up on, by the monotonic clock. */
+  readonly #deadlines = new Map<string, number>();
+  #graceMs = NEW_LEADER_GRACE_MS;
+
+  constructor(readonly fleet: Fleet) {}
+
+  async check(): Promise<void> {
+    const { model, presence } = this.fleet;
+    const now = performance.now();
+    const lost: FleetCluster[] = [];
+    for (const cluster of model.clusters.all()) {
+      const { uid, status } = cluster;
+      const known = status.lastContact !== undefined || !status.conditions?.length;
+      if (known || presence.isConnected(uid)) this.#deadlines.delete(uid);
+      else if (!this.#deadlines.has(uid)) this.#deadlines.set(uid, now + this.#graceMs);
+      else if (now >= (this.#deadlines.get(uid) ?? 0)) lost.push(cluster);
+    }
+    this.#graceMs = RECONNECT_GRACE_MS;
+    await Promise.all(
+      lost.map((cluster) => {
+        const lastContact = timestamp(presence.lastHeardAt(cluster.uid));
+        return write(
+          this.fleet,
+          cluster,
+          {
+            type: 'Ready',
+            status: 'Unknown',
+            reason: 'AgentOffline',
+            message: `The agent was last heard from at ${lastContact}.`,
+          },
+          { lastContact },
+        );
+      }),
+    );
+  }
+}

@@ -1,0 +1,91 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { HUB_USER } from '@umbra/access';
+import { LABEL, objectKey, UMBRA_API, type Delivery, type DeliveryStatus } from '@umbra/api';
+import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import { withTransitionTimes } from '@umbra/interpreter';
+import { jsonEqual, timestamp } from '@umbra/kube';
+import type { Fleet } from '../../../fleet/src/context.js';
+import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { Sender } from '../../../delivery/src/index/source.js';
+import { MultiMap } from '../../../delivery/src/index/multimap.js';
+import { KIND, storedKey } from '../../../delivery/src/schema.js';
+import { eachAtOnce } from '../../../runtime/src/work-queue.js';
+
+type Stored = ObjectRecord<Delivery>;
+
+const CONCURRENT_WRITES = 64;
+
+/** A cluster's name has no dot, so no two pairs share a name. */
+function deliveryName(subscription: string, cluster: string): string {
+  const short = subscription.length <= 180 ? subscription : createHash('sha256').update(subscription).digest('hex');
+  return `${short}.${cluster}`;
+}
+
+function newDelivery({ id, subscription }: Sender, cluster: FleetCluster): Stored {
+  const {
+    apiVersion,
+    kind,
+    metadata: { name, namespace },
+  } = subscription;
+  const metadata = {
+    name: deliveryName(name, cluster.name),
+    namespace,
+    uid: randomUUID(),
+    generation: 1,
+    creationTimestamp: timestamp(),
+    labels: { [LABEL.cluster]: cluster.name, [LABEL.subscription]: id },
+    ownerReferences: [{ apiVersion, kind, name, uid: id, controller: true }],
+  };
+  const object = {
+    apiVersion: UMBRA_API,
+    kind: 'Delivery',
+    metadata,
+    spec: { subscription: name, cluster: cluster.name },
+  };
+  return { object, creator: HUB_USER, writer: HUB_USER, changedAt: Date.now() };
+}
+
+/** Keeps the stored Deliveries in step with what is worked out for them. */
+export class Deliveries {
+  readonly #fleet: Fleet;
+  readonly #bySender = new MultiMap<string, string>();
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+    for (const { key, value } of fleet.cache.list<Stored>(collectionOf(KIND.delivery))) {
+      this.#bySender.add(value.object.metadata.labels?.[LABEL.subscription] ?? '', key);
+    }
+  }
+
+  async write(sender: Sender, statuses: ReadonlyMap<FleetCluster, DeliveryStatus>): Promise<void> {
+    const { name, namespace } = sender.subscription.metadata;
+    const byKey = new Map(
+      [...statuses].map((pair) => [
+        storedKey(objectKey(KIND.delivery, namespace, deliveryName(name, pair[0].name))),
+        pair,
+      ]),
+    );
+    await eachAtOnce(byKey, CONCURRENT_WRITES, ([key, [cluster, status]]) => this.#put(key, sender, cluster, status));
+    await this.remove(sender.id, (key) => !byKey.has(key));
+  }
+
+  async remove(senderId: string, test: (key: string) => boolean = () => true): Promise<void> {
+    await eachAtOnce([...this.#bySender.get(senderId)].filter(test), CONCURRENT_WRITES, async (key) => {
+      await this.#fleet.cache.update<Stored>(key, (current) =>
+        current?.value.object.metadata.labels?.[LABEL.subscription] === senderId ? null : undefined,
+      );
+      this.#bySender.delete(senderId, key);
+    });
+  }
+
+  async #put(key: string, sender: Sender, cluster: FleetCluster, wanted: DeliveryStatus): Promise<void> {
+    const { cache, pacer } = this.#fleet;
+    const stored = cache.get<Stored>(key)?.value;
+    const own = stored?.object.metadata.labels?.[LABEL.subscription] === sender.id ? stored : undefined;
+    const status = withTransitionTimes(wanted, own?.observed?.status, timestamp());
+    if (jsonEqual(status, own?.observed?.status)) return;
+    await pacer.turn();
+    this.#bySender.add(sender.id, key);
+    await cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(sender, cluster)), observed: { status } }));
+  }
+}

@@ -1,0 +1,95 @@
+import { objectKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
+import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import { groupKindOf, matchesLabelSelector } from '@umbra/kube';
+import { versionInEffect, type Member, type OverrideVersion } from '@umbra/placement';
+import { MultiMap } from './multimap.js';
+import { KIND, type Records } from '../schema.js';
+
+export type OverrideNotes = { createdAt: number; versions: OverrideVersion[] };
+export type OverrideRecord = ObjectRecord<Override>;
+
+export type EffectiveOverride = OverrideVersion & { /** `Localization cluster-c1/small` */ name: string; uid: string };
+
+export function feedKeyOf({ feed }: OverrideSpec): ObjectKey | undefined {
+  return feed && objectKey(groupKindOf(feed), feed.namespace, feed.name);
+}
+
+export function targets(
+  { kind, metadata }: Override,
+  { clusterAffinity = {} }: OverrideSpec,
+  cluster: Member,
+): boolean {
+  return kind === 'Localization'
+    ? metadata.namespace === cluster.namespace
+    : matchesLabelSelector(clusterAffinity, cluster.labels);
+}
+
+export const notesOf = (record: OverrideRecord): OverrideNotes => record.notes as OverrideNotes;
+
+export function describeOverride({ kind, metadata: { namespace, name } }: Override): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+/** Localizations and Globalizations, by the template that they change. */
+export class Overrides {
+  readonly #records = new Map<string, OverrideRecord>();
+  /** By template, and for Localizations by namespace too, so that one for each of many clusters costs each nothing. */
+  readonly #byPlace = new MultiMap<string, OverrideRecord>();
+  readonly #byTemplate = new MultiMap<ObjectKey, OverrideRecord>();
+
+  constructor(records: Records) {
+    for (const groupKind of [KIND.globalization, KIND.localization]) {
+      for (const { key, value } of records.list<OverrideRecord>(collectionOf(groupKind))) this.set(key, value);
+    }
+  }
+
+  all(): IterableIterator<OverrideRecord> {
+    return this.#records.values();
+  }
+
+  of(key: ObjectKey): ReadonlySet<OverrideRecord> {
+    return this.#byTemplate.get(key);
+  }
+
+  /** Gives the templates that are affected. */
+  set(storedKey: string, record: OverrideRecord | undefined): ObjectKey[] {
+    const affected = [...this.#index(this.#records.get(storedKey), 'delete'), ...this.#index(record, 'add')];
+    if (record) this.#records.set(storedKey, record);
+    else this.#records.delete(storedKey);
+    return affected;
+  }
+
+  /** In the order of application, for a delivery that last changed at `changedAt`. */
+  inEffect(key: ObjectKey, cluster: Member, changedAt: number): EffectiveOverride[] {
+    return ['', cluster.namespace].flatMap((namespace) =>
+      [...this.#byPlace.get(`${key} ${namespace}`)]
+        .flatMap((record) => {
+          const { createdAt, versions } = notesOf(record);
+          const version = versionInEffect(versions, changedAt);
+          if (!version || feedKeyOf(version.spec) !== key || !targets(record.object, version.spec, cluster)) return [];
+          return {
+            ...version,
+            createdAt,
+            name: describeOverride(record.object),
+            uid: record.object.metadata.uid ?? '',
+          };
+        })
+        .sort(
+          (a, b) =>
+            (a.spec.priority ?? 500) - (b.spec.priority ?? 500) ||
+            a.createdAt - b.createdAt ||
+            (a.name < b.name ? -1 : 1),
+        ),
+    );
+  }
+
+  #index(record: OverrideRecord | undefined, operation: 'add' | 'delete'): ObjectKey[] {
+    if (!record) return [];
+    const keys = notesOf(record).versions.flatMap(({ spec }) => feedKeyOf(spec) ?? []);
+    for (const key of keys) {
+      this.#byTemplate[operation](key, record);
+      this.#byPlace[operation](`${key} ${record.object.metadata.namespace ?? ''}`, record);
+    }
+    return keys;
+  }
+}

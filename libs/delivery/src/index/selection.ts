@@ -1,0 +1,197 @@
+import { describeKey, objectKey, parseKey, type ObjectKey, type Subscription } from '@umbra/api';
+import type { Kinds } from '@umbra/apiserver';
+import { leadsTo, type Interpreters, type Link } from '@umbra/interpreter';
+import { groupKindOf, messageOf } from '@umbra/kube';
+import { isTemplateKind, KIND } from '../schema.js';
+import { inScope, scopesOf, type Scope } from './feeds.js';
+import type { Template } from './source.js';
+import type { Templates } from './templates.js';
+
+export type Catalogue = { templates: Templates; kinds: Kinds; interpreters: Interpreters };
+
+type Search = { parent: ObjectKey; link: Extract<Link, { by: 'test' }> };
+
+const MAX_NOTES = 20;
+
+type Links = { interpreters: Interpreters; links: readonly Link[]; failure: string };
+
+/** A Selection is made anew whenever something may have left it, and then reads only the templates that changed. */
+const knownLinks = new WeakMap<Template, Links>();
+
+function linksFrom(template: Template, interpreters: Interpreters): Links {
+  const known = knownLinks.get(template);
+  if (known?.interpreters === interpreters) return known;
+  let failure = '';
+  const links = interpreters.dependencies(template.object, (message) => (failure = message));
+  const found = { interpreters, links, failure };
+  knownLinks.set(template, found);
+  return found;
+}
+
+/** The interests under which a change to a template is announced. */
+export function interestsIn(key: ObjectKey): string[] {
+  const { groupKind, namespace } = parseKey(key);
+  return [key, `${groupKind}/${namespace}`, `*/${namespace}`];
+}
+
+/** The templates that one Subscription wants: its feeds, and all that they depend on. */
+export class Selection {
+  /** For a dependency, the value is the template that it follows. */
+  readonly wanted = new Map<ObjectKey, ObjectKey | undefined>();
+  /** Named, but not on the hub. Likewise. */
+  readonly missing = new Map<ObjectKey, ObjectKey | undefined>();
+  /** Rules that failed, by what they failed on. */
+  readonly faults = new Map<string, string>();
+  readonly interests = new Set<string>();
+  readonly #catalogue: Catalogue;
+  readonly #onInterest: (interest: string) => void;
+  readonly #scopes: Scope[];
+  readonly #follows: boolean;
+  readonly #searches = new Map<string, Search[]>();
+  readonly #signatures = new Map<ObjectKey, string>();
+
+  constructor(
+    subscription: Subscription,
+    catalogue: Catalogue,
+    onInterest: (interest: string) => void = () => undefined,
+  ) {
+    this.#catalogue = catalogue;
+    this.#onInterest = onInterest;
+    this.#scopes = scopesOf(subscription, catalogue.kinds);
+    this.#follows = subscription.spec.dependencies !== 'Ignore';
+    const fed = this.#scopes.flatMap((scope) => this.#templatesIn(scope));
+    for (const { key } of fed) this.wanted.set(key, undefined);
+    this.#follow(fed);
+  }
+
+  /**
+   * Takes in a change to one template, at a cost that does not depend on the others, and gives the keys that it
+   * adds. Gives nothing if something may have dropped out, which only a new Selection can tell.
+   */
+  absorb(key: ObjectKey): ObjectKey[] | undefined {
+    const template = this.#catalogue.templates.get(key);
+    const fed = template !== undefined && this.#scopes.some((scope) => inScope(scope, template.object));
+    const searches = this.#searches.get(interestsIn(key)[1] ?? '') ?? [];
+    if (this.wanted.has(key)) {
+      const stillThere =
+        this.wanted.get(key) === undefined ? fed : template !== undefined && !fed && searches.length === 0;
+      return stillThere && template && this.#linksOf(template).signature === (this.#signatures.get(key) ?? '')
+        ? []
+        : undefined;
+    }
+    if (!template) return [];
+    const via = fed
+      ? undefined
+      : (this.missing.get(key) ?? searches.find((search) => this.#finds(search, template))?.parent);
+    if (!fed && via === undefined) return [];
+    this.missing.delete(key);
+    this.wanted.set(key, via);
+    return [key, ...this.#follow([template])];
+  }
+
+  /** What `template` itself names or finds. */
+  dependenciesOf(key: ObjectKey): ObjectKey[] {
+    const template = this.#catalogue.templates.get(key);
+    return template
+      ? this.#linksOf(template)
+          .links.flatMap((link) => this.#resolve(template, link))
+          .map((found) => found.key)
+      : [];
+  }
+
+  #watch(interest: string): void {
+    if (this.interests.has(interest)) return;
+    this.interests.add(interest);
+    this.#onInterest(interest);
+  }
+
+  #templatesIn(scope: Scope): Template[] {
+    const { templates } = this.#catalogue;
+    const { groupKind, namespace, name } = scope;
+    const named = groupKind !== undefined && name !== undefined ? objectKey(groupKind, namespace, name) : undefined;
+    this.#watch(named ?? `${groupKind ?? '*'}/${namespace}`);
+    if (named && !templates.get(named)) this.missing.set(named, undefined);
+    const candidates = (named ? [named] : templates.keysIn(namespace, groupKind)).flatMap(
+      (key) => templates.get(key) ?? [],
+    );
+    return candidates.filter(({ object }) => inScope(scope, object));
+  }
+
+  #follow(roots: readonly Template[]): ObjectKey[] {
+    const pending = [...roots];
+    for (const parent of pending) {
+      const { links, signature } = this.#linksOf(parent);
+      if (signature !== '') this.#signatures.set(parent.key, signature);
+      for (const found of links.flatMap((link) => this.#resolve(parent, link, true))) {
+        if (this.wanted.has(found.key)) continue;
+        this.wanted.set(found.key, parent.key);
+        pending.push(found);
+      }
+    }
+    return pending.slice(roots.length).map(({ key }) => key);
+  }
+
+  #linksOf(template: Template): { links: Link[]; signature: string } {
+    if (!this.#follows) return { links: [], signature: '' };
+    const { key, object } = template;
+    const { links: own, failure } = linksFrom(template, this.#catalogue.interpreters);
+    const links = [...own];
+    if (failure) this.#fault(key, `${describeKey(key)}: ${failure}`);
+    const kind = this.#catalogue.kinds.byGroupKind(groupKindOf(object));
+    if (kind?.origin === 'custom') {
+      links.push({
+        apiVersion: 'apiextensions.k8s.io/v1',
+        kind: parseKey(KIND.definition).kind,
+        by: 'name',
+        names: [`${kind.plural}.${kind.group}`],
+      });
+    }
+    return { links, signature: links.length === 0 ? failure : failure + JSON.stringify(links) };
+  }
+
+  /** With `remember`, it also notes what to look out for, so that a template made later is found. */
+  #resolve(parent: Template, link: Link, remember = false): Template[] {
+    const { templates, kinds } = this.#catalogue;
+    const groupKind = groupKindOf(link);
+    if (link.by === 'owner' || !isTemplateKind(groupKind)) return [];
+    const namespace =
+      kinds.byGroupKind(groupKind)?.namespaced === false ? '' : (parent.object.metadata.namespace ?? '');
+    if (link.by === 'name') {
+      return link.names.flatMap((name) => {
+        const key = objectKey(groupKind, namespace, name);
+        const found = templates.get(key);
+        if (remember) this.#watch(key);
+        if (remember && !found && this.missing.get(key) === undefined) this.missing.set(key, parent.key);
+        return found ?? [];
+      });
+    }
+    const search = { parent: parent.key, link };
+    if (remember) {
+      const interest = `${groupKind}/${namespace}`;
+      this.#watch(interest);
+      this.#searches.set(interest, [...(this.#searches.get(interest) ?? []), search]);
+    }
+    return templates
+      .keysIn(namespace, groupKind)
+      .flatMap((key) => templates.get(key) ?? [])
+      .filter((candidate) => this.#finds(search, candidate));
+  }
+
+  #finds({ parent, link }: Search, candidate: Template): boolean {
+    const pair = `${parent} ${candidate.key}`;
+    try {
+      this.faults.delete(pair);
+      return leadsTo(link, candidate.object);
+    } catch (error) {
+      this.#fault(
+        pair,
+        `${describeKey(candidate.key)} was skipped as a dependency of ${describeKey(parent)}: ${messageOf(error)}`,
+      );
+      return false;
+    }
+  }
+
+  #fault(subject: string, message: string): void {
+    if (this.faults.size < MAX_NOTES) this.faults.set(subject, message);
+  }
+}

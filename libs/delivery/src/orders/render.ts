@@ -1,0 +1,92 @@
+import { ANNOTATION, digestOf } from '@umbra/api';
+import {
+  groupKindOf,
+  mergePatch,
+  messageOf,
+  strategicMergePatch,
+  withValueAt,
+  type Json,
+  type KubeObject,
+} from '@umbra/kube';
+import { applyPatches, type Member } from '@umbra/placement';
+import { LRUCache } from 'lru-cache';
+import type { Model } from '../index/indexer.js';
+import type { EffectiveOverride } from '../index/overrides.js';
+import type { Template } from '../index/source.js';
+
+export type Rendered = { object: KubeObject; digest: string };
+export type Variation = { cluster: Member; overrides: readonly EffectiveOverride[]; replicas: number | undefined };
+
+/** Overrides may grow an object, but never past what one message to an agent can carry. */
+const MAX_RENDERED_CHARS = 2 * 1024 * 1024;
+
+const plain = new WeakMap<Template, Rendered>();
+const varied = new LRUCache<string, Rendered | { error: string }>({ max: 20_000 });
+
+/** Leaves out all metadata that is the hub's own business: owners, finalizers, identity and field ownership. */
+function finish(authored: KubeObject, templateUid: string | undefined): Rendered {
+  const { status, metadata, ...content } = authored;
+  const { name, namespace, labels } = metadata;
+  const { [ANNOTATION.lastApplied]: lastApplied, ...annotations } = metadata.annotations ?? {};
+  const object = {
+    ...content,
+    metadata: { name, namespace, labels, ...(Object.keys(annotations).length > 0 && { annotations }) },
+  };
+  const text = JSON.stringify(object);
+  if (text.length > MAX_RENDERED_CHARS) throw new Error('the result is larger than the limit of 2 MiB');
+  return { object, digest: digestOf(`${templateUid}${text}`) };
+}
+
+export function renderPlain(template: Template): Rendered {
+  let rendered = plain.get(template);
+  if (!rendered) plain.set(template, (rendered = finish(template.object, template.object.metadata.uid)));
+  return rendered;
+}
+
+function vary(model: Model, template: Template, { cluster, overrides, replicas }: Variation): Rendered {
+  const kind =
+    model.kinds.byType(template.object.apiVersion, template.object.kind) ??
+    model.kinds.byGroupKind(groupKindOf(template.object));
+  const strategicMerge = (object: KubeObject, patch: Json): Json =>
+    kind ? strategicMergePatch(object, patch, kind) : mergePatch(object, patch);
+  const patched = overrides.reduce((object, { name, spec }) => {
+    try {
+      const result = applyPatches(object, spec.overrides ?? [], { cluster, strategicMerge });
+      return kind?.normalize?.(result) ?? result;
+    } catch (error) {
+      throw new Error(`${name}: ${messageOf(error)}`, { cause: error });
+    }
+  }, renderPlain(template).object);
+  // The share goes last, so that shares always sum to the template's total.
+  const path = model.interpreters.replicasPath(patched);
+  return finish(
+    path && replicas !== undefined ? withValueAt(patched, path, replicas) : patched,
+    template.object.metadata.uid,
+  );
+}
+
+/** A template as one cluster gets it. Clusters that get the same share one result. */
+export function render(model: Model, template: Template, variation: Variation): Rendered | { error: string } {
+  const { cluster, overrides, replicas } = variation;
+  const base = renderPlain(template);
+  if (overrides.length === 0 && replicas === undefined) return base;
+  const substitutes = overrides.some(({ spec }) => spec.overrides?.some(({ substitute }) => substitute));
+  const inputs = [
+    base.digest,
+    replicas,
+    model.interpreters.replicasPath(base.object),
+    overrides.map(({ uid, at }) => uid + at),
+    substitutes && [cluster.name, cluster.labels],
+  ];
+  const memoKey = JSON.stringify(inputs);
+  let result = varied.get(memoKey);
+  if (!result) {
+    try {
+      result = vary(model, template, variation);
+    } catch (error) {
+      result = { error: messageOf(error) };
+    }
+    varied.set(memoKey, result);
+  }
+  return result;
+}

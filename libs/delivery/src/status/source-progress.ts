@@ -1,0 +1,64 @@
+import { parseKey, type AggregatedStatus, type ObjectKey } from '@umbra/api';
+import { fleetTotals, type Target } from '@umbra/interpreter';
+import type { Problem, Standing } from './object-status.js';
+import type { FleetCluster } from '../index/clusters.js';
+import type { Template } from '../index/source.js';
+
+const MAX_FEEDS = 50;
+const MAX_DETAILS = 20;
+
+/** How far one Subscription has got. It is kept object by object, so that one edit does not cost a full count. */
+export class Progress {
+  /** By cluster UID. Only what is not ready is kept. */
+  readonly problems = new Map<string, Map<ObjectKey, Problem>>();
+  readonly replicas = new Map<ObjectKey, { desired: number; ready: number }>();
+  readonly feeds = new Map<ObjectKey, AggregatedStatus>();
+
+  constructor(readonly senderId: string) {}
+
+  /** How many problems the cluster with the most has. */
+  get mostProblems(): number {
+    return [...this.problems.values()].reduce((most, { size }) => Math.max(most, size), 0);
+  }
+
+  forget(key: ObjectKey): void {
+    for (const problems of this.problems.values()) problems.delete(key);
+    this.replicas.delete(key);
+    this.feeds.delete(key);
+  }
+
+  note({ key, object }: Template, standings: ReadonlyMap<FleetCluster, Standing>): void {
+    const active = new Set([...standings.keys()].map(({ uid }) => uid));
+    for (const uid of this.problems.keys()) if (!active.has(uid)) this.problems.delete(uid);
+    const rows = [...standings].map(([cluster, standing]) => {
+      const problem = standing.problemFor(this.senderId);
+      const problems = this.problems.get(cluster.uid);
+      if (problem) this.problems.set(cluster.uid, (problems ?? new Map<ObjectKey, Problem>()).set(key, problem));
+      else problems?.delete(key);
+      return { cluster, available: !problem, target: standing.target };
+    });
+
+    const { groupKind, namespace, name } = parseKey(key);
+    const countersOf = (targets: Target[]): Record<string, number> => fleetTotals(groupKind, targets);
+    const { desired, ...replicaStatus } = countersOf(rows.map(({ target }) => target));
+    if (desired === undefined) this.replicas.delete(key);
+    else this.replicas.set(key, { desired, ready: replicaStatus.readyReplicas ?? 0 });
+
+    if (!this.feeds.has(key) && this.feeds.size >= MAX_FEEDS) return;
+    const shown = [...rows.filter(({ available }) => !available), ...rows.filter(({ available }) => available)].slice(
+      0,
+      MAX_DETAILS,
+    );
+    this.feeds.set(key, {
+      apiVersion: object.apiVersion,
+      kind: object.kind,
+      namespace: namespace || undefined,
+      name,
+      feedStatusSummary: { available: rows.length > 0 && rows.every(({ available }) => available), replicaStatus },
+      feedStatusDetails: shown.map(({ cluster, available, target }) => {
+        const { desired: wanted, ...counters } = countersOf([target]);
+        return { clusterId: cluster.id, clusterName: cluster.name, available, replicaStatus: counters };
+      }),
+    });
+  }
+}

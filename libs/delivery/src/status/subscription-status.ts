@@ -1,0 +1,152 @@
+import { describeKey, listSome, parseKey, type DeliveryStatus, type SubscriptionStatus } from '@umbra/api';
+import type { Condition } from '@umbra/kube';
+import { byName } from '@umbra/placement';
+import { activeClusters } from './object-status.js';
+import type { FleetCluster } from '../index/clusters.js';
+import { isHelmChartFeed } from '../index/feeds.js';
+import type { Model } from '../index/indexer.js';
+import type { Sender } from '../index/source.js';
+import type { Ledger, Seat } from '../schema.js';
+import type { Progress } from './source-progress.js';
+
+export const HELM_CHART_ADVICE =
+  'HelmChart feeds are not installed: run `helm install` against the hub, and subscribe to what it stores';
+
+const MAX_NOTES = 20;
+const MAX_DIVIDED = 50;
+
+type Inputs = {
+  model: Model;
+  sender: Sender;
+  ledger: Ledger;
+  progress: Progress;
+  deliveries: ReadonlyMap<FleetCluster, DeliveryStatus>;
+};
+
+const no = (type: string, reason: string, message: string): Condition => ({ type, status: 'False', reason, message });
+const conditionIn = (status: DeliveryStatus | undefined, type: string): Condition | undefined =>
+  status?.conditions?.find((found) => found.type === type);
+
+function namesIn({ model, ledger }: Inputs, ...states: Seat['state'][]): string[] {
+  return Object.entries(ledger.seats)
+    .flatMap(([uid, { state }]) => (states.includes(state) ? (model.clusters.get(uid)?.name ?? []) : []))
+    .sort();
+}
+
+function scheduled(inputs: Inputs): Condition {
+  const { sender, ledger } = inputs;
+  if (sender.deleting)
+    return no(
+      'Scheduled',
+      'Removing',
+      `Waiting for ${listSome(namesIn(inputs, 'leaving'))} to confirm the removal. \`kubectl umbra abandon\` gives up on a cluster.`,
+    );
+  if (ledger.approval)
+    return no(
+      'Scheduled',
+      'AwaitingApproval',
+      `Removal from ${listSome(namesIn(inputs, 'awaiting'))} waits for \`kubectl umbra approve\`.`,
+    );
+  return ledger.shortfall
+    ? { type: 'Scheduled', status: 'False', ...ledger.shortfall }
+    : { type: 'Scheduled', status: 'True', reason: 'Scheduled' };
+}
+
+/** It names clusters and reasons only. What a cluster said is in its Delivery, for those with a Grant for it. */
+function overClusters(
+  { deliveries, progress, ledger }: Inputs,
+  active: readonly FleetCluster[],
+  type: string,
+): Condition {
+  if (active.length === 0) return no(type, 'NoClusters', 'No cluster is chosen.');
+  const behind = active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status !== 'True');
+  const stuck = behind.filter(({ uid }) =>
+    [...(progress.problems.get(uid)?.values() ?? [])].some((problem) => problem.stuck),
+  );
+  const [first] = stuck.length > 0 ? stuck : behind;
+  if (!first) return { type, status: 'True', reason: type === 'Ready' ? 'Healthy' : type };
+  const reason = conditionIn(deliveries.get(first), type)?.reason ?? 'Pending';
+  const object = deliveries.get(first)?.problems?.[0]?.object;
+  const detail = `${first.name}: ${reason}${object && first.downSince === undefined ? ` (${describeKey(object)})` : ''}`;
+  const message = `Waiting for ${listSome(behind.map(({ name }) => name))}. ${detail}.`;
+  return no(
+    type,
+    type === 'Ready' && stuck.length > 0 && ledger.rollout?.done === false ? 'RolloutHalted' : reason,
+    message,
+  );
+}
+
+/** What keeps a Subscription from being wholly applied, wherever it goes. */
+function feedFault({ model, sender }: Inputs): Condition | undefined {
+  const selection = model.selections.get(sender.id);
+  const missing = [...(selection?.missing ?? [])].flatMap(([key, via]) => (via === undefined ? describeKey(key) : []));
+  if (missing.length > 0) return no('Applied', 'FeedNotFound', `The hub has no ${listSome(missing)}.`);
+  if (sender.subscription.spec.feeds.some(isHelmChartFeed))
+    return no('Applied', 'HelmChartFeed', `${HELM_CHART_ADVICE}. The other feeds still go.`);
+  return selection?.wanted.size ? undefined : no('Applied', 'NothingToSend', 'The feeds match no template.');
+}
+
+function notes({ model, sender }: Inputs): string[] | undefined {
+  const selection = model.selections.get(sender.id);
+  const missing = [...(selection?.missing ?? [])].flatMap(([key, via]) =>
+    via === undefined ? [] : `${describeKey(via)} names ${describeKey(key)}, which is not on the hub`,
+  );
+  const removing = model.ledgers.removing(sender.id);
+  const pending =
+    removing.size > 0 ? [`Not yet removed from every cluster: ${listSome([...removing].map(describeKey))}`] : [];
+  const all = [...pending, ...(selection?.faults.values() ?? []), ...missing].slice(0, MAX_NOTES);
+  return all.length > 0 ? all : undefined;
+}
+
+function dividedReplicas(
+  { model, sender, progress }: Inputs,
+  active: readonly FleetCluster[],
+): SubscriptionStatus['replicas'] {
+  if (sender.subscription.spec.schedulingStrategy !== 'Dividing' || progress.feeds.size === 0) return undefined;
+  const divided = [...model.ledgers.entries(sender.id)]
+    .filter(([, { division, removeAt }]) => division && removeAt === undefined)
+    .slice(0, MAX_DIVIDED);
+  return Object.fromEntries(
+    divided.map(([key, { apiVersion, division }]) => {
+      const { kind, namespace, name } = parseKey(key);
+      return [
+        [apiVersion, kind, namespace, name].filter(Boolean).join('/'),
+        active.map(({ uid }) => division?.shares[uid] ?? 0),
+      ];
+    }),
+  );
+}
+
+export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
+  const { model, sender, ledger, progress, deliveries } = inputs;
+  const binding = (cluster: FleetCluster): string => `${cluster.namespace}/${cluster.name}`;
+  const active = activeClusters(model, sender.id).sort((a, b) => byName({ name: binding(a) }, { name: binding(b) }));
+  const placed = scheduled(inputs);
+  const fault = feedFault(inputs);
+  const applied = fault ?? overClusters(inputs, active, 'Applied');
+  const obstacle = placed.status === 'True' ? fault : placed;
+  const ready = obstacle ? { ...obstacle, type: 'Ready' } : overClusters(inputs, active, 'Ready');
+  const { generation } = sender.subscription.metadata;
+  const count = (type: string): number =>
+    active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status === 'True').length;
+  const replicas = [...progress.replicas.values()];
+  const removingFrom = namesIn(inputs, 'leaving', 'retiring');
+  return {
+    observedGeneration: generation,
+    conditions: [placed, applied, ready].map((condition) => ({ ...condition, observedGeneration: generation })),
+    bindingClusters: active.map(binding),
+    replicas: dividedReplicas(inputs, active),
+    desiredReleases: active.length,
+    completedReleases: count('Applied'),
+    readyClusters: count('Ready'),
+    objects: model.selections.get(sender.id)?.wanted.size ?? 0,
+    desiredReplicas: replicas.reduce((sum, { desired }) => sum + desired, 0),
+    readyReplicas: replicas.reduce((sum, workload) => sum + workload.ready, 0),
+    aggregatedStatuses: [...progress.feeds].sort((a, b) => (a[0] < b[0] ? -1 : 1)).map(([, status]) => status),
+    notes: notes(inputs),
+    rollout: ledger.rollout && { wave: ledger.rollout.wave, waves: ledger.rollout.waves, done: ledger.rollout.done },
+    pendingRemoval:
+      ledger.approval === undefined ? undefined : { clusters: namesIn(inputs, 'awaiting'), approval: ledger.approval },
+    removingFrom: removingFrom.length > 0 ? removingFrom : undefined,
+  };
+}

@@ -1,0 +1,146 @@
+import {
+  describeKey,
+  keyOf,
+  parseKey,
+  reportable,
+  type AgentMessage,
+  type Binding,
+  type BoundReport,
+  type ObjectKey,
+  type Report,
+} from '@umbra/api';
+import { leadsTo } from '@umbra/interpreter';
+import { groupKindOf, hasCode, isJsonObject, jsonEqual, parseJson, validateLabels, type KubeObject } from '@umbra/kube';
+import type { Fleet } from '../../../fleet/src/context.js';
+import { boundKey, reportKey, type StoredBound, type StoredReport } from '../../../delivery/src/schema.js';
+import { eachAtOnce } from '../../../runtime/src/work-queue.js';
+
+const CONCURRENT_WRITES = 64;
+/** One cluster cannot fill the store by claiming bindings. */
+const MAX_BOUND_PER_CLUSTER = 20_000;
+
+const isTextMap = (value: unknown): boolean =>
+  value === undefined || (isJsonObject(value) && Object.values(value).every((item) => typeof item === 'string'));
+
+/** The object, if it is well formed and is the one that the key names. */
+function parseObject(text: string, key: ObjectKey): KubeObject | undefined {
+  try {
+    const object = parseJson(text) as KubeObject;
+    const { name, labels, annotations } = object.metadata;
+    const sound =
+      [object.apiVersion, object.kind, name].every((field) => typeof field === 'string') &&
+      isTextMap(labels) &&
+      isTextMap(annotations);
+    return sound && keyOf(object) === key && validateLabels(labels, '').length === 0 ? reportable(object) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Stores what one cluster reports: only about what it was sent, or what a rule binds to that. */
+export class Intake {
+  constructor(
+    readonly fleet: Fleet,
+    readonly clusterUid: string,
+  ) {}
+
+  async take({ reports, bound, unbound }: Extract<AgentMessage, { type: 'reports' }>): Promise<void> {
+    const turns = this.fleet.turns.reports;
+    await eachAtOnce(reports, CONCURRENT_WRITES, (report) => this.#count(turns.take(() => this.#takeReport(report))));
+    await eachAtOnce(unbound, CONCURRENT_WRITES, (key) => this.#write(boundKey(key, this.clusterUid), () => null));
+    // A parent comes before what is bound to it, and must be stored before that is checked.
+    for (const report of bound) await this.#count(turns.take(() => this.#takeBound(report)));
+  }
+
+  async #count(taking: Promise<boolean>): Promise<void> {
+    const taken = await taking.catch((error: unknown) => {
+      if (hasCode(error, 413)) return false;
+      throw error;
+    });
+    this.fleet.metrics.reports.inc({ outcome: taken ? 'stored' : 'refused' });
+  }
+
+  #isPlaced(key: ObjectKey): boolean {
+    return this.fleet.model.ledgers.covering(key, this.clusterUid).length > 0;
+  }
+
+  async #takeReport({ key, object: text, repaired, ...receipt }: Report): Promise<boolean> {
+    const { model, events, metrics } = this.fleet;
+    const live = text === undefined ? undefined : parseObject(text, key);
+    if (!this.#isPlaced(key) || (text !== undefined && !live)) return false;
+    let news = false;
+    await this.#write<StoredReport>(reportKey(key, this.clusterUid), (stored) => {
+      news = receipt.state === 'Applied' && receipt.digest !== stored?.digest;
+      return {
+        ...receipt,
+        object: live ? JSON.stringify(live) : receipt.uid === undefined ? undefined : stored?.object,
+      };
+    });
+    const template = news || repaired ? model.templates.get(key) : undefined;
+    const cluster = model.clusters.get(this.clusterUid);
+    if (!template?.changedAt || !cluster) return true;
+    const seatedAt = Math.max(
+      ...model.ledgers.covering(key, cluster.uid).map((id) => model.ledgers.get(id)?.seats[cluster.uid]?.since ?? 0),
+    );
+    if (news) metrics.delivery.observe((Date.now() - Math.max(template.changedAt, seatedAt)) / 1000);
+    if (repaired)
+      events.record(template.object, {
+        type: 'Warning',
+        reason: 'DriftCorrected',
+        message: `${describeKey(key)} ${repaired} in ${cluster.name}, and was put back`,
+        cluster: cluster.name,
+      });
+    return true;
+  }
+
+  async #takeBound({ key, version, bindings: claimed, object: text }: BoundReport): Promise<boolean> {
+    const stored = boundKey(key, this.clusterUid);
+    const object = parseObject(text, key);
+    const bindings = object ? claimed.filter((binding) => this.#binds(binding, object)) : [];
+    const full =
+      !this.fleet.cache.get(stored) && this.fleet.bound.byCluster.get(this.clusterUid).size >= MAX_BOUND_PER_CLUSTER;
+    const taken = bindings.length > 0 && !full;
+    await this.#write<StoredBound>(stored, () =>
+      taken ? { version, bindings, object: JSON.stringify(object) } : null,
+    );
+    return taken;
+  }
+
+  #binds({ root, parent }: Binding, candidate: KubeObject): boolean {
+    const { cache, model } = this.fleet;
+    const { namespace } = candidate.metadata;
+    const namespaced = model.kinds.byGroupKind(groupKindOf(candidate))?.namespaced;
+    if (
+      !this.#isPlaced(root) ||
+      namespaced !== (namespace !== undefined) ||
+      (namespaced && namespace !== parseKey(root).namespace)
+    )
+      return false;
+    const through = parent === root ? undefined : cache.get<StoredBound>(boundKey(parent, this.clusterUid))?.value;
+    const text =
+      parent === root ? cache.get<StoredReport>(reportKey(root, this.clusterUid))?.value.object : through?.object;
+    if (text === undefined || through?.bindings.every((binding) => binding.root !== root)) return false;
+    return model.interpreters
+      .bound(JSON.parse(text) as KubeObject, () => undefined)
+      .some((link) => {
+        if (groupKindOf(link) !== groupKindOf(candidate)) return false;
+        try {
+          // The owners in between are not reported, so only the agent can follow the chain.
+          return link.by === 'owner' ? Array.isArray(candidate.metadata.ownerReferences) : leadsTo(link, candidate);
+        } catch {
+          return false;
+        }
+      });
+  }
+
+  async #write<T extends StoredReport | StoredBound>(
+    key: string,
+    next: (stored: T | undefined) => T | null,
+  ): Promise<void> {
+    await this.fleet.pacer.turn();
+    await this.fleet.cache.update<T>(key, (current) => {
+      const value = next(current?.value);
+      return jsonEqual(value ?? undefined, current?.value) ? undefined : value;
+    });
+  }
+}

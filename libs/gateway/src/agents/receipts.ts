@@ -1,0 +1,25 @@
+import type { HubMessage } from '@umbra/api';
+import type { Fleet } from '../../../fleet/src/context.js';
+import { parseReportKey, reportKey, type StoredReport } from '../../../delivery/src/schema.js';
+
+const PER_MESSAGE = 250;
+
+/** What the hub has stored from a cluster, without the objects. Each message is worked out when it is asked for. */
+export function* receiptsFor({ cache, model, bound }: Fleet, clusterUid: string): Generator<HubMessage, void> {
+  const keys = [...model.ledgers.keysFor(clusterUid)];
+  const records = [...bound.byCluster.get(clusterUid)];
+  while (keys.length + records.length > 0) {
+    yield {
+      type: 'receipts',
+      reports: keys.splice(0, PER_MESSAGE).flatMap((key) => {
+        const stored = cache.get<StoredReport>(reportKey(key, clusterUid))?.value;
+        return stored ? { ...stored, key, object: undefined } : [];
+      }),
+      bound: records.splice(0, PER_MESSAGE).map(({ key, value: { version, bindings } }) => ({
+        key: parseReportKey(key).key,
+        version,
+        bindings,
+      })),
+    };
+  }
+}

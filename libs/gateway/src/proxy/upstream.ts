@@ -1,0 +1,62 @@
+import { isProxyResponse, type ProxyRequest, type ProxyResponse } from '@umbra/api';
+import { messageOf, StatusError, timestamp, unavailable } from '@umbra/kube';
+import type { TunnelStream } from '@umbra/tunnel';
+import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { Peers } from '../replicas/peers.js';
+import type { Presence } from '../replicas/presence.js';
+
+export type Fetched = ProxyResponse & { body: Buffer };
+
+const MAX_FETCHED_BYTES = 32 * 1024 * 1024;
+
+/** Carries authorised requests to agents. */
+export class Upstream {
+  constructor(
+    readonly peers: Peers,
+    readonly presence: Presence,
+  ) {}
+
+  async open(cluster: FleetCluster, request: ProxyRequest): Promise<TunnelStream> {
+    const stream = await this.peers.open(cluster.uid, request);
+    if (stream) return stream;
+    const heardAt = this.presence.lastHeardAt(cluster.uid);
+    const since = cluster.status.lastContact ?? (heardAt === undefined ? undefined : timestamp(heardAt));
+    throw unavailable(
+      `the cluster ${cluster.name} ${since ? `has been offline since ${since}` : 'has not connected yet'}`,
+    );
+  }
+
+  async headOf(cluster: FleetCluster, stream: TunnelStream): Promise<ProxyResponse> {
+    const head = await stream.response.catch((error: unknown) => {
+      throw unavailable(`the cluster ${cluster.name} did not answer: ${messageOf(error)}`);
+    });
+    if (isProxyResponse(head)) return head;
+    stream.destroy();
+    throw new StatusError(502, 'BadGateway', `the cluster ${cluster.name} sent a malformed response`);
+  }
+
+  /** A whole exchange, for replies that the hub itself must read. */
+  async fetch(
+    cluster: FleetCluster,
+    request: Omit<ProxyRequest, 'hasBody'>,
+    { body, signal }: { body?: Buffer; signal: AbortSignal },
+  ): Promise<Fetched> {
+    const stream = await this.open(cluster, { ...request, hasBody: body !== undefined });
+    const abort = (): void => void stream.destroy(new Error('it took too long'));
+    signal.addEventListener('abort', abort);
+    try {
+      stream.end(body);
+      const head = await this.headOf(cluster, stream);
+      const chunks: Buffer[] = [];
+      let bytes = 0;
+      for await (const chunk of stream as AsyncIterable<Buffer>) {
+        if ((bytes += chunk.length) > MAX_FETCHED_BYTES)
+          throw new StatusError(413, 'RequestEntityTooLarge', 'its reply is over the limit of 32 MiB');
+        chunks.push(chunk);
+      }
+      return { ...head, body: Buffer.concat(chunks) };
+    } finally {
+      signal.removeEventListener('abort', abort);
+    }
+  }
+}

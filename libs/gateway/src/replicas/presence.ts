@@ -1,0 +1,111 @@
+import type { CacheChange, WatchCache } from '@umbra/apiserver';
+import type { Tunnel } from '@umbra/tunnel';
+import type { Logger } from 'pino';
+import { REPLICAS, type Replica } from '../../../delivery/src/schema.js';
+import { WorkQueue } from '../../../runtime/src/work-queue.js';
+
+const RENEW_MS = 5000;
+const DEAD_AFTER_MS = 20_000;
+/** Agents come and go in crowds, and the lease lists them all, so a longer one waits longer. */
+const PUBLISH_DELAY_MS = 50;
+const TUNNELS_PER_MS = 10;
+
+type Peer = { replica: Replica; clusters: Set<string>; seenAt: number };
+
+/** Which replica holds each agent's connection. Each publishes its own in one lease, which also probes the store. */
+export class Presence {
+  readonly #cache: WatchCache;
+  readonly #key: string;
+  readonly #local = new Map<string, Tunnel>();
+  readonly #peers = new Map<string, Peer>();
+  readonly #lastHeard = new Map<string, number>();
+  #queue: WorkQueue<string> | undefined;
+
+  constructor(cache: WatchCache, replicaId: string) {
+    this.#cache = cache;
+    this.#key = `${REPLICAS}/${replicaId}`;
+    for (const current of cache.list(REPLICAS)) this.#absorb({ key: current.key, current });
+    cache.onChange((change) => change.collection === REPLICAS && this.#absorb(change));
+  }
+
+  get tunnels(): ReadonlyMap<string, Tunnel> {
+    return this.#local;
+  }
+
+  start({ url, log }: { url: string | undefined; log: Logger }, signal: AbortSignal): void {
+    const queue: WorkQueue<string> = new WorkQueue({
+      work: async (key) => {
+        await this.#cache.update<Replica>(key, () => ({
+          url,
+          renewedAt: Date.now(),
+          clusters: [...this.#local.keys()],
+        }));
+        queue.addAt(key, Date.now() + RENEW_MS);
+        for (const [other, peer] of this.#peers)
+          if (!isAlive(peer))
+            await this.#cache.update(other, () => (this.#peers.get(other) === peer ? null : undefined));
+      },
+      onError: (err) => log.warn({ err }, "cannot renew this replica's lease"),
+      concurrency: 1,
+      signal,
+    });
+    this.#queue = queue;
+    queue.add(this.#key);
+  }
+
+  /** Tells the other replicas at once that this one is gone. */
+  async withdraw(): Promise<void> {
+    await this.#cache.update(this.#key, () => null);
+  }
+
+  attach(clusterUid: string, tunnel: Tunnel): void {
+    this.#local.get(clusterUid)?.close('the cluster connected again');
+    this.#local.set(clusterUid, tunnel);
+    this.#publishSoon();
+    void tunnel.closed.then(() => {
+      if (this.#local.get(clusterUid) !== tunnel) return;
+      this.#local.delete(clusterUid);
+      this.#lastHeard.set(clusterUid, tunnel.lastHeardAt);
+      this.#publishSoon();
+    });
+  }
+
+  isConnected(clusterUid: string): boolean {
+    return this.#local.has(clusterUid) || this.#holders(clusterUid).length > 0;
+  }
+
+  /** The other replicas that claim a cluster, the one most recently heard from first. */
+  peerUrls(clusterUid: string): string[] {
+    return this.#holders(clusterUid).flatMap(({ replica }) => replica.url ?? []);
+  }
+
+  lastHeardAt(clusterUid: string): number | undefined {
+    return (
+      this.#local.get(clusterUid)?.lastHeardAt ??
+      this.#holders(clusterUid)[0]?.replica.renewedAt ??
+      this.#lastHeard.get(clusterUid)
+    );
+  }
+
+  #publishSoon(): void {
+    this.#queue?.addAt(this.#key, Date.now() + PUBLISH_DELAY_MS + this.#local.size / TUNNELS_PER_MS);
+  }
+
+  #holders(clusterUid: string): Peer[] {
+    return [...this.#peers.values()]
+      .filter((peer) => peer.clusters.has(clusterUid) && isAlive(peer))
+      .sort((a, b) => b.seenAt - a.seenAt);
+  }
+
+  #absorb({ key, current }: Pick<CacheChange, 'key' | 'current'>): void {
+    const replica = current?.value as Replica | undefined;
+    for (const uid of replica?.clusters ?? []) this.#lastHeard.set(uid, replica?.renewedAt ?? 0);
+    if (replica && key !== this.#key)
+      this.#peers.set(key, { replica, clusters: new Set(replica.clusters), seenAt: performance.now() });
+    else this.#peers.delete(key);
+  }
+}
+
+function isAlive({ seenAt }: Peer): boolean {
+  return performance.now() - seenAt < DEAD_AFTER_MS;
+}

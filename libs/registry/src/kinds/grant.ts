@@ -1,0 +1,56 @@
+import { nameFault } from '@umbra/access';
+import type { Grant } from '@umbra/api';
+import type { Behaviour } from '@umbra/apiserver';
+import { column, textColumn, textsAt } from '@umbra/interpreter';
+import {
+  ageColumn,
+  dnsLabelRule,
+  formatLabelSelector,
+  invalidValue,
+  requiredValue,
+  validateLabelSelector,
+  validateName,
+  type StatusCause,
+} from '@umbra/kube';
+import { expiryColumn } from '../columns.js';
+import { refuseIfAny } from '../admission.js';
+
+function grantFaults({ spec }: Grant): StatusCause[] {
+  // Everyone who logs in is in this one reserved group.
+  const subjectFault = (name: string): string | undefined =>
+    name === 'system:authenticated' ? undefined : nameFault(name);
+  return [
+    ...(spec.role || spec.rules?.length ? [] : [requiredValue('spec.role', 'a Grant needs a role or rules')]),
+    ...(spec.expiresAt !== undefined && Number.isNaN(Date.parse(spec.expiresAt))
+      ? [invalidValue('spec.expiresAt', spec.expiresAt, 'must be an RFC 3339 time')]
+      : []),
+    ...spec.subjects.flatMap(({ name }, at) => validateName(subjectFault, name, `spec.subjects[${at}].name`)),
+    ...spec.namespaces.flatMap((name, at) =>
+      name === '*' ? [] : validateName(dnsLabelRule, name, `spec.namespaces[${at}]`),
+    ),
+    ...validateLabelSelector(spec.clusterSelector, 'spec.clusterSelector'),
+  ];
+}
+
+export const grantBehaviour: Behaviour = {
+  admit(write) {
+    if (write.operation === 'delete') return undefined;
+    const grant = write.object as Grant;
+    refuseIfAny(write, grantFaults(grant));
+    if (grant.spec.proxy && !grant.spec.clusterSelector)
+      write.warn('spec.proxy has no effect without spec.clusterSelector; {} selects every cluster');
+    return undefined;
+  },
+  columns: [
+    column('Subjects', 'Who it is for.', (grant) => textsAt(grant, 'spec.subjects.*.name').join()),
+    textColumn('Role', 'spec.role', '<rules>'),
+    column('Namespaces', 'Where.', (grant) => textsAt(grant, 'spec.namespaces.*').join()),
+    column('Clusters', 'In which clusters.', (grant) => {
+      const { clusterSelector } = (grant as Grant).spec;
+      return clusterSelector ? formatLabelSelector(clusterSelector).replace(/^(<none>)?$/, '<all>') : '<none>';
+    }),
+    column('Proxy', 'Whether it gives live access.', (grant) => String((grant as Grant).spec.proxy === true)),
+    expiryColumn('spec.expiresAt'),
+    ageColumn,
+  ],
+};

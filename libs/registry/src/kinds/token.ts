@@ -1,0 +1,64 @@
+import { mintToken, nameFault } from '@umbra/access';
+import type { Token } from '@umbra/api';
+import type { Admission, Behaviour, Write } from '@umbra/apiserver';
+import { column } from '@umbra/interpreter';
+import {
+  ageColumn,
+  invalidValue,
+  jsonEqual,
+  requiredValue,
+  timestamp,
+  validateLabels,
+  validateName,
+  withValueAt,
+  type StatusCause,
+} from '@umbra/kube';
+import { clusterNameFault } from './cluster.js';
+import { expiryColumn } from '../columns.js';
+import { refuseIfAny } from '../admission.js';
+
+function tokenFaults({ spec: { user, join } }: Token): StatusCause[] {
+  if (!user === !join) return [requiredValue('spec', 'a Token has exactly one of user and join')];
+  // Administrators make tokens, and may make other administrators.
+  const groupFault = (name: string): string | undefined => (name === 'system:masters' ? undefined : nameFault(name));
+  return [
+    ...(user ? validateName(nameFault, user.name, 'spec.user.name') : []),
+    ...(user?.groups ?? []).flatMap((name, at) => validateName(groupFault, name, `spec.user.groups[${at}]`)),
+    ...validateLabels(join?.labels, 'spec.join.labels'),
+    ...(join?.cluster === undefined ? [] : validateName(clusterNameFault, join.cluster, 'spec.join.cluster')),
+  ];
+}
+
+function admitToken(write: Write, hubUrl: string): Admission | undefined {
+  const { operation, previous, dryRun } = write;
+  const object = write.object as Token;
+  if (operation === 'update' && !jsonEqual(object.spec, previous?.object.spec))
+    refuseIfAny(write, [invalidValue('spec', '...', 'field is immutable')]);
+  if (operation !== 'create') return undefined;
+  refuseIfAny(write, tokenFaults(object));
+  const { token, hash } = mintToken(object.metadata.name);
+  const expiresAt = timestamp(
+    Math.ceil(Date.now() / 1000 + (object.spec.ttlSeconds ?? (object.spec.join ? 3600 : 86_400))) * 1000,
+  );
+  return {
+    notes: { hash },
+    status: { expiresAt },
+    reveal: (shown) => (dryRun ? shown : withValueAt(shown, ['status'], { expiresAt, token, hubUrl })),
+  };
+}
+
+export function tokenBehaviour(hubUrl: () => string): Behaviour {
+  return {
+    statusWriters: ['status'],
+    admit: (write) => admitToken(write, hubUrl()),
+    columns: [
+      column('For', 'The user that it logs in as, or "join".', (token) => (token as Token).spec.user?.name ?? '<join>'),
+      column('Uses', 'How many clusters have joined with it, and may.', (object) => {
+        const { spec, status } = object as Token;
+        return spec.join ? `${status?.usedBy?.length ?? 0}/${spec.join.uses ?? 1}` : '';
+      }),
+      expiryColumn('status.expiresAt'),
+      ageColumn,
+    ],
+  };
+}

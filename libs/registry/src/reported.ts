@@ -1,0 +1,153 @@
+import { ANNOTATION, boundName, LABEL, objectKey, parseBoundName, parseKey, type ObjectKey } from '@umbra/api';
+import type { Cached, Call, Source } from '@umbra/apiserver';
+import { conflict, type KubeObject, type User } from '@umbra/kube';
+import { byName } from '@umbra/placement';
+import { LRUCache } from 'lru-cache';
+import type { Fleet } from '../../fleet/src/context.js';
+import { mayRead } from '../../access/src/fleet-rights.js';
+import type { FleetCluster } from '../../delivery/src/index/clusters.js';
+import {
+  BOUND,
+  boundKey,
+  parseReportKey,
+  reportKey,
+  REPORTS,
+  type StoredBound,
+  type StoredReport,
+} from '../../delivery/src/schema.js';
+
+type Stored = Cached<StoredReport | StoredBound>;
+
+/** So that an event is parsed and encoded once for all its watchers. */
+const recent = new LRUCache<string, KubeObject>({ max: 1000, maxSize: 8 * 1024 * 1024 });
+
+/** What clusters have reported, as one caller may see it. */
+export class Reported {
+  constructor(
+    readonly fleet: Fleet,
+    readonly user: User,
+  ) {}
+
+  /** A template's copies, in order of cluster. */
+  reportsOf(key: ObjectKey): KubeObject[] {
+    const { cache, model } = this.fleet;
+    const uids = new Set([...model.ledgers.holding(key)].flatMap((senderId) => model.ledgers.clusters(senderId)));
+    const clusters = [...uids].flatMap((uid) => model.clusters.get(uid) ?? []).sort(byName);
+    return clusters.flatMap((cluster) => {
+      const record = cache.get<StoredReport>(reportKey(key, cluster.uid));
+      return (record && this.#mayRead(key, cluster, 'get') && this.#present(record, cluster)) || [];
+    });
+  }
+
+  boundTo(root: ObjectKey): KubeObject[] {
+    const objects = [...this.fleet.bound.byRoot.get(root)].flatMap(
+      (record) => this.#showBound(record, 'get', true) ?? [],
+    );
+    return objects.sort((a, b) => byName({ name: a.kind + a.metadata.name }, { name: b.kind + b.metadata.name }));
+  }
+
+  /** Bound resources beside the templates, as `<name>~<cluster>`. */
+  besideTemplates({ kind, info }: Call): Source<StoredBound> {
+    const { cache, model, bound } = this.fleet;
+    const show = (record: Cached<StoredBound>): KubeObject | undefined => this.#showBound(record, info.verb, true);
+    const isBare = (name: string): boolean =>
+      !kind.namespaced && !model.templates.get(objectKey(kind.groupKind, '', name));
+    const find = (namespace: string, name: string): Cached<StoredBound> | undefined => {
+      const parts = parseBoundName(name);
+      if (parts)
+        return cache.get(
+          boundKey(objectKey(kind.groupKind, namespace, parts.name), model.clusters.find(parts.cluster)?.uid ?? ''),
+        );
+      const choices = isBare(name) ? [...bound.byKey.get(objectKey(kind.groupKind, '', name))].filter(show) : [];
+      if (choices.length <= 1) return choices[0];
+      const names = choices.map((record) => show(record)?.metadata.name).sort();
+      throw conflict(
+        `${kind.plural} ${JSON.stringify(name)} is in ${names.length} clusters; name one of: ${names.slice(0, 50).join(', ')}`,
+      );
+    };
+    const alias = (record: Cached<StoredBound>): string | undefined => {
+      const { name } = parseKey(parseReportKey(record.key).key);
+      return isBare(name) ? name : undefined;
+    };
+    return { collection: BOUND + kind.groupKind, find, show, alias };
+  }
+
+  /** One cluster's reports and bound resources, under their real names. */
+  inCluster({ kind, info }: Call, cluster: FleetCluster): Source[] {
+    const { cache, model, bound } = this.fleet;
+    const own = (record: Stored): boolean => record.key.endsWith(`/${cluster.uid}`);
+    const keyOf = (namespace: string, name: string): ObjectKey => objectKey(kind.groupKind, namespace, name);
+    const reports: Source<StoredReport> = {
+      collection: REPORTS + kind.groupKind,
+      candidates: () =>
+        [...model.ledgers.keysFor(cluster.uid)].flatMap(
+          (key) => (key.startsWith(`${kind.groupKind}/`) && cache.get<StoredReport>(reportKey(key, cluster.uid))) || [],
+        ),
+      find: (namespace, name) => cache.get(reportKey(keyOf(namespace, name), cluster.uid)),
+      show: (record) =>
+        own(record) && this.#mayRead(parseReportKey(record.key).key, cluster, info.verb)
+          ? this.#present(record, model.clusters.get(cluster.uid) ?? cluster)
+          : undefined,
+    };
+    const bindings: Source<StoredBound> = {
+      collection: BOUND + kind.groupKind,
+      candidates: () =>
+        [...bound.byCluster.get(cluster.uid)].filter(({ key }) => key.startsWith(`${BOUND}${kind.groupKind}/`)),
+      find: (namespace, name) => cache.get(boundKey(keyOf(namespace, name), cluster.uid)),
+      show: (record) => {
+        const isReported =
+          own(record) &&
+          cache.get<StoredReport>(reportKey(parseReportKey(record.key).key, cluster.uid))?.value.object !== undefined;
+        return own(record) && !isReported ? this.#showBound(record, info.verb, false) : undefined;
+      },
+    };
+    return [reports, bindings];
+  }
+
+  #mayRead(key: ObjectKey, cluster: FleetCluster, verb: string): boolean {
+    return mayRead(this.fleet.model, this.user, key, cluster, verb);
+  }
+
+  /** One with no namespace, such as a volume, is seen by whoever may read what it is bound to. */
+  #showBound(record: Cached<StoredBound>, verb: string, qualified: boolean): KubeObject | undefined {
+    const { model } = this.fleet;
+    const { key, clusterUid } = parseReportKey(record.key);
+    const cluster = model.clusters.get(clusterUid);
+    if (!cluster) return undefined;
+    const direct = this.#mayRead(key, cluster, verb);
+    const binding = record.value.bindings.find(
+      ({ parent }) => direct || (parseKey(key).namespace === '' && this.#mayRead(parent, cluster, 'get')),
+    );
+    return (
+      binding &&
+      this.#present(record, cluster, {
+        boundTo: model.templates.get(binding.root)?.object.metadata.uid ?? '',
+        qualified,
+      })
+    );
+  }
+
+  #present(
+    { key, value, revision }: Stored,
+    cluster: FleetCluster,
+    bound?: { boundTo: string; qualified: boolean },
+  ): KubeObject | undefined {
+    if (value.object === undefined) return undefined;
+    const { lastContact } = cluster.status;
+    const memoKey = `${key} ${revision} ${lastContact} ${bound?.boundTo} ${bound?.qualified}`;
+    let object = recent.get(memoKey);
+    if (!object) {
+      const live = JSON.parse(value.object) as KubeObject;
+      const { name, labels, annotations } = live.metadata;
+      const metadata = {
+        ...live.metadata,
+        name: bound?.qualified ? boundName(name, cluster.name) : name,
+        resourceVersion: String(revision),
+        labels: { ...labels, [LABEL.cluster]: cluster.name, ...(bound && { [LABEL.boundTo]: bound.boundTo }) },
+        annotations: lastContact ? { ...annotations, [ANNOTATION.staleSince]: lastContact } : annotations,
+      };
+      recent.set(memoKey, (object = { ...live, metadata }), { size: value.object.length });
+    }
+    return object;
+  }
+}
