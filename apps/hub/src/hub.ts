@@ -10,7 +10,7 @@ import { StoreUnavailable, type Store } from '@umbra/store';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { Sessions } from '../../../libs/gateway/src/agents/sessions.js';
-import { behaviours } from '../../../libs/registry/src/strategies.js';
+import { strategies } from '../../../libs/registry/src/strategies.js';
 import { bootstrap } from './bootstrap.js';
 import type { Fleet, Term } from '../../../libs/fleet/src/context.js';
 import { Authenticator } from '../../../libs/access/src/gate/authenticate.js';
@@ -31,7 +31,7 @@ import { Presence } from '../../../libs/gateway/src/replicas/presence.js';
 import { registerHubRoutes } from '../../../libs/gateway/src/routes.js';
 import { Serving, type ServingOptions } from '../../../libs/gateway/src/serving.js';
 import { EventRecorder } from '../../../libs/controllers/src/events.js';
-import { Turns } from '../../../libs/runtime/src/time-slicer.js';
+import { TimeSlicer } from '../../../libs/runtime/src/time-slicer.js';
 
 export type HubOptions = {
   store: Store;
@@ -62,32 +62,32 @@ function assemble(
   metrics: Metrics,
   replicaId: string,
   hubUrl: () => string,
-): { fleet: Fleet; behaviour: ReturnType<typeof behaviours> } {
+): { fleet: Fleet; strategy: ReturnType<typeof strategies> } {
   const kinds = new Kinds(cache, hubDefinitions());
-  const behaviour = behaviours(() => fleet, hubUrl);
-  const objects = new Objects({ cache, kinds, behaviour });
-  const [model, bound] = [new Model(cache, kinds), new BoundIndex(cache)];
+  const strategy = strategies(() => fleet, hubUrl);
+  const objects = new Objects({ cache, kinds, strategy });
+  const [index, bound] = [new Model(cache, kinds), new BoundIndex(cache)];
   cache.onChange((change) => {
-    model.absorb(change);
+    index.absorb(change);
     bound.absorb(change);
   });
   const events = new EventRecorder({ cache, objects, log });
   const fleet: Fleet = {
     cache,
     objects,
-    model,
+    index,
     bound,
     events,
     metrics,
     log,
     presence: new Presence(cache, replicaId),
     pacer: new Pacer(store.reportWritesPerSecond),
-    turns: { orders: new Turns(), reports: new Turns(), status: new Turns() },
+    turns: { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() },
   };
-  metrics.gauge('clusters', 'Clusters that have joined.', () => model.clusters.size);
+  metrics.gauge('clusters', 'Clusters that have joined.', () => index.clusters.size);
   metrics.gauge('tunnels', 'Agents connected to this replica.', () => fleet.presence.tunnels.size);
   metrics.gauge('store_revision', 'The latest revision in the cache.', () => cache.revision);
-  return { fleet, behaviour };
+  return { fleet, strategy };
 }
 
 /** A store that only one process can open needs no election. */
@@ -120,12 +120,12 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const [running, leading] = [new AbortController(), new AbortController()];
   const { signal } = running;
   setMaxListeners(0, signal);
-  const state: { url: string; phase?: string; storeFault?: string } = { url: '', phase: 'the hub is starting' };
+  const state: { url: string; phase?: string; storeError?: string } = { url: '', phase: 'the hub is starting' };
   const metrics = new Metrics();
   const store = observeWrites(options.store, (seconds, error) => {
     metrics.storeWrites.observe({ outcome: error ? 'failed' : 'stored' }, seconds);
-    if (error instanceof StoreUnavailable) state.storeFault = `the store is unavailable: ${error.message}`;
-    else if (!error) state.storeFault = undefined;
+    if (error instanceof StoreUnavailable) state.storeError = `the store is unavailable: ${error.message}`;
+    else if (!error) state.storeError = undefined;
   });
   const replicaId = store.shared ? randomUUID() : 'only';
   const cache = await WatchCache.open(store, {
@@ -134,12 +134,12 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   });
   const authority = await bootstrap(cache);
   const serving = await Serving.load(authority, options.serving);
-  const { fleet, behaviour } = assemble(cache, options, metrics, replicaId, () => state.url);
-  const { model, objects, presence } = fleet;
+  const { fleet, strategy } = assemble(cache, options, metrics, replicaId, () => state.url);
+  const { index, objects, presence } = fleet;
   await ensureNamespace(objects, 'default');
 
-  const authenticator = new Authenticator(model, options.oidc && new OidcVerifier(options.oidc));
-  const gatekeeper = new Gatekeeper({ ...options, model, authenticator, metrics });
+  const authenticator = new Authenticator(index, options.oidc && new OidcVerifier(options.oidc));
+  const gatekeeper = new Gatekeeper({ ...options, index, authenticator, metrics });
   const sessions = new Sessions(fleet, options.keepAliveMs);
   const peers = new Peers(presence, () => serving.peerClient);
   const gate: Gate = (request, reply, info, cluster) =>
@@ -159,10 +159,10 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     sessions,
     peers,
     trust: () => serving.trust,
-    unready: () => state.phase ?? state.storeFault,
+    unready: () => state.phase ?? state.storeError,
   });
   registerProxy(app, { fleet, gatekeeper, upstream: new Upstream(peers, presence) });
-  registerApi(app, { cache, kinds: model.kinds, objects, behaviour, gate, version: VERSION });
+  registerApi(app, { cache, kinds: index.kinds, objects, strategy, gate, version: VERSION });
   serving.keepFresh(app.server as unknown as Server, log, signal);
   await app.listen({ ...options.listen, backlog: 4096 });
 

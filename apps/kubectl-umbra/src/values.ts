@@ -24,8 +24,8 @@ export function parseLabels(text: string, earlier: Labels = {}): Labels {
     return [key, value];
   });
   const labels = { ...earlier, ...Object.fromEntries(pairs) };
-  const [fault] = validateLabels(labels, 'labels');
-  if (fault) throw new InvalidArgumentError(fault.message);
+  const [problem] = validateLabels(labels, 'labels');
+  if (problem) throw new InvalidArgumentError(problem.message);
   return labels;
 }
 

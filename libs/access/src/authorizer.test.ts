@@ -89,8 +89,8 @@ describe('escalation', () => {
     fc.assert(
       fc.property(plain, rules, actions, (held, asked, action) => {
         if (ruleAllows(asked, action) && !ruleAllows(held, action))
-          expect(check({ rules: [held] }, { kind: 'Role', rules: [asked] }).fault).toMatch(/does not hold/);
-        expect(check({ rules: [held] }, { kind: 'Role', rules: [held] }).fault).toBeUndefined();
+          expect(check({ rules: [held] }, { kind: 'Role', rules: [asked] }).denial).toMatch(/does not hold/);
+        expect(check({ rules: [held] }, { kind: 'Role', rules: [held] }).denial).toBeUndefined();
       }),
       seeded,
     );
@@ -108,7 +108,7 @@ describe('escalation', () => {
         },
       ],
     };
-    const passes = (held, name) => check(held, binding(name)).fault === undefined;
+    const passes = (held, name) => check(held, binding(name)).denial === undefined;
     expect([
       passes({ role: 'edit' }, 'edit'),
       passes({ role: 'edit' }, 'admin'),

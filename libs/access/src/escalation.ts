@@ -10,7 +10,7 @@ const ANYTHING: PolicyRule = { verbs: ['*'], apiGroups: ['*'], resources: ['*'] 
 
 export type Escalation = {
   /** Why the user may not write the object. */
-  fault?: string;
+  denial?: string;
   /** A role template that the answer rests on. In a cluster, the role of that name must be the one delivered. */
   restsOn?: ObjectKey;
 };
@@ -64,17 +64,17 @@ export function checkEscalation(object: KubeObject, check: EscalationCheck): Esc
   if (!object.kind.endsWith('Binding'))
     return excused('escalate', object.kind, object.metadata.name)
       ? {}
-      : { fault: firstNotHeld(rulesOf(object), check) };
+      : { denial: firstNotHeld(rulesOf(object), check) };
 
   const [kind = '', name = ''] = strings(['kind', 'name'].map((field) => valueAt(object, ['roleRef', field]) ?? ''));
   if (excused('bind', kind, name)) return {};
   if (kind === 'ClusterRole' && (name === 'view' || name === 'edit' || name === 'admin'))
-    return { fault: firstNotHeld(KUBERNETES_ROLES[name], check) };
+    return { denial: firstNotHeld(KUBERNETES_ROLES[name], check) };
   const key = objectKey(`${kind}.${RBAC}`, kind === 'Role' ? object.metadata.namespace : '', name);
   const role = check.template(key);
   if (!role)
     return {
-      fault: `the hub has no template of ${kind} ${JSON.stringify(name)} to check, and ${user.name} may not bind it`,
+      denial: `the hub has no template of ${kind} ${JSON.stringify(name)} to check, and ${user.name} may not bind it`,
     };
-  return { fault: firstNotHeld(rulesOf(role), check), restsOn: key };
+  return { denial: firstNotHeld(rulesOf(role), check), restsOn: key };
 }

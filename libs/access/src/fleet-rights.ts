@@ -1,10 +1,10 @@
 import { checkEscalation, isAdministrator, type Action } from '@umbra/access';
 import { AGENT_NAMESPACE, describeKey, keyOf, parseKey, type ObjectKey } from '@umbra/api';
 import type { KubeObject, User } from '@umbra/kube';
-import type { Member } from '@umbra/placement';
+import type { ClusterInfo } from '@umbra/placement';
 import type { Model } from '../../delivery/src/index/indexer.js';
 
-export type Intent = 'write' | 'delete';
+export type Operation = 'write' | 'delete';
 
 const VERBS = { write: ['create', 'patch'], delete: ['delete'] };
 
@@ -24,46 +24,46 @@ function aimedAt({ kinds }: Model, key: ObjectKey): { action: Omit<Action, 'verb
  * no name, for all of its kind.
  */
 export function lacksRight(
-  model: Model,
+  index: Model,
   user: User,
-  intent: Intent,
+  operation: Operation,
   key: ObjectKey,
-  cluster: Member,
+  cluster: ClusterInfo,
 ): string | undefined {
   if (isAdministrator(user)) return undefined;
-  const { action, namespace } = aimedAt(model, key);
+  const { action, namespace } = aimedAt(index, key);
   if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
-  const allowed = VERBS[intent].every((verb) =>
-    model.authorizer.allows(user, { ...action, verb }, { namespace, cluster }),
+  const allowed = VERBS[operation].every((verb) =>
+    index.authorizer.allows(user, { ...action, verb }, { namespace, cluster }),
   );
   return allowed
     ? undefined
-    : `no Grant lets ${user.name} ${intent} ${describeKey(key).replace(/[/ ]$/, '')} in ${cluster.name}`;
+    : `no Grant lets ${user.name} ${operation} ${describeKey(key).replace(/[/ ]$/, '')} in ${cluster.name}`;
 }
 
 /** Whether a user may read an object on the hub or, given a cluster, what that cluster has to say of it. */
-export function mayRead(model: Model, user: User, key: ObjectKey, cluster?: Member, verb = 'get'): boolean {
-  const { action, namespace } = aimedAt(model, key);
-  return model.authorizer.allows(user, { ...action, verb }, { namespace, cluster });
+export function mayRead(index: Model, user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
+  const { action, namespace } = aimedAt(index, key);
+  return index.authorizer.allows(user, { ...action, verb }, { namespace, cluster });
 }
 
-export type Clearance = { fault?: string; requires?: ObjectKey };
+export type Clearance = { denial?: string; requires?: ObjectKey };
 
 /** Whether every one of these users could have written this very object in the cluster. */
-export function clearance(model: Model, users: readonly User[], object: KubeObject, cluster: Member): Clearance {
+export function clearance(index: Model, users: readonly User[], object: KubeObject, cluster: ClusterInfo): Clearance {
   const cleared: Clearance = {};
   for (const user of users) {
     if (isAdministrator(user)) continue;
     const place = { namespace: object.metadata.namespace ?? '', cluster };
-    const lack = lacksRight(model, user, 'write', keyOf(object), cluster);
-    if (lack) return { fault: lack };
-    const { fault, restsOn } = checkEscalation(object, {
-      authorizer: model.authorizer,
+    const cannotWrite = lacksRight(index, user, 'write', keyOf(object), cluster);
+    if (cannotWrite) return { denial: cannotWrite };
+    const { denial, restsOn } = checkEscalation(object, {
+      authorizer: index.authorizer,
       user,
       place,
-      template: (key) => model.templates.get(key)?.object,
+      template: (key) => index.templates.get(key)?.object,
     });
-    if (fault) return { fault };
+    if (denial) return { denial };
     cleared.requires ??= restsOn;
   }
   return cleared;

@@ -1,7 +1,7 @@
 import { HUB_USER, MASTERS } from '@umbra/access';
 import { CLUSTERNET_API, impersonated, keyOf, type Grant, type PolicyRule, type SubscriptionSpec } from '@umbra/api';
 import type { JsonObject, KubeObject, LabelSelector } from '@umbra/kube';
-import type { Sender, Template } from '../../delivery/src/index/source.js';
+import type { Source, Template } from '../../delivery/src/index/source.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ID_PREFIX = 'access-';
@@ -9,7 +9,7 @@ const ID_PREFIX = 'access-';
 /** Starts the name of every role and binding that stems from a Grant. */
 export const ACCESS_NAME_PREFIX = 'umbra:access:';
 
-export type AccessSender = { sender: Sender; templates: Template[] };
+export type AccessSource = { source: Source; templates: Template[] };
 
 const isStream = (resource: string): boolean => /\/(exec|attach|portforward|proxy)$/.test(resource);
 
@@ -37,13 +37,13 @@ function bindings(
   return namespaces.map((namespace) => rbacObject('RoleBinding', name, namespace, body));
 }
 
-function accessSender(
+function accessSource(
   id: string,
   name: string,
   version: number,
   clusterAffinity: LabelSelector | undefined,
   objects: KubeObject[],
-): AccessSender {
+): AccessSource {
   const spec: SubscriptionSpec = {
     subscribers: clusterAffinity ? [{ clusterAffinity }] : [],
     feeds: objects.map(({ apiVersion, kind, metadata }) => ({
@@ -58,7 +58,7 @@ function accessSender(
   };
   const subscription = { apiVersion: CLUSTERNET_API, kind: 'Subscription', metadata: { name }, spec };
   return {
-    sender: {
+    source: {
       id,
       subscription,
       owner: HUB_USER,
@@ -72,7 +72,7 @@ function accessSender(
 }
 
 /** The RBAC that lets the subjects of `proxy: true` Grants, and the hub's administrators, act in clusters. */
-export function accessSenders(grants: readonly Grant[]): AccessSender[] {
+export function accessSources(grants: readonly Grant[]): AccessSource[] {
   const masters = bindings('administrators', 'cluster-admin', {
     subjects: [{ kind: 'Group', name: MASTERS }],
     namespaces: ['*'],
@@ -87,12 +87,12 @@ export function accessSenders(grants: readonly Grant[]): AccessSender[] {
         });
         objects.push(role, ...bindings(`${name}:rules`, role.metadata.name, spec));
       }
-      return accessSender(`${ID_PREFIX}${uid}`, name, generation, spec.clusterSelector, objects);
+      return accessSource(`${ID_PREFIX}${uid}`, name, generation, spec.clusterSelector, objects);
     });
-  return [accessSender(`${ID_PREFIX}administrators`, 'administrators', 1, {}, masters), ...granted];
+  return [accessSource(`${ID_PREFIX}administrators`, 'administrators', 1, {}, masters), ...granted];
 }
 
 /** Stands in for a Grant that has ended while its ledger has not. */
-export function lapsedAccessSender(id: string): Sender | undefined {
-  return id.startsWith(ID_PREFIX) ? accessSender(id, id, -1, undefined, []).sender : undefined;
+export function lapsedAccessSource(id: string): Source | undefined {
+  return id.startsWith(ID_PREFIX) ? accessSource(id, id, -1, undefined, []).source : undefined;
 }

@@ -22,7 +22,7 @@ export function isAdministrator(user: User): boolean {
 }
 
 /** Why a user or group name cannot be used. A name goes into headers, which would trim or choke on some. */
-export function nameFault(name: string): string | undefined {
+export function nameError(name: string): string | undefined {
   if (name.startsWith('system:')) return "names that start with 'system:' are reserved";
   if (name === '' || name.length > 256) return 'must have 1 to 256 characters';
   return /\p{Cc}|\p{Cs}|^\s|\s$/u.test(name)

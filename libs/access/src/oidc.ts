@@ -1,6 +1,6 @@
 import { messageOf, unauthorized, unavailable } from '@umbra/kube';
 import type { JWTPayload, JWTVerifyGetKey } from 'jose';
-import { AUTHENTICATED, nameFault, type Identity } from './identity.js';
+import { AUTHENTICATED, nameError, type Identity } from './identity.js';
 
 export type OidcOptions = {
   issuerUrl: string;
@@ -47,8 +47,8 @@ function identityOfClaims(claims: JWTPayload, options: OidcOptions): Identity {
     .filter((group) => typeof group === 'string')
     .map((group) => options.groupsPrefix + group);
   for (const asserted of [name, ...groups]) {
-    const fault = nameFault(asserted);
-    if (fault) throw unauthorized(`the ID token names ${JSON.stringify(asserted)}: ${fault}`);
+    const denial = nameError(asserted);
+    if (denial) throw unauthorized(`the ID token names ${JSON.stringify(asserted)}: ${denial}`);
   }
   return { type: 'person', user: { name, groups: [...groups, AUTHENTICATED] }, expiresAt: (claims.exp ?? 0) * 1000 };
 }

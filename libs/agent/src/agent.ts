@@ -9,14 +9,14 @@ import { Applier } from './apply/applier.js';
 import { Writes } from './apply/writes.js';
 import { dial, reconnectDelayMs } from './hub/dial.js';
 import { Enrolment, type EnrolmentOptions } from './hub/enrolment.js';
-import { History } from './hub/restore-guard.js';
+import { RestoreGuard } from './hub/restore-guard.js';
 import { Identity } from './hub/identity.js';
 import { Reporter } from './hub/reporter.js';
-import { describeUnreachable, isCertificateFault, type Route } from './hub/route.js';
+import { describeUnreachable, isCertificateError, type Route } from './hub/route.js';
 import { Metrics } from './metrics.js';
 import { Binder } from './observe/binder.js';
 import { Survey } from './observe/survey.js';
-import { Session, type Member } from './session.js';
+import { Session, type AgentParts } from './session.js';
 
 export type AgentOptions = EnrolmentOptions & {
   cluster: Client;
@@ -32,7 +32,7 @@ const STEADY_MS = 5000;
 const mayPass = (error: unknown): boolean =>
   error instanceof StatusError
     ? error.code === 429 || error.code >= 500
-    : error instanceof ConnectionError && !isCertificateFault(error.code);
+    : error instanceof ConnectionError && !isCertificateError(error.code);
 
 /** Runs in a member cluster: joins the hub, carries out its orders, reports back, and forwards proxied requests. */
 export class Agent {
@@ -59,16 +59,16 @@ export class Agent {
     const route = await enrolment.findRoute();
     if (!identity.remembered['tls.crt']) await enrolment.join(route);
 
-    const member = this.#assemble(clusterId, identity);
-    await member.survey.start(signal);
+    const parts = this.#assemble(clusterId, identity);
+    await parts.survey.start(signal);
     void enrolment.keepRenewing(route);
     signal.addEventListener('abort', () => this.#session?.tunnel.close('the agent is stopping'));
     try {
-      await this.#stayConnected(member, { route, identity, enrolment }, signal);
+      await this.#stayConnected(parts, { route, identity, enrolment }, signal);
     } finally {
-      member.applier.stop();
-      member.binder.stop();
-      await Promise.race([member.history.flush(), sleep(2000, undefined, { ref: false })]);
+      parts.applier.stop();
+      parts.binder.stop();
+      await Promise.race([parts.restoreGuard.flush(), sleep(2000, undefined, { ref: false })]);
       cluster.close();
     }
   }
@@ -96,7 +96,7 @@ export class Agent {
     }
   }
 
-  #assemble(clusterId: string, identity: Identity): Member {
+  #assemble(clusterId: string, identity: Identity): AgentParts {
     const { cluster, log, namespaces, refuseAccess } = this.#options;
     const { metrics } = this;
     let interpreters = new Interpreters([]);
@@ -120,7 +120,7 @@ export class Agent {
     metrics.gauge('orders', 'Objects that it has an order for.', () => applier.orders.size);
     metrics.gauge('apply_queue_depth', 'Objects that wait to be applied.', () => applier.depth);
     metrics.gauge('report_queue_depth', 'Reports that wait to be sent.', () => reporter.backlog);
-    const setInterpreters: Member['setInterpreters'] = (specs) => {
+    const setInterpreters: AgentParts['setInterpreters'] = (specs) => {
       if (jsonEqual(specs, [...interpreters.specs])) return;
       interpreters = new Interpreters(specs);
       binder.rulesChanged();
@@ -136,12 +136,12 @@ export class Agent {
       log,
       setInterpreters,
       survey: new Survey(cluster),
-      history: new History(identity, log),
+      restoreGuard: new RestoreGuard(identity, log),
     };
   }
 
   async #stayConnected(
-    member: Member,
+    parts: AgentParts,
     { route, identity, enrolment }: { route: Route; identity: Identity; enrolment: Enrolment },
     signal: AbortSignal,
   ): Promise<void> {
@@ -156,7 +156,7 @@ export class Agent {
         this.metrics.connections.inc();
         log.info({ hub: route.url }, 'connected');
         complaint = undefined;
-        const reason = await (this.#session = new Session(member, socket, keepAliveMs)).run();
+        const reason = await (this.#session = new Session(parts, socket, keepAliveMs)).run();
         spreadMs = this.#session.settings?.reconnectMs ?? spreadMs;
         this.#session = undefined;
         log.info({ reason }, 'disconnected');

@@ -9,14 +9,14 @@ import type { Applier } from './apply/applier.js';
 import { findDifferences } from './apply/differences.js';
 import type { Writes } from './apply/writes.js';
 import { forward } from './forward.js';
-import type { History } from './hub/restore-guard.js';
+import type { RestoreGuard } from './hub/restore-guard.js';
 import type { Reporter } from './hub/reporter.js';
 import type { Metrics } from './metrics.js';
 import type { Binder } from './observe/binder.js';
 import type { Survey } from './observe/survey.js';
 
 /** The parts of an agent, which outlive any one connection. */
-export type Member = {
+export type AgentParts = {
   cluster: Client;
   clusterId: string;
   applier: Applier;
@@ -24,7 +24,7 @@ export type Member = {
   reporter: Reporter;
   binder: Binder;
   survey: Survey;
-  history: History;
+  restoreGuard: RestoreGuard;
   metrics: Metrics;
   log: Logger;
   setInterpreters(specs: Settings['interpreters']): void;
@@ -39,7 +39,7 @@ const MAX_STAMPS = 20_000;
 /** One connection to the hub. */
 export class Session {
   readonly tunnel: Tunnel;
-  readonly #member: Member;
+  readonly #parts: AgentParts;
   readonly #ended = new AbortController();
   readonly #known: { reports: Receipt[]; bound: BoundReceipt[] } = { reports: [], bound: [] };
   /** Messages are handled in turn, since a welcome must be judged before any order that follows it. */
@@ -49,8 +49,8 @@ export class Session {
   #hasAllOrders = false;
   #ordersChanged = false;
 
-  constructor(member: Member, socket: WebSocket, keepAliveMs: number) {
-    this.#member = member;
+  constructor(parts: AgentParts, socket: WebSocket, keepAliveMs: number) {
+    this.#parts = parts;
     this.tunnel = new Tunnel(socket, {
       side: 'agent',
       keepAliveMs,
@@ -61,14 +61,14 @@ export class Session {
         this.#handling = handled.catch((error: unknown) => this.tunnel.close(`the agent failed: ${messageOf(error)}`));
       },
       onStream: (stream) => {
-        member.metrics.proxied.inc();
-        void forward(member.cluster, stream);
+        parts.metrics.proxied.inc();
+        void forward(parts.cluster, stream);
       },
     });
-    const stamps = [...member.applier.orders.values()]
+    const stamps = [...parts.applier.orders.values()]
       .slice(0, MAX_STAMPS)
       .map(({ key, stamp }): [string, string] => [key, stamp]);
-    this.#send({ type: 'hello', clusterId: member.clusterId, stamps });
+    this.#send({ type: 'hello', clusterId: parts.clusterId, stamps });
   }
 
   /** Absent until the hub has welcomed the agent. */
@@ -78,14 +78,14 @@ export class Session {
 
   /** Resolves to the reason why it ended. */
   async run(): Promise<string> {
-    const { applier, reporter, history } = this.#member;
+    const { applier, reporter, restoreGuard } = this.#parts;
     void this.#every(() => this.#tick());
     void this.#watchCapacity();
     const reason = await this.tunnel.closed;
     this.#ended.abort();
-    applier.setMode(history.hold ? 'held' : 'offline');
+    applier.setMode(restoreGuard.hold ? 'held' : 'offline');
     await this.#handling;
-    applier.setMode(history.hold ? 'held' : 'offline');
+    applier.setMode(restoreGuard.hold ? 'held' : 'offline');
     reporter.disconnect();
     return reason;
   }
@@ -95,14 +95,14 @@ export class Session {
   }
 
   async #handle(message: HubMessage): Promise<void> {
-    const { applier, reporter, history } = this.#member;
+    const { applier, reporter, restoreGuard } = this.#parts;
     switch (message.type) {
       case 'receipts':
         this.#known.reports.push(...message.reports);
         this.#known.bound.push(...message.bound);
         return;
       case 'welcome':
-        await history.meet(message.storeId, message.revision);
+        await restoreGuard.meet(message.storeId, message.revision);
         reporter.connect({ reports: this.#known.reports.splice(0), bound: this.#known.bound.splice(0) }, (report) =>
           this.#send(report),
         );
@@ -110,7 +110,7 @@ export class Session {
       case 'settings':
         return this.#adopt(message.settings);
       case 'orders':
-        history.note(message.revision);
+        restoreGuard.note(message.revision);
         applier.receive(message.orders, message.forget);
         this.#ordersChanged = true;
         if (!message.complete || this.#hasAllOrders) return;
@@ -122,30 +122,30 @@ export class Session {
   }
 
   async #adopt(settings: Settings): Promise<void> {
-    this.#member.setInterpreters(settings.interpreters);
-    this.#member.reporter.batchBytes = settings.reportBytes;
-    await this.#member.history.accept(settings.acceptedHold);
+    this.#parts.setInterpreters(settings.interpreters);
+    this.#parts.reporter.batchBytes = settings.reportBytes;
+    await this.#parts.restoreGuard.accept(settings.acceptedHold);
     this.#settings = settings;
     this.#setMode();
     this.#sendFacts();
   }
 
   #setMode(): void {
-    this.#member.applier.setMode(
-      this.#member.history.hold ? 'held' : this.#hasAllOrders && !this.#ended.signal.aborted ? 'online' : 'offline',
+    this.#parts.applier.setMode(
+      this.#parts.restoreGuard.hold ? 'held' : this.#hasAllOrders && !this.#ended.signal.aborted ? 'online' : 'offline',
     );
   }
 
   #sendFacts(): void {
-    const facts = { ...this.#member.survey.facts, hold: this.#member.history.hold };
+    const facts = { ...this.#parts.survey.facts, hold: this.#parts.restoreGuard.hold };
     if (!jsonEqual(facts, this.#sentFacts)) this.#send({ type: 'facts', facts: (this.#sentFacts = facts) });
   }
 
   async #tick(): Promise<number> {
-    const { applier, reporter, binder, history, writes } = this.#member;
+    const { applier, reporter, binder, restoreGuard, writes } = this.#parts;
     if (this.#settings) this.#sendFacts();
     if (!this.#hasAllOrders) return TICK_MS / 10;
-    if (history.hold && this.#ordersChanged) {
+    if (restoreGuard.hold && this.#ordersChanged) {
       this.#ordersChanged = false;
       const differences = await findDifferences(applier, writes, reporter).catch((error: unknown) => {
         this.#ordersChanged = true;
@@ -156,7 +156,7 @@ export class Session {
         differences: differences.slice(0, MAX_DIFFERENCES),
         total: differences.length,
       });
-    } else if (!history.hold && applier.depth === 0) {
+    } else if (!restoreGuard.hold && applier.depth === 0) {
       reporter.withdrawStaleBound((root) => !applier.orders.has(root) || binder.isResolved(root));
       if (this.#ordersChanged) applier.trimWatches();
       binder.review((key) => applier.orders.has(key));
@@ -171,7 +171,7 @@ export class Session {
     return this.#every(async () => {
       if (!this.#settings?.wantsCapacity) return TICK_MS / 2;
       const started = performance.now();
-      const nodes = await this.#member.survey.freeRoom(this.#ended.signal);
+      const nodes = await this.#parts.survey.freeRoom(this.#ended.signal);
       if (sent !== (sent = JSON.stringify(nodes))) this.#send({ type: 'capacity', nodes });
       return Math.max(MIN_CAPACITY_GAP_MS, 50 * (performance.now() - started));
     });
@@ -182,7 +182,7 @@ export class Session {
     const { signal } = this.#ended;
     while (!signal.aborted) {
       const waitMs = await step().catch((error: unknown) => {
-        this.#member.log.debug({ reason: messageOf(error) }, 'a periodic step failed');
+        this.#parts.log.debug({ reason: messageOf(error) }, 'a periodic step failed');
         return TICK_MS;
       });
       await sleep(waitMs, undefined, { signal }).catch(() => undefined);

@@ -1,5 +1,5 @@
 import { compareVersions, type JsonObject, type Kind } from '@umbra/kube';
-import type { Behaviour } from './strategy.js';
+import type { Strategy } from './strategy.js';
 import { verbsOf } from './rest/verbs.js';
 
 type Type = { group: string; version: string; kind: string };
@@ -12,13 +12,13 @@ export type Catalogue = Map<string, Map<string, Resource[]>>;
 
 const SCALE: Type = { group: 'autoscaling', version: 'v1', kind: 'Scale' };
 
-function resourceOf(kind: Kind, behaviour: Behaviour, inCluster: boolean): Resource | undefined {
-  const all = verbsOf(kind, behaviour, inCluster);
+function resourceOf(kind: Kind, strategy: Strategy, inCluster: boolean): Resource | undefined {
+  const all = verbsOf(kind, strategy, inCluster);
   const own: Type = { group: kind.group, version: kind.version, kind: kind.kind };
   const served = [...all]
     .filter(([name, verbs]) => name !== '' && (name !== 'status' || kind.hasStatus || verbs.length > 1))
     .map(([name, verbs]) => ({ name, type: name === 'scale' ? SCALE : own, verbs }));
-  const elsewhere = (inCluster ? [] : (behaviour.advertised ?? [])).map(({ name, kind, verbs }) => ({
+  const elsewhere = (inCluster ? [] : (strategy.advertised ?? [])).map(({ name, kind, verbs }) => ({
     name,
     type: { ...own, kind },
     verbs,
@@ -27,15 +27,11 @@ function resourceOf(kind: Kind, behaviour: Behaviour, inCluster: boolean): Resou
   return verbs && { kind, verbs, subresources: [...served, ...elsewhere] };
 }
 
-export function catalogueOf(
-  kinds: readonly Kind[],
-  behaviour: (kind: Kind) => Behaviour,
-  inCluster: boolean,
-): Catalogue {
+export function catalogueOf(kinds: readonly Kind[], strategy: (kind: Kind) => Strategy, inCluster: boolean): Catalogue {
   const catalogue: Catalogue = new Map(kinds.map(({ group }) => [group, new Map<string, Resource[]>()]));
   for (const kind of kinds.toSorted((a, b) => compareVersions(a.version, b.version))) {
     const versions = catalogue.get(kind.group);
-    const resource = resourceOf(kind, behaviour(kind), inCluster);
+    const resource = resourceOf(kind, strategy(kind), inCluster);
     if (resource) versions?.set(kind.version, [...(versions.get(kind.version) ?? []), resource]);
   }
   return new Map([...catalogue].filter(([, versions]) => versions.size > 0));

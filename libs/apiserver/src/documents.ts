@@ -113,7 +113,7 @@ export class Documents {
   }
 
   find(path: string, accept: string | undefined, inCluster: boolean): Document | undefined {
-    const { kinds, behaviour, version } = this.#api;
+    const { kinds, strategy, version } = this.#api;
     if (this.#madeFor !== kinds.all()) this.#made.clear();
     this.#madeFor = kinds.all();
 
@@ -128,7 +128,7 @@ export class Documents {
     const key = [inCluster, aggregated, protobuf, ...steps].join('/');
     let document = this.#made.get(key);
     if (!document) {
-      const catalogue = catalogueOf(this.#madeFor, behaviour, inCluster);
+      const catalogue = catalogueOf(this.#madeFor, strategy, inCluster);
       if (steps[0] === 'openapi') document = openApiAt(catalogue, steps.slice(1), protobuf, version);
       else if (steps[0] === 'api' || steps[0] === 'apis') document = discoveryAt(catalogue, steps, aggregated);
       if (document) this.#made.set(key, document);

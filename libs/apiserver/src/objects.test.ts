@@ -1,6 +1,6 @@
 import { forbidden, withValueAt, type JsonObject } from '@umbra/kube';
 import { expect, it } from 'vitest';
-import { keyOf, type ObjectRecord } from './record.js';
+import { recordKeyOf, type ObjectRecord } from './record.js';
 import { ALICE, manifest, startRig } from './testing/rig.js';
 
 const BOB = { name: 'bob', groups: ['ops'] };
@@ -8,7 +8,7 @@ const configMap = (content?: JsonObject) => manifest('v1/ConfigMap', 'a', conten
 
 it('credits the last writer of content, not of a finalizer', async () => {
   const { objects, cache } = await startRig();
-  const key = keyOf(await objects.create(configMap(), ALICE));
+  const key = recordKeyOf(await objects.create(configMap(), ALICE));
   await objects.edit(key, BOB, (object) => withValueAt(object, ['metadata', 'finalizers'], ['x.io/a']));
   expect(cache.get(key)?.value).toMatchObject({ writer: ALICE, object: { metadata: { generation: 1 } } });
   await objects.edit(key, BOB, (object) => ({ ...object, data: { a: 'b' } }));
@@ -18,7 +18,7 @@ it('credits the last writer of content, not of a finalizer', async () => {
 it('writes an observation only if it is new and of the same object', async () => {
   const { objects, cache } = await startRig();
   const object = await objects.create(configMap(), ALICE);
-  const [key, uid] = [keyOf(object), object.metadata.uid!];
+  const [key, uid] = [recordKeyOf(object), object.metadata.uid!];
   await objects.observe(key, uid, () => ({ status: { n: 1 } }));
   const record = cache.get<ObjectRecord>(key)!;
   await objects.observe(key, uid, () => ({ status: { n: 1 } }));
@@ -46,8 +46,8 @@ it('stores what admission returns, and reveals what it does not store', async ()
   });
   const created = await objects.create(configMap(), ALICE);
   expect(created).toMatchObject({ once: true, metadata: { generation: 1 } });
-  await expect(objects.delete(keyOf(created), ALICE)).rejects.toThrow('it stays');
-  const { value } = cache.get<ObjectRecord>(keyOf(created))!;
+  await expect(objects.delete(recordKeyOf(created), ALICE)).rejects.toThrow('it stays');
+  const { value } = cache.get<ObjectRecord>(recordKeyOf(created))!;
   expect([value.notes, value.object.data, value.object.once]).toEqual([{ n: 1 }, { a: 'b' }, undefined]);
 });
 
@@ -86,8 +86,8 @@ it('refuses a definition whose kind is taken', async () => {
 it('lets an object that a tightened schema would refuse be changed elsewhere', async () => {
   const { objects } = await startRig();
   const crd = await objects.create(definition('things', 'Thing', { type: 'integer' }), ALICE);
-  const key = keyOf(await objects.create(manifest('x.io/v1/Thing', 'a', { spec: 5 }), ALICE));
-  await objects.edit(keyOf(crd), ALICE, () => definition('things', 'Thing', { type: 'integer', maximum: 1 }));
+  const key = recordKeyOf(await objects.create(manifest('x.io/v1/Thing', 'a', { spec: 5 }), ALICE));
+  await objects.edit(recordKeyOf(crd), ALICE, () => definition('things', 'Thing', { type: 'integer', maximum: 1 }));
   await objects.edit(key, ALICE, (object) => withValueAt(object, ['metadata', 'labels'], { a: 'b' }));
   await expect(objects.edit(key, ALICE, (object) => ({ ...object, spec: 6 }))).rejects.toMatchObject({ code: 422 });
 });

@@ -11,7 +11,7 @@ import {
   withValueAt,
 } from '@umbra/kube';
 import type { Kind, KubeObject, User } from '@umbra/kube';
-import type { Admission, Behaviour, Write } from './strategy.js';
+import type { Admission, Strategy, Write } from './strategy.js';
 import type { WatchCache } from './cache/watch-cache.js';
 import { CRD, type Kinds } from './kinds.js';
 import { OBJECTS, recordKey, type Cached, type ObjectRecord, type Observed } from './record.js';
@@ -34,7 +34,7 @@ export type Deleted = { object: KubeObject; gone: boolean };
 export interface ObjectsOptions {
   cache: WatchCache;
   kinds: Kinds;
-  behaviour: (kind: Kind) => Behaviour;
+  strategy: (kind: Kind) => Strategy;
 }
 
 function targetOf(kind: Kind, { namespace, name }: { namespace?: string; name: string }, user: User): Target {
@@ -49,13 +49,13 @@ const keyIn = ({ kind, namespace, name }: Target): string => recordKey(kind.grou
 export class Objects {
   readonly #cache: WatchCache;
   readonly #kinds: Kinds;
-  readonly #behaviour: (kind: Kind) => Behaviour;
+  readonly #strategy: (kind: Kind) => Strategy;
   readonly #shown = new WeakMap<Stored, { kind: Kind; object: KubeObject }>();
 
-  constructor({ cache, kinds, behaviour }: ObjectsOptions) {
+  constructor({ cache, kinds, strategy }: ObjectsOptions) {
     this.#cache = cache;
     this.#kinds = kinds;
-    this.#behaviour = behaviour;
+    this.#strategy = strategy;
   }
 
   /** The object as a read gives it, in the version it was written in. The same record gives the same object. */
@@ -65,7 +65,7 @@ export class Objects {
     if (!kind) return withValueAt(object, ['metadata', 'resourceVersion'], String(record.revision));
     let shown = this.#shown.get(record);
     if (shown?.kind !== kind) {
-      shown = { kind, object: showRecord(record.value, record.revision, kind, this.#behaviour(kind)) };
+      shown = { kind, object: showRecord(record.value, record.revision, kind, this.#strategy(kind)) };
       this.#shown.set(record, shown);
     }
     return shown.object;
@@ -185,7 +185,7 @@ export class Objects {
     const { record, admission, current } = last as NonNullable<typeof last>;
     const kind = this.#kindOf(record.object) ?? target.kind;
     const shown =
-      stored && !target.dryRun ? this.show(stored) : showRecord(record, current?.revision, kind, this.#behaviour(kind));
+      stored && !target.dryRun ? this.show(stored) : showRecord(record, current?.revision, kind, this.#strategy(kind));
     const object = inVersion(shown, target.kind);
     return { object: admission.reveal?.(object) ?? object, created: !current };
   }
@@ -202,7 +202,7 @@ export class Objects {
       apiVersion: stored.apiVersion,
     });
     const live = liveIn(target, change, { stored, shown: this.show(current) }, convertBack);
-    const proposal = proposeUpdate(target, change, live, this.#behaviour(target.kind));
+    const proposal = proposeUpdate(target, change, live, this.#strategy(target.kind));
     checkPreconditions(target, current, proposal.preconditions);
     if (change.type === 'edit' && proposal.object === live.stored) return { record: previous, admission: {} };
     return this.#plan(target, proposal, previous);
@@ -245,7 +245,7 @@ export class Objects {
   async #admit(target: Target, write: Pick<Write, 'operation' | 'object' | 'status' | 'previous'>): Promise<Admission> {
     const { kind, user, dryRun, subresource } = target;
     const warn = (text: string): void => target.warn(text);
-    return (await this.#behaviour(kind).admit?.({ ...write, kind, user, dryRun, subresource, warn })) ?? {};
+    return (await this.#strategy(kind).admit?.({ ...write, kind, user, dryRun, subresource, warn })) ?? {};
   }
 
   #kindOf(object: KubeObject): Kind | undefined {

@@ -53,6 +53,6 @@ export function recordKey(groupKind: string, namespace: string, name: string): s
   return `${OBJECTS}${groupKind}/${namespace}/${name}`;
 }
 
-export function keyOf(object: KubeObject): string {
+export function recordKeyOf(object: KubeObject): string {
   return recordKey(groupKindOf(object), object.metadata.namespace ?? '', object.metadata.name);
 }

@@ -3,8 +3,8 @@ import { ABSENT } from '@umbra/store';
 import type { InjectOptions } from 'fastify';
 import pino from 'pino';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import type { Behaviour, Source } from './strategy.js';
-import { keyOf, type ObjectRecord } from './record.js';
+import type { Strategy, ReadSource } from './strategy.js';
+import { recordKeyOf, type ObjectRecord } from './record.js';
 import { registerApi } from './routes.js';
 import { createServer } from './server.js';
 import { ALICE, manifest, startRig } from './testing/rig.js';
@@ -17,8 +17,8 @@ const claim = manifest('v1/PersistentVolumeClaim', 'a', {
 });
 
 /** The API in process, behind a gate that refuses the verbs in `denied`. */
-async function serve(behaviours: Record<string, Behaviour> = {}, denied: string[] = []) {
-  const rig = await startRig(behaviours);
+async function serve(strategies: Record<string, Strategy> = {}, denied: string[] = []) {
+  const rig = await startRig(strategies);
   const asked: (RequestInfo & { cluster?: string })[] = [];
   const rights = new AbortController();
   const app = createServer({ tls: { key: '', cert: '', ca: [] }, log: pino({ enabled: false }) });
@@ -41,7 +41,7 @@ async function serve(behaviours: Record<string, Behaviour> = {}, denied: string[
     });
     return { code: reply.statusCode, body: reply.json(), warning: reply.headers.warning };
   };
-  const authored = (object: KubeObject) => rig.cache.get<ObjectRecord>(keyOf(object))?.value.object;
+  const authored = (object: KubeObject) => rig.cache.get<ObjectRecord>(recordKeyOf(object))?.value.object;
   return { ...rig, app, asked, rights, call, authored };
 }
 
@@ -97,7 +97,7 @@ describe('a claim that clusters have bound', () => {
     const api = await serve({ PersistentVolumeClaim: { reflects: (path) => path.join('.') === 'spec.volumeName' } });
     const { body: created } = await api.call('POST', CLAIMS, claim);
     const observed = { status: { phase: 'Bound' }, reflected: [{ path: ['spec', 'volumeName'], value: 'pv-1' }] };
-    await api.objects.observe(keyOf(created), created.metadata.uid, () => observed);
+    await api.objects.observe(recordKeyOf(created), created.metadata.uid, () => observed);
     return { ...api, created, read: (await api.call('GET', `${CLAIMS}/a`)).body };
   }
 
@@ -146,7 +146,7 @@ it('writes the status alone, where a kind allows it', async () => {
 });
 
 it('lists another source after the stored objects, page by page, and refuses to write to it', async () => {
-  const extra: Source<KubeObject> = {
+  const extra: ReadSource<KubeObject> = {
     collection: 'reports',
     find: (_namespace, name) => api.cache.get(`reports/${name}`),
     show: ({ value }) => value,

@@ -43,9 +43,9 @@ function isPathOf(kind: Kind, { verb, group, resource, namespace, name, subresou
   return namespace === '' || (group === '' && resource === 'namespaces' && namespace === name);
 }
 
-function checkVerb({ call: { info, kind, cluster }, behaviour }: Exchange): void {
+function checkVerb({ call: { info, kind, cluster }, strategy }: Exchange): void {
   const { verb, name, namespace, subresource } = info;
-  const verbs = verbsOf(kind, behaviour, cluster !== undefined).get(subresource);
+  const verbs = verbsOf(kind, strategy, cluster !== undefined).get(subresource);
   if (!verbs) throw noSuchPath();
   const what = [kind.plural, subresource].filter(Boolean).join('/');
   if (!verbs.includes(verb)) {
@@ -101,7 +101,7 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
       warn: warner(reply),
     };
     const namespace = kind.namespaced ? info.namespace : '';
-    const exchange = { api, request, reply, query, call, behaviour: api.behaviour(kind), namespace, anyVersion };
+    const exchange = { api, request, reply, query, call, strategy: api.strategy(kind), namespace, anyVersion };
     checkVerb(exchange);
     if (kind.deprecationWarning) call.warn(kind.deprecationWarning);
     await HANDLERS[info.verb]?.(exchange);

@@ -1,5 +1,5 @@
 import { valueAt, withDefaults, withValueAt, type Kind, type KubeObject } from '@umbra/kube';
-import type { Behaviour } from './strategy.js';
+import type { Strategy } from './strategy.js';
 import type { ObjectRecord } from './record.js';
 
 const converted = new WeakMap<Kind, WeakMap<KubeObject, KubeObject>>();
@@ -9,7 +9,7 @@ export function showRecord(
   { object, observed }: ObjectRecord,
   revision: number | undefined,
   kind: Kind,
-  behaviour: Behaviour,
+  strategy: Strategy,
 ): KubeObject {
   const metadata = { ...object.metadata, resourceVersion: revision?.toString() };
   let shown: KubeObject = { ...object, metadata, status: observed?.status };
@@ -17,7 +17,7 @@ export function showRecord(
     if (valueAt(shown, path) === undefined) shown = withValueAt(shown, path, value);
   }
   shown = withDefaults(shown, kind.schema);
-  const status = kind.ownStatus?.(shown) ?? (observed?.status ? undefined : behaviour.initialStatus?.(shown));
+  const status = kind.ownStatus?.(shown) ?? (observed?.status ? undefined : strategy.initialStatus?.(shown));
   return status ? withDefaults({ ...shown, status }, kind.schema) : shown;
 }
 

@@ -24,7 +24,7 @@ export interface Call extends Pass {
 }
 
 /** Where reads find objects. A list or watch merges all of a call's sources, and a get takes the first hit. */
-export interface Source<T = unknown> {
+export interface ReadSource<T = unknown> {
   /** The collection whose changes a watch follows. */
   collection: string;
   /** The records to list, when there is a quicker way to them than the whole collection. */
@@ -70,7 +70,7 @@ export interface Admission {
 }
 
 /** What the fleet adds to a kind. */
-export interface Behaviour {
+export interface Strategy {
   /** Only get, list and watch are served. */
   readOnly?: boolean;
   /** Subresources through which callers may write the status. On any other kind `/status` can only be read. */
@@ -86,7 +86,7 @@ export interface Behaviour {
   /** Makes the kind a question: it can only be created, nothing is stored, and this gives the reply. */
   answer?(object: KubeObject, call: Call): KubeObject | Promise<KubeObject>;
   /** The sources for a read. `stored` shows the kind's own records, and is the only source if this is absent. */
-  sources?(call: Call, stored: Source<ObjectRecord>): Source[];
+  sources?(call: Call, stored: ReadSource<ObjectRecord>): ReadSource[];
   /** Further subresources that can be read, by name. */
   views?: Record<string, (record: Cached<ObjectRecord>, call: Call) => Json>;
   /** Further subresources to list in discovery, whose routes are registered elsewhere. */

@@ -2,10 +2,10 @@ import type { Authority } from '@umbra/access';
 import { collectGarbage, OBJECTS } from '@umbra/apiserver';
 import type { Fleet, Term } from '../../fleet/src/context.js';
 import { runSigner } from './signer.js';
-import { LedgerKeeper } from './ledger-controller.js';
+import { LedgerController } from './ledger-controller.js';
 import { ENTRIES, KIND, LEDGERS } from '../../delivery/src/schema.js';
 import { AbsenceWatch } from './status/cluster-status.js';
-import { StatusKeeper } from './status/status-controller.js';
+import { StatusController } from './status/status-controller.js';
 import { writeOverrideStatuses } from '../../delivery/src/status/override-status.js';
 import { sweepExpired, sweepReports } from './sweeper.js';
 import { WorkQueue } from '../../runtime/src/work-queue.js';
@@ -54,11 +54,11 @@ function runChores(fleet: Fleet, term: Term): void {
 
 /** Starts everything that only one replica may do. It all stops when the term ends. */
 export function lead(fleet: Fleet, term: Term, options: LeaderOptions): void {
-  const { cache, objects, model, log } = fleet;
+  const { cache, objects, index, log } = fleet;
   const onError = (err: unknown): void => log.warn({ err }, 'a controller failed');
-  new LedgerKeeper(fleet, term).start();
-  new StatusKeeper(fleet, term).run().catch(onError);
-  collectGarbage({ cache, objects, kinds: model.kinds, onError }, term.signal).catch(onError);
+  new LedgerController(fleet, term).start();
+  new StatusController(fleet, term).run().catch(onError);
+  collectGarbage({ cache, objects, kinds: index.kinds, onError }, term.signal).catch(onError);
   runSigner(fleet, term, options);
   runChores(fleet, term);
 }

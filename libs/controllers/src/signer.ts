@@ -14,7 +14,7 @@ const DAY_SECONDS = 86_400;
 
 /** Makes the Cluster, or hands an existing one to the new key, which voids every earlier certificate. */
 async function enrol(fleet: Fleet, { name, clusterId, key, labels }: Join): Promise<string> {
-  const existing = fleet.model.clusters.find(name);
+  const existing = fleet.index.clusters.find(name);
   const withKey = (cluster: KubeObject): KubeObject => ({
     ...cluster,
     metadata: {
@@ -51,7 +51,7 @@ async function sign(fleet: Fleet, key: string, { authority, agentCertLifetimeMs 
     }));
 
   const { join, renewal } = record.notes as RequestNotes;
-  const message = join && joinConflict(fleet.model, join);
+  const message = join && joinConflict(fleet.index, join);
   if (message) {
     const failure = { type: 'Failed', status: 'True', reason: 'Conflict', message, lastUpdateTime: timestamp() };
     return note({ conditions: [...arrayOrEmpty(state.status?.conditions), failure] });

@@ -3,7 +3,15 @@ import type { TokenStatus } from '@umbra/api';
 import { collectionOf, type Cached, type ObjectRecord } from '@umbra/apiserver';
 import { hasCode } from '@umbra/kube';
 import type { Fleet } from '../../fleet/src/context.js';
-import { BOUND, CAPACITY, DIFFERENCES, KIND, parseReportKey, REPORTS, type StoredBound } from '../../delivery/src/schema.js';
+import {
+  BOUND,
+  CAPACITY,
+  DIFFERENCES,
+  KIND,
+  parseReportKey,
+  REPORTS,
+  type StoredBound,
+} from '../../delivery/src/schema.js';
 import { eachAtOnce } from '../../runtime/src/work-queue.js';
 
 const HOUR_MS = 3_600_000;
@@ -25,8 +33,8 @@ async function deleteUnchanged(
 
 /** Deletes what clusters reported about objects that no ledger places in them any more. Nothing here reaches a cluster. */
 export async function sweepReports(fleet: Fleet): Promise<void> {
-  const { cache, model } = fleet;
-  const isPlaced = (key: string, clusterUid: string): boolean => model.ledgers.covering(key, clusterUid).length > 0;
+  const { cache, index } = fleet;
+  const isPlaced = (key: string, clusterUid: string): boolean => index.ledgers.covering(key, clusterUid).length > 0;
   for (const collection of [...cache.collections()]) {
     const sweep = (isLeftOver: (record: Cached) => boolean): Promise<void> =>
       deleteUnchanged(fleet, [...cache.list(collection)], isLeftOver);
@@ -41,7 +49,7 @@ export async function sweepReports(fleet: Fleet): Promise<void> {
           !(value as StoredBound).bindings.some(({ root }) => isPlaced(root, parseReportKey(key).clusterUid)),
       );
     } else if (collection === CAPACITY || collection === DIFFERENCES) {
-      await sweep(({ key }) => !model.clusters.get(key.slice(collection.length + 1)));
+      await sweep(({ key }) => !index.clusters.get(key.slice(collection.length + 1)));
     }
   }
 }

@@ -6,7 +6,7 @@ import type { Shortfall } from '@umbra/placement';
 // What the fleet keeps in the store beside API objects. These are stored forms: every release must read them.
 
 /** The part of the cache that decisions are made from. */
-export interface Records {
+export interface StoreView {
   get<T>(key: string): Cached<T> | undefined;
   list<T>(collection: string): Iterable<Cached<T>>;
   collections(): Iterable<string>;
@@ -43,7 +43,7 @@ export function isTemplateKind(groupKind: string): boolean {
 export const storedKey = (key: ObjectKey): string => OBJECTS + key;
 
 /** A cluster's place in a ledger. With no state, it is sent the objects. */
-export type Seat = {
+export type ClusterBinding = {
   /** When it came to be in this state, in epoch milliseconds. */
   since: number;
   /** Waiting for approval to leave, for its replacements to be ready, or for its agent to confirm. */
@@ -68,7 +68,7 @@ export type Ledger = {
   /** The `changedAt` of the Subscription that this was decided for. */
   basis: number;
   /** By cluster UID. */
-  seats: Record<string, Seat>;
+  seats: Record<string, ClusterBinding>;
   shortfall?: Shortfall;
   /** Names the removal that the awaiting seats wait for. */
   approval?: string;
@@ -79,7 +79,7 @@ export type Ledger = {
   rollout?: Rollout;
 };
 
-export type Entry = {
+export type LedgerEntry = {
   apiVersion: string;
   since: number;
   /** The template that it is a dependency of. */
@@ -93,12 +93,12 @@ export type Entry = {
 
 export const LEDGERS = 'ledgers';
 export const ENTRIES = 'entries';
-export const ledgerKey = (senderId: string): string => `${LEDGERS}/${senderId}`;
-export const entryKey = (senderId: string, key: ObjectKey): string => `${ENTRIES}/${senderId}/${key}`;
+export const ledgerKey = (sourceId: string): string => `${LEDGERS}/${sourceId}`;
+export const entryKey = (sourceId: string, key: ObjectKey): string => `${ENTRIES}/${sourceId}/${key}`;
 
-export function parseEntryKey(stored: string): { senderId: string; key: ObjectKey } {
+export function parseEntryKey(stored: string): { sourceId: string; key: ObjectKey } {
   const at = stored.indexOf('/', ENTRIES.length + 1);
-  return { senderId: stored.slice(ENTRIES.length + 1, at), key: stored.slice(at + 1) };
+  return { sourceId: stored.slice(ENTRIES.length + 1, at), key: stored.slice(at + 1) };
 }
 
 /** The object stays a string until someone reads it, which takes a fraction of the memory. */
@@ -125,7 +125,7 @@ export const DIFFERENCES = 'differences';
 export const differencesKey = (clusterUid: string): string => `${DIFFERENCES}/${clusterUid}`;
 
 /** One lease for a replica and for all the clusters that are connected to it. */
-export type Replica = { url?: string; renewedAt: number; clusters: string[] };
+export type ReplicaLease = { url?: string; renewedAt: number; clusters: string[] };
 export const REPLICAS = 'replicas';
 
 export const LEADER_KEY = 'system/leader';

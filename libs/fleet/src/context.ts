@@ -6,19 +6,19 @@ import type { Model } from '../../delivery/src/index/indexer.js';
 import type { Pacer } from '../../runtime/src/rate-limiter.js';
 import type { Presence } from '../../gateway/src/replicas/presence.js';
 import type { EventRecorder } from '../../controllers/src/events.js';
-import type { Turns } from '../../runtime/src/time-slicer.js';
+import type { TimeSlicer } from '../../runtime/src/time-slicer.js';
 
 /** What the hub's controllers share. */
 export type Fleet = {
   cache: WatchCache;
   objects: Objects;
-  model: Model;
+  index: Model;
   bound: BoundIndex;
   presence: Presence;
   events: EventRecorder;
   pacer: Pacer;
   /** Each has a line of its own, so that a flood of reports holds up no edit. */
-  turns: Record<'orders' | 'reports' | 'status', Turns>;
+  turns: Record<'orders' | 'reports' | 'status', TimeSlicer>;
   metrics: Metrics;
   log: Logger;
 };

@@ -1,6 +1,6 @@
 import type { Server, Socket } from 'node:net';
 import { PROTOCOL } from '@umbra/api';
-import { Turns } from '../../runtime/src/time-slicer.js';
+import { TimeSlicer } from '../../runtime/src/time-slicer.js';
 
 const FIRST_BYTES_TIMEOUT_MS = 30_000;
 
@@ -9,8 +9,8 @@ const FIRST_BYTES_TIMEOUT_MS = 30_000;
  * each turn of the event loop, and everyone else's at once. An agent is known by the protocol that it offers in its
  * first bytes, which only decides its place in line. `others` are lines that give way to a new connection.
  */
-export function paceHandshakes(server: Server, others: readonly Turns[], signal: AbortSignal): void {
-  const agents = new Turns(0);
+export function paceHandshakes(server: Server, others: readonly TimeSlicer[], signal: AbortSignal): void {
+  const agents = new TimeSlicer(0);
   const waiting = new Set<Socket>();
   const listeners = server.listeners('connection') as ((socket: Socket) => void)[];
   signal.addEventListener('abort', () => waiting.forEach((socket) => socket.destroy()));

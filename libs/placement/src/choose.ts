@@ -1,6 +1,6 @@
 import type { SubscriptionSpec, Taint, Toleration } from '@umbra/api';
 import { matchesLabelSelector } from '@umbra/kube';
-import { byName, type Member } from './cluster-info.js';
+import { byName, type ClusterInfo } from './cluster-info.js';
 
 export type Eligibility =
   | { eligible: true; /** When a toleration runs out. */ until?: number }
@@ -24,14 +24,14 @@ function borneUntil(taint: Taint, tolerations: readonly Toleration[], placed: bo
   return ends.length === 0 ? -Infinity : Math.min(...ends);
 }
 
-export function selects(spec: SubscriptionSpec, cluster: Member): boolean {
+export function selects(spec: SubscriptionSpec, cluster: ClusterInfo): boolean {
   return spec.subscribers.some(({ clusterAffinity }) => matchesLabelSelector(clusterAffinity, cluster.labels));
 }
 
 /** Whether a Subscription may use a cluster. `placed` is whether it already does. */
 export function eligibility(
   spec: SubscriptionSpec,
-  cluster: Member,
+  cluster: ClusterInfo,
   { placed, now }: { placed: boolean; now: number },
 ): Eligibility {
   if (!selects(spec, cluster))
@@ -46,7 +46,7 @@ export function eligibility(
 }
 
 /** The sum of the weights of the subscribers that match. */
-export function weightOf(spec: SubscriptionSpec, cluster: Member): number {
+export function weightOf(spec: SubscriptionSpec, cluster: ClusterInfo): number {
   return spec.subscribers.reduce(
     (sum, { clusterAffinity, weight = 1 }) =>
       sum + (matchesLabelSelector(clusterAffinity, cluster.labels) ? weight : 0),
@@ -54,11 +54,15 @@ export function weightOf(spec: SubscriptionSpec, cluster: Member): number {
   );
 }
 
-export type Preference = { placed: ReadonlySet<string>; room?: (cluster: Member) => number };
+export type Preference = { placed: ReadonlySet<string>; room?: (cluster: ClusterInfo) => number };
 
 /** Best first: those in use, so that nothing moves without cause; then the untainted, the roomiest, and by name. */
-export function rank(spec: SubscriptionSpec, clusters: readonly Member[], { placed, room }: Preference): Member[] {
-  const avoided = (cluster: Member): boolean =>
+export function rank(
+  spec: SubscriptionSpec,
+  clusters: readonly ClusterInfo[],
+  { placed, room }: Preference,
+): ClusterInfo[] {
+  const avoided = (cluster: ClusterInfo): boolean =>
     cluster.taints.some(
       (taint) =>
         taint.effect === 'PreferNoSchedule' &&
@@ -76,9 +80,9 @@ export function rank(spec: SubscriptionSpec, clusters: readonly Member[], { plac
 /** The best `minClusters` of each subscriber, and the index of the first subscriber that has too few. */
 export function chooseSubGroups(
   spec: SubscriptionSpec,
-  ranked: readonly Member[],
-): { chosen: Member[]; short?: number } {
-  const chosen = new Set<Member>();
+  ranked: readonly ClusterInfo[],
+): { chosen: ClusterInfo[]; short?: number } {
+  const chosen = new Set<ClusterInfo>();
   let short: number | undefined;
   spec.subscribers.forEach(({ clusterAffinity, subGroupStrategy }, index) => {
     const group = ranked.filter((cluster) => matchesLabelSelector(clusterAffinity, cluster.labels));

@@ -10,9 +10,9 @@ import {
   type KubeObject,
 } from '@umbra/kube';
 import { changeImages } from './image.js';
-import type { Member } from './cluster-info.js';
+import type { ClusterInfo } from './cluster-info.js';
 
-export type OverrideContext = { cluster: Member; strategicMerge(object: KubeObject, patch: Json): Json };
+export type OverrideContext = { cluster: ClusterInfo; strategicMerge(object: KubeObject, patch: Json): Json };
 
 const IMAGE_FIELDS = ['registry', 'repository', 'tag', 'digest', 'container'];
 
@@ -33,7 +33,7 @@ export function parsePatch({ type, value, fieldPath }: OverridePatch): Json {
   return parsed;
 }
 
-function variable(name: string, cluster: Member): string {
+function variable(name: string, cluster: ClusterInfo): string {
   if (name === 'name' || name === 'id') return cluster[name];
   const label = name.slice('labels.'.length);
   const value = name.startsWith('labels.') && Object.hasOwn(cluster.labels, label) ? cluster.labels[label] : undefined;
@@ -42,7 +42,7 @@ function variable(name: string, cluster: Member): string {
 }
 
 /** Substitutes in parsed strings, so that a label's value can never become structure. */
-function substitute(value: Json, cluster: Member): Json {
+function substitute(value: Json, cluster: ClusterInfo): Json {
   if (typeof value === 'string')
     return value.replace(/\$\{cluster\.([^}]{1,330})\}/g, (_, name: string) => variable(name, cluster));
   if (Array.isArray(value)) return value.map((item) => substitute(item, cluster));

@@ -1,7 +1,7 @@
 import type { SubscriptionSpec } from '@umbra/api';
 import { chooseSubGroups, rank, weightOf } from './choose.js';
 import { divideByCapacity, divideReplicas, type Shares } from './divide.js';
-import { byName, type Member } from './cluster-info.js';
+import { byName, type ClusterInfo } from './cluster-info.js';
 
 export type Workload = {
   key: string;
@@ -9,13 +9,13 @@ export type Workload = {
   /** By cluster UID. */
   previous: Shares;
   /** The most replicas that a cluster can run, those that it runs already included. */
-  capacity(cluster: Member): number;
+  capacity(cluster: ClusterInfo): number;
 };
 
 export type Shortfall = { reason: string; message: string };
 
 export type Schedule = {
-  chosen: Member[];
+  chosen: ClusterInfo[];
   /** For each divided workload, its shares by cluster UID, and how many replicas have no room. */
   divisions: Map<string, { shares: Shares; unplaced: number }>;
   shortfall?: Shortfall;
@@ -31,7 +31,7 @@ export function isDynamic(spec: SubscriptionSpec): boolean {
 
 function scheduleStatic(
   spec: SubscriptionSpec,
-  candidates: readonly Member[],
+  candidates: readonly ClusterInfo[],
   workloads: readonly Workload[],
 ): Schedule {
   const chosen = candidates.toSorted(byName);
@@ -47,7 +47,7 @@ function scheduleStatic(
 
 function scheduleDynamic(
   spec: SubscriptionSpec,
-  ranked: readonly Member[],
+  ranked: readonly ClusterInfo[],
   workloads: readonly Workload[],
   placed: ReadonlySet<string>,
 ): Schedule {
@@ -90,7 +90,7 @@ function scheduleDynamic(
 /** Picks among eligible clusters, and divides the workloads among them. `placed` are the clusters in use. */
 export function schedule(
   spec: SubscriptionSpec,
-  eligible: readonly Member[],
+  eligible: readonly ClusterInfo[],
   workloads: readonly Workload[],
   placed: ReadonlySet<string>,
 ): Schedule {

@@ -1,9 +1,9 @@
 import type { Wave } from '@umbra/api';
 import { matchesLabelSelector } from '@umbra/kube';
-import { byName, type Member } from './cluster-info.js';
+import { byName, type ClusterInfo } from './cluster-info.js';
 
 /** Puts each cluster in the first wave that takes it, and the rest in a last one. Empty waves are left out. */
-export function orderWaves(waves: readonly Wave[], clusters: readonly Member[]): Member[][] {
+export function orderWaves(waves: readonly Wave[], clusters: readonly ClusterInfo[]): ClusterInfo[][] {
   let rest = clusters.toSorted(byName);
   const ordered = waves.map(({ count, percent, clusterSelector = {} }) => {
     const size = count ?? (percent === undefined ? Infinity : Math.ceil((clusters.length * percent) / 100));

@@ -1,11 +1,11 @@
 import { ANNOTATION, boundName, LABEL, objectKey, parseBoundName, parseKey, type ObjectKey } from '@umbra/api';
-import type { Cached, Call, Source } from '@umbra/apiserver';
+import type { Cached, Call, ReadSource } from '@umbra/apiserver';
 import { conflict, type KubeObject, type User } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
 import type { Fleet } from '../../fleet/src/context.js';
 import { mayRead } from '../../access/src/fleet-rights.js';
-import type { FleetCluster } from '../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../delivery/src/index/clusters.js';
 import {
   BOUND,
   boundKey,
@@ -30,9 +30,9 @@ export class Reported {
 
   /** A template's copies, in order of cluster. */
   reportsOf(key: ObjectKey): KubeObject[] {
-    const { cache, model } = this.fleet;
-    const uids = new Set([...model.ledgers.holding(key)].flatMap((senderId) => model.ledgers.clusters(senderId)));
-    const clusters = [...uids].flatMap((uid) => model.clusters.get(uid) ?? []).sort(byName);
+    const { cache, index } = this.fleet;
+    const uids = new Set([...index.ledgers.holding(key)].flatMap((sourceId) => index.ledgers.clusters(sourceId)));
+    const clusters = [...uids].flatMap((uid) => index.clusters.get(uid) ?? []).sort(byName);
     return clusters.flatMap((cluster) => {
       const record = cache.get<StoredReport>(reportKey(key, cluster.uid));
       return (record && this.#mayRead(key, cluster, 'get') && this.#present(record, cluster)) || [];
@@ -47,16 +47,16 @@ export class Reported {
   }
 
   /** Bound resources beside the templates, as `<name>~<cluster>`. */
-  besideTemplates({ kind, info }: Call): Source<StoredBound> {
-    const { cache, model, bound } = this.fleet;
+  besideTemplates({ kind, info }: Call): ReadSource<StoredBound> {
+    const { cache, index, bound } = this.fleet;
     const show = (record: Cached<StoredBound>): KubeObject | undefined => this.#showBound(record, info.verb, true);
     const isBare = (name: string): boolean =>
-      !kind.namespaced && !model.templates.get(objectKey(kind.groupKind, '', name));
+      !kind.namespaced && !index.templates.get(objectKey(kind.groupKind, '', name));
     const find = (namespace: string, name: string): Cached<StoredBound> | undefined => {
       const parts = parseBoundName(name);
       if (parts)
         return cache.get(
-          boundKey(objectKey(kind.groupKind, namespace, parts.name), model.clusters.find(parts.cluster)?.uid ?? ''),
+          boundKey(objectKey(kind.groupKind, namespace, parts.name), index.clusters.find(parts.cluster)?.uid ?? ''),
         );
       const choices = isBare(name) ? [...bound.byKey.get(objectKey(kind.groupKind, '', name))].filter(show) : [];
       if (choices.length <= 1) return choices[0];
@@ -73,23 +73,23 @@ export class Reported {
   }
 
   /** One cluster's reports and bound resources, under their real names. */
-  inCluster({ kind, info }: Call, cluster: FleetCluster): Source[] {
-    const { cache, model, bound } = this.fleet;
+  inCluster({ kind, info }: Call, cluster: IndexedCluster): ReadSource[] {
+    const { cache, index, bound } = this.fleet;
     const own = (record: Stored): boolean => record.key.endsWith(`/${cluster.uid}`);
     const keyOf = (namespace: string, name: string): ObjectKey => objectKey(kind.groupKind, namespace, name);
-    const reports: Source<StoredReport> = {
+    const reports: ReadSource<StoredReport> = {
       collection: REPORTS + kind.groupKind,
       candidates: () =>
-        [...model.ledgers.keysFor(cluster.uid)].flatMap(
+        [...index.ledgers.keysFor(cluster.uid)].flatMap(
           (key) => (key.startsWith(`${kind.groupKind}/`) && cache.get<StoredReport>(reportKey(key, cluster.uid))) || [],
         ),
       find: (namespace, name) => cache.get(reportKey(keyOf(namespace, name), cluster.uid)),
       show: (record) =>
         own(record) && this.#mayRead(parseReportKey(record.key).key, cluster, info.verb)
-          ? this.#present(record, model.clusters.get(cluster.uid) ?? cluster)
+          ? this.#present(record, index.clusters.get(cluster.uid) ?? cluster)
           : undefined,
     };
-    const bindings: Source<StoredBound> = {
+    const bindings: ReadSource<StoredBound> = {
       collection: BOUND + kind.groupKind,
       candidates: () =>
         [...bound.byCluster.get(cluster.uid)].filter(({ key }) => key.startsWith(`${BOUND}${kind.groupKind}/`)),
@@ -104,15 +104,15 @@ export class Reported {
     return [reports, bindings];
   }
 
-  #mayRead(key: ObjectKey, cluster: FleetCluster, verb: string): boolean {
-    return mayRead(this.fleet.model, this.user, key, cluster, verb);
+  #mayRead(key: ObjectKey, cluster: IndexedCluster, verb: string): boolean {
+    return mayRead(this.fleet.index, this.user, key, cluster, verb);
   }
 
   /** One with no namespace, such as a volume, is seen by whoever may read what it is bound to. */
   #showBound(record: Cached<StoredBound>, verb: string, qualified: boolean): KubeObject | undefined {
-    const { model } = this.fleet;
+    const { index } = this.fleet;
     const { key, clusterUid } = parseReportKey(record.key);
-    const cluster = model.clusters.get(clusterUid);
+    const cluster = index.clusters.get(clusterUid);
     if (!cluster) return undefined;
     const direct = this.#mayRead(key, cluster, verb);
     const binding = record.value.bindings.find(
@@ -121,7 +121,7 @@ export class Reported {
     return (
       binding &&
       this.#present(record, cluster, {
-        boundTo: model.templates.get(binding.root)?.object.metadata.uid ?? '',
+        boundTo: index.templates.get(binding.root)?.object.metadata.uid ?? '',
         qualified,
       })
     );
@@ -129,7 +129,7 @@ export class Reported {
 
   #present(
     { key, value, revision }: Stored,
-    cluster: FleetCluster,
+    cluster: IndexedCluster,
     bound?: { boundTo: string; qualified: boolean },
   ): KubeObject | undefined {
     if (value.object === undefined) return undefined;

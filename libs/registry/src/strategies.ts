@@ -1,45 +1,45 @@
-import type { Behaviour } from '@umbra/apiserver';
+import type { Strategy } from '@umbra/apiserver';
 import type { Kind } from '@umbra/kube';
 import type { Fleet } from '../../fleet/src/context.js';
-import { signingRequestBehaviour } from './kinds/signing-request.js';
+import { signingRequestStrategy } from './kinds/signing-request.js';
 import { isTemplateKind, KIND } from '../../delivery/src/schema.js';
-import { clusterBehaviour } from './kinds/cluster.js';
-import { deliveryBehaviour, eventBehaviour } from './kinds/delivery.js';
-import { grantBehaviour } from './kinds/grant.js';
-import { interpreterBehaviour } from './kinds/interpreter.js';
-import { overrideBehaviour } from './kinds/override.js';
-import { planBehaviour } from './kinds/plan.js';
-import { reviewBehaviours } from './kinds/reviews.js';
-import { subscriptionBehaviour } from './kinds/subscription.js';
-import { templateBehaviour } from './kinds/template.js';
-import { tokenBehaviour } from './kinds/token.js';
+import { clusterStrategy } from './kinds/cluster.js';
+import { deliveryStrategy, eventStrategy } from './kinds/delivery.js';
+import { grantStrategy } from './kinds/grant.js';
+import { interpreterStrategy } from './kinds/interpreter.js';
+import { overrideStrategy } from './kinds/override.js';
+import { planStrategy } from './kinds/plan.js';
+import { reviewStrategies } from './kinds/reviews.js';
+import { subscriptionStrategy } from './kinds/subscription.js';
+import { templateStrategy } from './kinds/template.js';
+import { tokenStrategy } from './kinds/token.js';
 
 /** What the fleet adds to each kind. The fleet is passed as a function, since it is made with the result. */
-export function behaviours(fleet: () => Fleet, hubUrl: () => string): (kind: Kind) => Behaviour {
-  const own = new Map<string, Behaviour>(
+export function strategies(fleet: () => Fleet, hubUrl: () => string): (kind: Kind) => Strategy {
+  const own = new Map<string, Strategy>(
     Object.entries({
-      [KIND.subscription]: subscriptionBehaviour(fleet),
-      [KIND.localization]: overrideBehaviour(fleet),
-      [KIND.globalization]: overrideBehaviour(fleet),
-      [KIND.cluster]: clusterBehaviour(fleet),
-      [KIND.grant]: grantBehaviour,
-      [KIND.token]: tokenBehaviour(hubUrl),
-      [KIND.interpreter]: interpreterBehaviour,
-      [KIND.delivery]: deliveryBehaviour(fleet),
-      [KIND.plan]: planBehaviour(fleet),
-      [KIND.signingRequest]: signingRequestBehaviour(fleet),
-      [KIND.event]: eventBehaviour(fleet),
-      ...reviewBehaviours(fleet),
+      [KIND.subscription]: subscriptionStrategy(fleet),
+      [KIND.localization]: overrideStrategy(fleet),
+      [KIND.globalization]: overrideStrategy(fleet),
+      [KIND.cluster]: clusterStrategy(fleet),
+      [KIND.grant]: grantStrategy,
+      [KIND.token]: tokenStrategy(hubUrl),
+      [KIND.interpreter]: interpreterStrategy,
+      [KIND.delivery]: deliveryStrategy(fleet),
+      [KIND.plan]: planStrategy(fleet),
+      [KIND.signingRequest]: signingRequestStrategy(fleet),
+      [KIND.event]: eventStrategy(fleet),
+      ...reviewStrategies(fleet),
     }),
   );
-  const known = new WeakMap<Kind, Behaviour>();
+  const known = new WeakMap<Kind, Strategy>();
   return (kind) => {
-    let behaviour = known.get(kind);
-    if (!behaviour)
+    let strategy = known.get(kind);
+    if (!strategy)
       known.set(
         kind,
-        (behaviour = isTemplateKind(kind.groupKind) ? templateBehaviour(fleet, kind) : (own.get(kind.groupKind) ?? {})),
+        (strategy = isTemplateKind(kind.groupKind) ? templateStrategy(fleet, kind) : (own.get(kind.groupKind) ?? {})),
       );
-    return behaviour;
+    return strategy;
   };
 }

@@ -1,13 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { Turns } from './time-slicer.js';
+import { TimeSlicer } from './time-slicer.js';
 
 it('runs work in order, and a failure stops nothing else', async () => {
-  const turns = new Turns();
+  const slicer = new TimeSlicer();
   const ran: number[] = [];
   const outcomes = await Promise.allSettled(
     [0, 1, 2].map((index) =>
-      turns.take(() => {
+      slicer.take(() => {
         ran.push(index);
         if (index === 1) throw new Error('no');
         return index;
@@ -19,23 +19,23 @@ it('runs work in order, and a failure stops nothing else', async () => {
 });
 
 it('lets the event loop turn once a slice is used up', async () => {
-  const turns = new Turns();
+  const slicer = new TimeSlicer();
   const ran: string[] = [];
   const slow = (): void => {
     setImmediate(() => ran.push('request'));
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
   };
-  await Promise.all([turns.take(slow), turns.take(() => ran.push('next'))]);
+  await Promise.all([slicer.take(slow), slicer.take(() => ran.push('next'))]);
   expect(ran).toEqual(['request', 'next']);
 });
 
 it('leaves out a slice to give way, but never for good', async () => {
-  const turns = new Turns();
+  const slicer = new TimeSlicer();
   let ran = false;
-  void turns.take(() => (ran = true));
+  void slicer.take(() => (ran = true));
   let given = 0;
   for (; !ran && given < 100; given++) {
-    turns.giveWay();
+    slicer.giveWay();
     await nextTurn();
   }
   expect(given).toBe(11);

@@ -5,7 +5,7 @@ const MAX_TURNS_GIVEN_UP = 10;
  * A line for work that a whole fleet can ask for at once. It runs in order, for a few milliseconds in each turn of the
  * event loop, so that a request never waits for more than that.
  */
-export class Turns {
+export class TimeSlicer {
   readonly #sliceMs: number;
   /** Two stacks make a queue whose every step is cheap, however long it is. */
   #arriving: (() => void)[] = [];

@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
-import { History } from './change-log.js';
+import { ChangeLog } from './change-log.js';
 import { HistoryCompacted } from './store.js';
 
 const value = 'x'.repeat(1024 * 1024);
 const { signal } = new AbortController();
 
 async function watchThatFellBehindBy(megabytes: number) {
-  const history = new History(1);
+  const history = new ChangeLog(1);
   const watch = history.watch(1, signal);
   history.append([{ key: 'a', value, revision: 2 }]);
   await watch.next();

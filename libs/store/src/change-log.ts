@@ -16,7 +16,7 @@ const KEPT_FOR_WATCHERS_BYTES = 64 * 1024 * 1024;
 const CHANGE_OVERHEAD_BYTES = 256;
 
 /** The latest changes, in memory. A watcher that falls too far behind is dropped, never buffered for. */
-export class History {
+export class ChangeLog {
   readonly #doorbell = new Doorbell();
   readonly #cursors = new Set<{ revision: number }>();
   #batches: Batch[] = [];

@@ -42,8 +42,8 @@ export async function createKeyFile(path: string): Promise<boolean> {
 export async function matchingKey(path: string, fingerprint: string, what: string): Promise<Cipher> {
   const cipher = await readKeyFile(path);
   if (cipher?.fingerprint === fingerprint) return cipher;
-  const fault = cipher
+  const problem = cipher
     ? `${path} is not the key that ${what} is encrypted with`
     : `${what} is encrypted, and there is no key at ${path}`;
-  throw new StoreRefused(`${fault}: give the original key with --encryption-key-file`);
+  throw new StoreRefused(`${problem}: give the original key with --encryption-key-file`);
 }

@@ -31,9 +31,9 @@ export function startKubectl(args: string[], stdio: StdioOptions): Started {
   running.add(child);
   const ended = new Promise<number>((resolve, reject) => {
     child.on('error', (cause: NodeJS.ErrnoException) => {
-      const fault =
+      const problem =
         cause.code === 'ENOENT' ? 'kubectl is not on PATH: install it' : `cannot run kubectl: ${cause.code}`;
-      reject(new Error(fault, { cause }));
+      reject(new Error(problem, { cause }));
     });
     child.on('close', (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
   }).finally(() => {

@@ -41,8 +41,8 @@ export class Route {
       valueOf(invocation, 'cluster') ?? config.contexts?.find((each) => each.name === context)?.context.cluster;
     const cluster = config.clusters?.find((each) => each.name === name)?.cluster;
     if (cluster?.server) return new Route(cluster.server, cluster['tls-server-name']);
-    const fault = context ? `no server for context "${context}"` : 'no current context';
-    throw new Error(`the kubeconfig has ${fault}: set KUBECONFIG to the hub's`);
+    const problem = context ? `no server for context "${context}"` : 'no current context';
+    throw new Error(`the kubeconfig has ${problem}: set KUBECONFIG to the hub's`);
   }
 
   toHub(): string[] {

@@ -25,14 +25,14 @@ export const agentUidOf = (user: User): string | undefined => after(AGENT_PREFIX
 
 /** Finds out who is calling. */
 export class Authenticator {
-  readonly #model: Model;
+  readonly #index: Model;
   readonly #oidc: OidcVerifier | undefined;
   readonly #bySocket = new WeakMap<TLSSocket, Identity | null>();
   /** Short-lived, so that a key that the provider withdraws soon stops working. */
   readonly #byToken = new LRUCache<string, Identity>({ max: 5000, ttl: 10_000 });
 
-  constructor(model: Model, oidc: OidcVerifier | undefined) {
-    this.#model = model;
+  constructor(index: Model, oidc: OidcVerifier | undefined) {
+    this.#index = index;
     this.#oidc = oidc;
   }
 
@@ -52,7 +52,7 @@ export class Authenticator {
       return `the ${'token' in identity ? 'token' : 'credential'} expired at ${timestamp(identity.expiresAt)}${advice}`;
     }
     if (identity.type === 'agent') {
-      const annotations = this.#model.clusters.get(identity.clusterUid)?.record.value.object.metadata.annotations;
+      const annotations = this.#index.clusters.get(identity.clusterUid)?.record.value.object.metadata.annotations;
       return annotations?.[ANNOTATION.joinKey] === identity.joinKey
         ? undefined
         : 'the Cluster was deleted or taken over';
@@ -64,7 +64,7 @@ export class Authenticator {
   }
 
   #token(name: string): ObjectRecord<Token> | undefined {
-    const record = this.#model.records.get<ObjectRecord<Token>>(storedKey(objectKey(KIND.token, '', name)))?.value;
+    const record = this.#index.stored.get<ObjectRecord<Token>>(storedKey(objectKey(KIND.token, '', name)))?.value;
     return record?.object.metadata.deletionTimestamp ? undefined : record;
   }
 

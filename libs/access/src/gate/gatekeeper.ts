@@ -3,13 +3,13 @@ import type { Pass } from '@umbra/apiserver';
 import { forbidden, messageOf, notFound, type RequestInfo } from '@umbra/kube';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Metrics } from '../../../runtime/src/metrics.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import type { Model } from '../../../delivery/src/index/indexer.js';
 import type { Authenticator } from './authenticate.js';
 import { describeRefusal, isRead, isStream, permits, type Destination } from './permit.js';
 
 export type GatekeeperOptions = {
-  model: Model;
+  index: Model;
   authenticator: Authenticator;
   audit: AuditLog;
   metrics: Metrics;
@@ -19,10 +19,10 @@ export type GatekeeperOptions = {
 
 /** A request for the hub, for a named cluster, or for every cluster in which the caller may make it. */
 export type Ask = { info: RequestInfo } & (
-  { family: 'hub' } | { family: 'shadow' | 'proxy'; cluster: string } | { family: 'fan-out'; among: FleetCluster[] }
+  { family: 'hub' } | { family: 'shadow' | 'proxy'; cluster: string } | { family: 'fan-out'; among: IndexedCluster[] }
 );
 
-export type Admitted = Pass & { identity: Identity; clusters: FleetCluster[] };
+export type Admitted = Pass & { identity: Identity; clusters: IndexedCluster[] };
 
 type Watched = { identity: Identity; stillAllowed(): boolean; audited: Audited; ending: AbortController };
 
@@ -67,7 +67,7 @@ export class Gatekeeper {
   }
 
   async admit(request: FastifyRequest, reply: FastifyReply, ask: Ask): Promise<Admitted> {
-    const { model, authenticator, audit, metrics } = this.#options;
+    const { index, authenticator, audit, metrics } = this.#options;
     const { info, family } = ask;
     const cluster = 'cluster' in ask ? ask.cluster : family === 'fan-out' ? '-' : undefined;
     const audited: Audited = {
@@ -106,7 +106,7 @@ export class Gatekeeper {
       const identity = await authenticator.identify(request.raw);
       const { user } = identity;
       audited.user = user;
-      model.expireGrants();
+      index.expireGrants();
       if (family !== 'proxy' && family !== 'fan-out' && request.headers['impersonate-user'] !== undefined)
         throw forbidden('the hub does not let callers impersonate others');
       const clusters = this.#authorize(identity, ask);
@@ -136,17 +136,17 @@ export class Gatekeeper {
     }
   }
 
-  #authorize(identity: Identity, ask: Ask): FleetCluster[] {
-    const { model } = this.#options;
+  #authorize(identity: Identity, ask: Ask): IndexedCluster[] {
+    const { index } = this.#options;
     const { user } = identity;
-    const may = (to: Destination): boolean => permits(model, identity, ask.info, to);
+    const may = (to: Destination): boolean => permits(index, identity, ask.info, to);
     if (ask.family === 'hub') {
       if (may(ask)) return [];
     } else if (ask.family === 'fan-out') {
       const clusters = ask.among.filter((cluster) => may({ family: 'proxy', cluster }));
       if (clusters.length > 0 || isAdministrator(user)) return clusters;
     } else {
-      const cluster = model.clusters.find(ask.cluster);
+      const cluster = index.clusters.find(ask.cluster);
       if (cluster && may({ family: ask.family, cluster })) return [cluster];
       if (!cluster && isAdministrator(user)) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, ask.cluster);
     }
@@ -154,39 +154,39 @@ export class Gatekeeper {
   }
 
   /** A watch on the hub shows what the caller's Grants let through, so it ends on any change to them, and starts afresh. */
-  #guard(identity: Identity, ask: Ask, admitted: FleetCluster | undefined): () => boolean {
-    const { model } = this.#options;
+  #guard(identity: Identity, ask: Ask, admitted: IndexedCluster | undefined): () => boolean {
+    const { index } = this.#options;
     const { user } = identity;
     const view = (): string => {
       if (ask.family === 'proxy' || isAdministrator(user)) return '';
-      const grants = model.authorizer
+      const grants = index.authorizer
         .rightsOf(user)
         .map(({ grant }) => [grant.metadata.uid, grant.metadata.generation]);
       return JSON.stringify([
         grants,
-        [...model.clusters.all()]
-          .filter((cluster) => model.authorizer.reaches(user, { cluster }))
+        [...index.clusters.all()]
+          .filter((cluster) => index.authorizer.reaches(user, { cluster }))
           .map(({ uid }) => uid),
       ]);
     };
     const first = view();
-    let checked = [model.authorizer, model.clusters.version];
+    let checked = [index.authorizer, index.clusters.version];
     return () => {
-      if (checked[0] === model.authorizer && checked[1] === model.clusters.version) return true;
-      checked = [model.authorizer, model.clusters.version];
-      const cluster = admitted && model.clusters.get(admitted.uid);
-      if (ask.family === 'hub') return permits(model, identity, ask.info, ask) && view() === first;
+      if (checked[0] === index.authorizer && checked[1] === index.clusters.version) return true;
+      checked = [index.authorizer, index.clusters.version];
+      const cluster = admitted && index.clusters.get(admitted.uid);
+      if (ask.family === 'hub') return permits(index, identity, ask.info, ask) && view() === first;
       return (
         cluster !== undefined &&
-        permits(model, identity, ask.info, { family: ask.family === 'shadow' ? 'shadow' : 'proxy', cluster }) &&
+        permits(index, identity, ask.info, { family: ask.family === 'shadow' ? 'shadow' : 'proxy', cluster }) &&
         view() === first
       );
     };
   }
 
   #review(): void {
-    const { model, authenticator } = this.#options;
-    model.expireGrants();
+    const { index, authenticator } = this.#options;
+    index.expireGrants();
     for (const watched of this.#watched) {
       const { identity, audited, ending } = watched;
       const lapse =

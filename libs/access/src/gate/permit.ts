@@ -2,12 +2,12 @@ import { describeAction, isAdministrator, type Action, type Identity } from '@um
 import { objectKey, PATH } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import type { RequestInfo, User } from '@umbra/kube';
-import type { Member } from '@umbra/placement';
+import type { ClusterInfo } from '@umbra/placement';
 import type { Model } from '../../../delivery/src/index/indexer.js';
 import { KIND, storedKey } from '../../../delivery/src/schema.js';
 
 /** Where a request goes: the hub itself, one cluster's reports, or that cluster live. */
-export type Destination = { family: 'hub' } | { family: 'shadow' | 'proxy'; cluster: Member };
+export type Destination = { family: 'hub' } | { family: 'shadow' | 'proxy'; cluster: ClusterInfo };
 
 const READS = new Set(['get', 'list', 'watch']);
 const STREAMS = new Set(['exec', 'attach', 'portforward', 'proxy']);
@@ -35,7 +35,7 @@ function actionOf(info: RequestInfo): Action {
     : { verb, group, resource, subresource, name };
 }
 
-function mayProxy({ authorizer }: Model, user: User, info: RequestInfo, cluster: Member): boolean {
+function mayProxy({ authorizer }: Model, user: User, info: RequestInfo, cluster: ClusterInfo): boolean {
   const place = { namespace: info.namespace, cluster, live: true };
   const harmless = info.isResource
     ? info.verb === 'create' && QUESTIONS.has(`${info.group}/${info.resource}`)
@@ -44,8 +44,8 @@ function mayProxy({ authorizer }: Model, user: User, info: RequestInfo, cluster:
   return info.isResource && authorizer.allows(user, actionOf(info), place);
 }
 
-function mayUseApi(model: Model, user: User, info: RequestInfo, cluster: Member | undefined): boolean {
-  const { authorizer, kinds, interpreters } = model;
+function mayUseApi(index: Model, user: User, info: RequestInfo, cluster: ClusterInfo | undefined): boolean {
+  const { authorizer, kinds, interpreters } = index;
   const { verb, group, resource, subresource, namespace } = info;
   if (!info.isResource) return !cluster || authorizer.reaches(user, { cluster });
   if (
@@ -79,30 +79,30 @@ function mayUseApi(model: Model, user: User, info: RequestInfo, cluster: Member 
 
 /** Agents file signing requests, and read back their own. */
 function mayRequestCertificate(
-  { records }: Model,
+  { stored }: Model,
   user: User,
   { verb, group, resource, subresource, name }: RequestInfo,
 ): boolean {
   if (group !== 'certificates.k8s.io' || resource !== 'certificatesigningrequests' || subresource !== '') return false;
   if (verb !== 'get') return verb === 'create';
-  const creator = records.get<ObjectRecord>(storedKey(objectKey(KIND.signingRequest, '', name)))?.value.creator;
+  const creator = stored.get<ObjectRecord>(storedKey(objectKey(KIND.signingRequest, '', name)))?.value.creator;
   return (creator ?? user).name === user.name;
 }
 
-export function personMay(model: Model, user: User, info: RequestInfo, to: Destination): boolean {
+export function personMay(index: Model, user: User, info: RequestInfo, to: Destination): boolean {
   if (to.family === 'hub' && (info.path === PATH.agent || info.path === PATH.peer)) return false;
   if (isAdministrator(user)) return true;
   return to.family === 'proxy'
-    ? mayProxy(model, user, info, to.cluster)
-    : mayUseApi(model, user, info, to.family === 'hub' ? undefined : to.cluster);
+    ? mayProxy(index, user, info, to.cluster)
+    : mayUseApi(index, user, info, to.family === 'hub' ? undefined : to.cluster);
 }
 
 /** The one decision for every path. */
-export function permits(model: Model, identity: Identity, info: RequestInfo, to: Destination): boolean {
-  if (identity.type === 'person') return personMay(model, identity.user, info, to);
+export function permits(index: Model, identity: Identity, info: RequestInfo, to: Destination): boolean {
+  if (identity.type === 'person') return personMay(index, identity.user, info, to);
   if (to.family !== 'hub') return false;
   if (identity.type === 'replica') return info.path === PATH.peer;
-  return (identity.type === 'agent' && info.path === PATH.agent) || mayRequestCertificate(model, identity.user, info);
+  return (identity.type === 'agent' && info.path === PATH.agent) || mayRequestCertificate(index, identity.user, info);
 }
 
 export function describeRefusal(user: User, info: RequestInfo, cluster: string | undefined): string {

@@ -5,7 +5,7 @@ import type { Identity } from './identity.js';
 const SAVE_DELAY_MS = 2000;
 
 /** Remembers how far the hub's store has got, so as to notice a hub that has lost its past. */
-export class History {
+export class RestoreGuard {
   readonly #identity: Identity;
   readonly #log: Logger;
   #latest = { storeId: '', revision: 0 };

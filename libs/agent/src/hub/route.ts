@@ -45,14 +45,14 @@ export async function fetchPinnedAuthority(url: string, agent: Agent | undefined
   return pinned;
 }
 
-export const isCertificateFault = (code = ''): boolean => /CERT|SIGNATURE|ISSUER/.test(code);
+export const isCertificateError = (code = ''): boolean => /CERT|SIGNATURE|ISSUER/.test(code);
 
 /** One line on why the hub cannot be reached, and what to do. */
 export function describeUnreachable(url: string, error: unknown): string {
   const { code = '', cause } = error as NodeJS.ErrnoException;
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
     return `the certificate of ${url} is for other names; start the hub with that URL as --public-url, or its host in --tls-san`;
-  if (isCertificateFault(code))
+  if (isCertificateError(code))
     return `cannot verify the hub at ${url} (${code}); check that --ca-file or --ca-hash is this hub's CA`;
   return `cannot reach the hub at ${url} (${code || messageOf(cause ?? error)}); check --hub, that the hub is running, and HTTPS_PROXY`;
 }

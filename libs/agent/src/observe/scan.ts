@@ -27,7 +27,7 @@ export class Scan {
   #listed = false;
   #stale = false;
   #stopped = false;
-  #lastFault: string | undefined;
+  #lastRuleError: string | undefined;
 
   constructor(
     readonly collection: Collection,
@@ -113,12 +113,12 @@ export class Scan {
     } catch (error) {
       // A rule that fails on one candidate often fails on thousands, in the same way.
       const reason = messageOf(error);
-      if (reason !== this.#lastFault)
+      if (reason !== this.#lastRuleError)
         this.agent.log.warn(
           { candidate: keyOf(candidate), reason },
           'a bound rule failed, so the candidate is skipped',
         );
-      this.#lastFault = reason;
+      this.#lastRuleError = reason;
       return false;
     }
   }

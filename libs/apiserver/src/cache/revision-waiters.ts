@@ -5,8 +5,8 @@ const MAX_WAIT_MS = 30_000;
 type Waiter = { revision: number; settle(error?: Error): void };
 
 /** The revision that the cache has reached, and those who wait for a later one. */
-export class Progress {
-  readonly #waiters = new Set<Waiter>();
+export class RevisionWaiters {
+  readonly #waiting = new Set<Waiter>();
   #ended = false;
   revision = 0;
 
@@ -16,22 +16,22 @@ export class Progress {
     return new Promise((resolve, reject) => {
       const settle = (error?: Error): void => {
         clearTimeout(timer);
-        this.#waiters.delete(waiter);
+        this.#waiting.delete(waiter);
         if (error) reject(error);
         else resolve();
       };
       const waiter = { revision, settle };
       const timer = setTimeout(() => settle(unavailable('the hub has fallen behind its store')), MAX_WAIT_MS);
-      this.#waiters.add(waiter);
+      this.#waiting.add(waiter);
     });
   }
 
   wake(): void {
-    for (const waiter of this.#waiters) if (waiter.revision <= this.revision) waiter.settle();
+    for (const waiter of this.#waiting) if (waiter.revision <= this.revision) waiter.settle();
   }
 
   end(): void {
     this.#ended = true;
-    for (const waiter of this.#waiters) waiter.settle(unavailable('the hub is shutting down'));
+    for (const waiter of this.#waiting) waiter.settle(unavailable('the hub is shutting down'));
   }
 }

@@ -12,8 +12,8 @@ import {
   type Store,
 } from '@umbra/store';
 import type { CacheChange, Cached } from '../record.js';
-import { History } from './watch-history.js';
-import { Progress } from './revision-waiters.js';
+import { WatchHistory } from './watch-history.js';
+import { RevisionWaiters } from './revision-waiters.js';
 
 const MAX_ATTEMPTS = 32;
 const RETRY_MS = 500;
@@ -44,8 +44,8 @@ export class WatchCache {
   readonly #listeners = new Set<Listener>();
   readonly #followers = new Map<string, Set<Listener>>();
   readonly #updating = new Map<string, Promise<unknown>>();
-  readonly #progress = new Progress();
-  #history = new History(0);
+  readonly #waiters = new RevisionWaiters();
+  #history = new WatchHistory(0);
   #asking: Promise<unknown> = Promise.resolve();
   #nextAsk: Promise<number> | undefined;
 
@@ -57,14 +57,14 @@ export class WatchCache {
   /** Resolves once it holds the store. It follows the store until `signal` aborts. */
   static async open(store: Store, options: Options): Promise<WatchCache> {
     const cache = new WatchCache(store, options);
-    cache.#progress.revision = await store.list('', (entry) => cache.#hold(entry.key, parse(entry)));
-    cache.#history = new History(cache.revision);
+    cache.#waiters.revision = await store.list('', (entry) => cache.#hold(entry.key, parse(entry)));
+    cache.#history = new WatchHistory(cache.revision);
     void cache.#followStore();
     return cache;
   }
 
   get revision(): number {
-    return this.#progress.revision;
+    return this.#waiters.revision;
   }
 
   get<T>(key: string): Cached<T> | undefined {
@@ -111,7 +111,7 @@ export class WatchCache {
 
   async delete(key: string, expected: number): Promise<void> {
     try {
-      await this.#progress.reach(await this.#store.delete(key, expected));
+      await this.#waiters.reach(await this.#store.delete(key, expected));
     } catch (error) {
       throw asStatus(error);
     }
@@ -145,7 +145,7 @@ export class WatchCache {
       return asked;
     });
     try {
-      await this.#progress.reach(await this.#nextAsk);
+      await this.#waiters.reach(await this.#nextAsk);
     } catch (error) {
       throw asStatus(error);
     }
@@ -153,7 +153,7 @@ export class WatchCache {
 
   async #put<T>(key: string, value: T, expected: number): Promise<Cached<T>> {
     const revision = await this.#store.put(key, JSON.stringify(value), expected);
-    await this.#progress.reach(revision);
+    await this.#waiters.reach(revision);
     const cached = this.get<T>(key);
     return cached?.revision === revision ? cached : { key, value, revision };
   }
@@ -168,7 +168,7 @@ export class WatchCache {
       if (value === undefined) return current;
       try {
         if (value !== null) return await this.#put(key, value, current?.revision ?? ABSENT);
-        if (current) await this.#progress.reach(await this.#store.delete(key, current.revision));
+        if (current) await this.#waiters.reach(await this.#store.delete(key, current.revision));
         return undefined;
       } catch (error) {
         if (!(error instanceof RevisionConflict) || attempt === MAX_ATTEMPTS) throw asStatus(error);
@@ -186,7 +186,7 @@ export class WatchCache {
         compacted = false;
         for await (const changes of this.#store.watch(this.revision, signal)) {
           for (const change of changes) this.#apply(change);
-          this.#progress.wake();
+          this.#waiters.wake();
         }
       } catch (error) {
         if (error instanceof HistoryCompacted) {
@@ -197,7 +197,7 @@ export class WatchCache {
       }
       await sleep(RETRY_MS * (1 + Math.random()), undefined, { signal }).catch(() => undefined);
     }
-    this.#progress.end();
+    this.#waiters.end();
   }
 
   async #relist(): Promise<void> {
@@ -207,9 +207,9 @@ export class WatchCache {
     const written = entries.filter((entry) => this.get(entry.key)?.revision !== entry.revision);
     for (const entry of written.sort((a, b) => a.revision - b.revision)) this.#apply(entry);
     for (const key of gone) this.#apply({ key, value: undefined, revision });
-    this.#history = new History(revision);
-    this.#progress.revision = revision;
-    this.#progress.wake();
+    this.#history = new WatchHistory(revision);
+    this.#waiters.revision = revision;
+    this.#waiters.wake();
   }
 
   #hold(key: string, current: Cached | undefined): void {
@@ -227,7 +227,7 @@ export class WatchCache {
     // Sharing the first copy of the key keeps one string for each entry, not two.
     const current = value === undefined ? undefined : parse({ key: previous?.key ?? key, value, revision });
     this.#hold(key, current);
-    this.#progress.revision = revision;
+    this.#waiters.revision = revision;
     if (!current && !previous) return;
 
     const change = { key, collection, revision, current, previous };

@@ -7,7 +7,7 @@ const MAX_CHARS = 8 * 1024 * 1024;
  * The latest changes, from which watches resume and paged lists rewind. One bound covers all collections, but each has
  * its own horizon, so a busy one does not expire the readers of a quiet one.
  */
-export class History {
+export class WatchHistory {
   readonly #ring: ({ change: CacheChange; chars: number } | undefined)[] = [];
   readonly #horizons = new Map<string, number>();
   readonly #start: number;

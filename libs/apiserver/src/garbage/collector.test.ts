@@ -1,6 +1,6 @@
 import { withValueAt, type JsonObject, type KubeObject } from '@umbra/kube';
 import { beforeEach, expect, it } from 'vitest';
-import { keyOf, type ObjectRecord } from '../record.js';
+import { recordKeyOf, type ObjectRecord } from '../record.js';
 import { ALICE, manifest, startRig, type Rig } from '../testing/rig.js';
 import { collectGarbage } from './collector.js';
 
@@ -25,17 +25,17 @@ const create = (name: string, owners: KubeObject[] = [], metadata: JsonObject = 
     manifest('v1/ConfigMap', name, { metadata: { ownerReferences: owners.map(referenceTo), ...metadata } }),
     ALICE,
   );
-const stored = (object: KubeObject) => rig.cache.get<ObjectRecord>(keyOf(object))?.value.object.metadata;
+const stored = (object: KubeObject) => rig.cache.get<ObjectRecord>(recordKeyOf(object))?.value.object.metadata;
 const gone = (object: KubeObject) => expect.poll(() => stored(object), { timeout: 20_000 }).toBeUndefined();
 const marked = (object: KubeObject) =>
   expect.poll(() => stored(object)?.deletionTimestamp, { timeout: 20_000 }).toBeDefined();
 const setMetadata = (object: KubeObject, field: string, value: JsonObject[]) =>
-  rig.objects.edit(keyOf(object), ALICE, (current) => withValueAt(current, ['metadata', field], value));
+  rig.objects.edit(recordKeyOf(object), ALICE, (current) => withValueAt(current, ['metadata', field], value));
 
 it('deletes the descendants of an owner that went while it was not running', async () => {
   const owner = await create('owner');
   const grandchild = await create('grandchild', [await create('child', [owner])]);
-  await rig.objects.delete(keyOf(owner), ALICE);
+  await rig.objects.delete(recordKeyOf(owner), ALICE);
   await create('owner');
   collect();
   await gone(grandchild);
@@ -46,7 +46,7 @@ it('keeps a dependent that has another owner, or one of a kind that is not serve
   const [first, second] = [await create('first'), await create('second')];
   const foreign = await create('foreign', [manifest('x.io/v1/Thing', 'a', { metadata: { uid: '1' } })]);
   const shared = await create('shared', [first, second]);
-  await rig.objects.delete(keyOf(first), ALICE);
+  await rig.objects.delete(recordKeyOf(first), ALICE);
   await expect.poll(() => stored(shared)?.ownerReferences, { timeout: 20_000 }).toEqual([referenceTo(second)]);
   expect(stored(foreign)).toBeDefined();
 });
@@ -55,7 +55,7 @@ it('orphans dependents when asked to', async () => {
   collect();
   const owner = await create('owner');
   const child = await create('child', [owner]);
-  await rig.objects.delete(keyOf(owner), ALICE, { propagationPolicy: 'Orphan' });
+  await rig.objects.delete(recordKeyOf(owner), ALICE, { propagationPolicy: 'Orphan' });
   await gone(owner);
   expect(stored(child)).toMatchObject({ name: 'child' });
   expect(stored(child)?.ownerReferences).toBeUndefined();
@@ -65,7 +65,7 @@ it('holds an owner in the foreground until its last descendant has gone', async 
   collect();
   const owner = await create('owner');
   const grandchild = await create('grandchild', [await create('child', [owner])], HOLD);
-  await rig.objects.delete(keyOf(owner), ALICE, { propagationPolicy: 'Foreground' });
+  await rig.objects.delete(recordKeyOf(owner), ALICE, { propagationPolicy: 'Foreground' });
   await marked(grandchild);
   expect(stored(owner)).toBeDefined();
   await setMetadata(grandchild, 'finalizers', []);
@@ -77,7 +77,7 @@ it('ends a foreground deletion of objects that own each other', async () => {
   const first = await create('first');
   const second = await create('second', [first]);
   await setMetadata(first, 'ownerReferences', [referenceTo(second)]);
-  await rig.objects.delete(keyOf(first), ALICE, { propagationPolicy: 'Foreground' });
+  await rig.objects.delete(recordKeyOf(first), ALICE, { propagationPolicy: 'Foreground' });
   await Promise.all([gone(first), gone(second)]);
 });
 
@@ -88,7 +88,7 @@ it('empties a namespace, admits nothing new meanwhile, and leaves others alone',
   const many = await Promise.all(
     Array.from({ length: 200 }, (_, index) => create(`m${index}`, [], { namespace: 'old' })),
   );
-  await rig.objects.delete(keyOf(namespace), ALICE);
+  await rig.objects.delete(recordKeyOf(namespace), ALICE);
   await Promise.all([marked(held), ...many.map(gone)]);
   await expect(create('late', [], { namespace: 'old' })).rejects.toMatchObject({ code: 403 });
   await setMetadata(held, 'finalizers', []);

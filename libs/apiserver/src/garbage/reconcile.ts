@@ -2,7 +2,7 @@ import { groupKindOf, valueAt, withValueAt, type KubeObject, type OwnerReference
 import type { WatchCache } from '../cache/watch-cache.js';
 import { CRD, NAMESPACE, type Kinds } from '../kinds.js';
 import type { Objects } from '../objects.js';
-import { collectionOf, keyOf, OBJECTS, recordKey, type Cached, type ObjectRecord } from '../record.js';
+import { collectionOf, recordKeyOf, OBJECTS, recordKey, type Cached, type ObjectRecord } from '../record.js';
 import { FOREGROUND, ORPHAN } from '../write/deletion.js';
 import type { Dependents } from './dependents.js';
 
@@ -64,7 +64,7 @@ function dropFrom(
   list: 'finalizers' | 'ownerReferences',
   drop: (item: string) => boolean,
 ): Promise<unknown> {
-  return world.objects.edit(keyOf(object), COLLECTOR, (current) => {
+  return world.objects.edit(recordKeyOf(object), COLLECTOR, (current) => {
     const items = current.metadata[list] ?? [];
     const left = items.filter((item) => !drop(typeof item === 'string' ? item : item.uid));
     const applies = current.metadata.uid === object.metadata.uid && left.length < items.length;
@@ -108,7 +108,7 @@ function dependentsOf(world: World, owner: KubeObject): { object: KubeObject; bl
   return world.dependents.of(owner.metadata.uid).flatMap((key) => {
     const object = objectAt(world, key);
     const reference = object?.metadata.ownerReferences?.find(({ uid }) => uid === owner.metadata.uid);
-    const real = object && reference && ownerKey(world, object, reference) === keyOf(owner);
+    const real = object && reference && ownerKey(world, object, reference) === recordKeyOf(owner);
     return real ? [{ object, blocks: reference.blockOwnerDeletion === true }] : [];
   });
 }

@@ -1,6 +1,6 @@
 import type { Kind } from '@umbra/kube';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Behaviour, Call, Gate } from '../strategy.js';
+import type { Strategy, Call, Gate } from '../strategy.js';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Kinds } from '../kinds.js';
 import type { Objects } from '../objects.js';
@@ -9,7 +9,7 @@ export interface ApiOptions {
   cache: WatchCache;
   kinds: Kinds;
   objects: Objects;
-  behaviour: (kind: Kind) => Behaviour;
+  strategy: (kind: Kind) => Strategy;
   gate: Gate;
   /** The hub's own version, such as `0.1.0`. */
   version: string;
@@ -22,7 +22,7 @@ export interface Exchange {
   reply: FastifyReply;
   query: URLSearchParams;
   call: Call;
-  behaviour: Behaviour;
+  strategy: Strategy;
   /** The empty string for a cluster-scoped kind, and across all namespaces. */
   namespace: string;
   /** Whether the URL leaves the version to the body, as Clusternet's does. */

@@ -7,12 +7,12 @@ import { presenterOf, sendText } from './present.js';
 import { findRow, storedSource } from './sources.js';
 
 export function get(exchange: Exchange): void {
-  const { api, query, call, behaviour, namespace } = exchange;
+  const { api, query, call, strategy, namespace } = exchange;
   const { kind, info } = call;
   const presenter = presenterOf(exchange);
   checkReached(api.cache, revisionIn(query));
 
-  const view = Object.hasOwn(behaviour.views ?? {}, info.subresource) ? behaviour.views?.[info.subresource] : undefined;
+  const view = Object.hasOwn(strategy.views ?? {}, info.subresource) ? strategy.views?.[info.subresource] : undefined;
   if (view) {
     const record = storedSource(exchange).find(namespace, info.name);
     if (!record) throw notFound(kind, info.name);

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { badRequest, StatusError, toYaml, type Json, type JsonObject } from '@umbra/kube';
-import type { Source } from '../strategy.js';
+import type { ReadSource } from '../strategy.js';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Cached } from '../record.js';
 import type { Exchange } from './exchange.js';
@@ -16,7 +16,7 @@ const CHARS_PER_TURN = 256 * 1024;
 
 /** The last record of a page. Records are ordered by source, then key. */
 type Cursor = { revision: number; source: number; key: string };
-type Snapshot = { source: Source; records: Cached[] }[];
+type Snapshot = { source: ReadSource; records: Cached[] }[];
 
 export function expired(revision: number): StatusError {
   return new StatusError(410, 'Expired', `too old resource version: ${revision}; list again`);
@@ -39,7 +39,7 @@ function parseCursor(token: string): Cursor {
 }
 
 /** The records as they stood at `revision`, in no order, found by undoing the changes since. */
-export function snapshot(cache: WatchCache, sources: Source[], revision: number, after?: Cursor): Snapshot {
+export function snapshot(cache: WatchCache, sources: ReadSource[], revision: number, after?: Cursor): Snapshot {
   return sources.map((source, index) => {
     if (after && index < after.source) return { source, records: [] };
     const changes = revision > cache.revision ? undefined : cache.changesSince(revision, [source.collection]);

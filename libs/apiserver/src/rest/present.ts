@@ -67,7 +67,7 @@ function tablePresenter(columns: readonly Column[], include: string, yaml: boole
 }
 
 /** Chooses by the `Accept` header. Clients that ask for protobuf take JSON too. */
-export function presenterOf({ request, query, call: { kind, info }, behaviour }: Exchange): Presenter {
+export function presenterOf({ request, query, call: { kind, info }, strategy }: Exchange): Presenter {
   for (const { type, parameters } of parseAccept(request.headers.accept)) {
     const yaml = type === 'application/yaml' && info.verb !== 'watch';
     const as = parameters.get('as');
@@ -79,7 +79,7 @@ export function presenterOf({ request, query, call: { kind, info }, behaviour }:
     }
     if (`${parameters.get('g')}/${parameters.get('v')}` !== META) continue;
     if (as === 'Table') {
-      const columns = info.subresource === 'scale' ? undefined : (behaviour.columns ?? kind.columns);
+      const columns = info.subresource === 'scale' ? undefined : (strategy.columns ?? kind.columns);
       return tablePresenter(withNameColumn(columns ?? [ageColumn]), query.get('includeObject') || 'Metadata', yaml);
     }
     if (as === (info.verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata')) {

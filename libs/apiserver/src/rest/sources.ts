@@ -6,7 +6,7 @@ import {
   type JsonObject,
   type KubeObject,
 } from '@umbra/kube';
-import type { Source } from '../strategy.js';
+import type { ReadSource } from '../strategy.js';
 import { collectionOf, recordKey, type Cached, type ObjectRecord } from '../record.js';
 import { inVersion } from '../show.js';
 import type { Exchange } from './exchange.js';
@@ -15,13 +15,13 @@ import type { Exchange } from './exchange.js';
 export type Row = { object: KubeObject; summary?: JsonObject };
 
 /** Gives the row for a record that the caller may see and the request selects. */
-export type Select = (source: Source, record: Cached | undefined) => Row | undefined;
+export type Select = (source: ReadSource, record: Cached | undefined) => Row | undefined;
 
 export function storedSource({
   api: { cache, objects },
   call: { kind, info },
   namespace,
-}: Exchange): Source<ObjectRecord> {
+}: Exchange): ReadSource<ObjectRecord> {
   const collection = collectionOf(kind.groupKind);
   const find = (home: string, name: string): Cached<ObjectRecord> | undefined =>
     cache.get(recordKey(kind.groupKind, home, name));
@@ -38,10 +38,10 @@ export function storedSource({
   };
 }
 
-export function sourcesOf(exchange: Exchange): Source[] {
+export function sourcesOf(exchange: Exchange): ReadSource[] {
   const stored = storedSource(exchange);
   // A cluster's view holds only what that cluster reported.
-  return exchange.behaviour.sources?.(exchange.call, stored) ?? (exchange.call.cluster === undefined ? [stored] : []);
+  return exchange.strategy.sources?.(exchange.call, stored) ?? (exchange.call.cluster === undefined ? [stored] : []);
 }
 
 export function findRow(exchange: Exchange): Row | undefined {
@@ -70,7 +70,7 @@ export function selection({ query, call: { kind, info }, namespace }: Exchange):
     if (!read)
       throw badRequest(`field label not supported: ${field}; ${kind.plural} support ${[...readers.keys()].join(', ')}`);
     const byAlias = field === 'metadata.name' && equal;
-    return (object: KubeObject, source: Source, record: Cached): boolean =>
+    return (object: KubeObject, source: ReadSource, record: Cached): boolean =>
       (read(object) === value) === equal || (byAlias && source.alias?.(record) === value);
   });
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { tooManyRequests, withValueAt, type KubeObject, type ObjectMeta } from '@umbra/kube';
-import type { Source } from '../strategy.js';
+import type { ReadSource } from '../strategy.js';
 import { CRD } from '../kinds.js';
 import { collectionOf, type CacheChange } from '../record.js';
 import { EventStream } from './event-stream.js';
@@ -32,7 +32,7 @@ function eventOf(type: string, json: string): Buffer {
 
 function changeEvent(
   change: CacheChange,
-  source: Source,
+  source: ReadSource,
   select: Select,
   { single: spell }: Presenter,
 ): Buffer | undefined {

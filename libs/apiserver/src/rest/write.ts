@@ -37,7 +37,7 @@ export function patchMediaTypes(kind: Kind): string[] {
 /** Refuses a write to an object that can be read here but is not stored here, such as a bound resource. */
 export function refuseIfBound(exchange: Exchange, creating = false): void {
   const { kind, info } = exchange.call;
-  if (!exchange.behaviour.sources || storedSource(exchange).find(exchange.namespace, info.name)) return;
+  if (!exchange.strategy.sources || storedSource(exchange).find(exchange.namespace, info.name)) return;
   let found: string | undefined;
   try {
     found = findRow(exchange)?.object.metadata.name;
@@ -85,13 +85,13 @@ function typeOfChange({ request, call: { info, kind } }: Exchange): Exclude<Chan
 
 /** A create, update or patch. */
 export async function write(exchange: Exchange): Promise<void> {
-  const { api, request, reply, query, call, behaviour } = exchange;
+  const { api, request, reply, query, call, strategy } = exchange;
   const type = typeOfChange(exchange);
   const presenter = presenterOf(exchange);
   const target = targetOf(exchange, type === 'apply');
   const body = await readChange(exchange, target, type);
-  if (behaviour.answer) {
-    const answer = await behaviour.answer(decodeObject(target, body), call);
+  if (strategy.answer) {
+    const answer = await strategy.answer(decodeObject(target, body), call);
     return sendText(exchange, presenter, presenter.single({ object: answer }), 201);
   }
   const { apiVersion } = objectOrEmpty(body);

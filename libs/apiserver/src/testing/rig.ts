@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { JsonObject, KubeObject, User } from '@umbra/kube';
 import { openStore, type Store } from '@umbra/store';
 import { expect, onTestFinished } from 'vitest';
-import type { Behaviour } from '../strategy.js';
+import type { Strategy } from '../strategy.js';
 import { WatchCache } from '../cache/watch-cache.js';
 import { Kinds } from '../kinds.js';
 import { Objects, type ObjectsOptions } from '../objects.js';
@@ -45,15 +45,15 @@ export function background(): Pick<Rig, 'signal' | 'onError'> {
   return { signal: stop.signal, onError: (error) => void errors.push(error) };
 }
 
-/** The library's parts on a real store that holds the namespace `default`. Behaviours are given by kind. */
-export async function startRig(behaviours: Record<string, Behaviour> = {}): Promise<Rig> {
+/** The library's parts on a real store that holds the namespace `default`. Strategies are given by kind. */
+export async function startRig(strategies: Record<string, Strategy> = {}): Promise<Rig> {
   const store = await temporaryStore();
   const lifetime = background();
   const cache = await WatchCache.open(store, lifetime);
   const options: ObjectsOptions = {
     cache,
     kinds: new Kinds(cache, []),
-    behaviour: ({ kind }) => behaviours[kind] ?? {},
+    strategy: ({ kind }) => strategies[kind] ?? {},
   };
   const objects = new Objects(options);
   await objects.create(manifest('v1/Namespace', 'default'), ALICE);

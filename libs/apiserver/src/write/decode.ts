@@ -53,13 +53,13 @@ export function decodeObject(context: Context, body: Json, { patched, partial }:
       ? invalid(kind, context.name, [{ reason: 'FieldValueInvalid', field: 'patch', message }])
       : badRequest(`${kind.kind} in version "${kind.version}" cannot be handled as a ${kind.kind}: ${message}`);
 
-  const faults = newCauses(causes, () => before?.causes ?? []);
-  if (faults.length > 0) {
+  const errors = newCauses(causes, () => before?.causes ?? []);
+  if (errors.length > 0) {
     // As in Kubernetes, what Go could not have decoded is a bad request, and the rest is an invalid object.
     const name = objectOrEmpty(value.metadata).name;
-    const decodable = !builtin && !faults.some(({ field }) => field?.startsWith('metadata'));
-    if (decodable) throw invalid(kind, typeof name === 'string' ? name : context.name, faults);
-    throw refuse(faults.map(({ field, message }) => `${field}: ${message}`).join(', '));
+    const decodable = !builtin && !errors.some(({ field }) => field?.startsWith('metadata'));
+    if (decodable) throw invalid(kind, typeof name === 'string' ? name : context.name, errors);
+    throw refuse(errors.map(({ field, message }) => `${field}: ${message}`).join(', '));
   }
   const strange = unknown.filter((field) => !before?.unknown.includes(field));
   reportFields(

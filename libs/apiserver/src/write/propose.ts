@@ -21,7 +21,7 @@ import {
   withValueAt,
 } from '@umbra/kube';
 import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths } from '@umbra/kube';
-import type { Behaviour } from '../strategy.js';
+import type { Strategy } from '../strategy.js';
 import { inVersion } from '../show.js';
 import { decodeObject, identify } from './decode.js';
 import { withoutReflected } from './reflected.js';
@@ -92,14 +92,14 @@ function jsonPatched(target: Target, change: Sent, { stored, shown }: Live): Kub
   }
 }
 
-function proposeContent(target: Target, change: Sent, live: Live, behaviour: Behaviour): Proposal {
+function proposeContent(target: Target, change: Sent, live: Live, strategy: Strategy): Proposal {
   const { kind, name } = target;
   let body = change.type === 'json' ? jsonPatched(target, change, live) : submitted(target, change, live.stored);
   const preconditions = body.metadata;
   if (change.type === 'replace' && kind.origin !== 'builtin' && !preconditions.resourceVersion) {
     throw invalid(kind, name, [invalidValue('metadata.resourceVersion', 0, 'must be specified for an update')]);
   }
-  body = withoutReflected(withoutStatus(body), live, behaviour, (text) => target.warn(text));
+  body = withoutReflected(withoutStatus(body), live, strategy, (text) => target.warn(text));
   if (change.type === 'apply') return { object: applied(target, body, live.stored, change.force), preconditions };
   if (change.type === 'replace') body = withoutDefaults(body, live.stored, kind.schema);
   return { object: trackUpdate(live.stored, body, writerOf(target)), preconditions };
@@ -134,7 +134,7 @@ function proposeStatus(target: Target, change: Sent, { stored, shown }: Live): P
   return { object: stored, status, preconditions: body.metadata };
 }
 
-export function proposeUpdate(target: Target, change: Change, live: Live, behaviour: Behaviour): Proposal {
+export function proposeUpdate(target: Target, change: Change, live: Live, strategy: Strategy): Proposal {
   const { kind, subresource } = target;
   if (change.type === 'edit') {
     const result = change.edit(live.stored);
@@ -145,7 +145,7 @@ export function proposeUpdate(target: Target, change: Change, live: Live, behavi
       preconditions: edited.metadata,
     };
   }
-  if (subresource === undefined) return proposeContent(target, change, live, behaviour);
+  if (subresource === undefined) return proposeContent(target, change, live, strategy);
   return subresource === 'scale' && kind.scale
     ? proposeScale(target, change, live, kind.scale)
     : proposeStatus(target, change, live);

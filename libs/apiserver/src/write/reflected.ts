@@ -1,5 +1,5 @@
 import { formatPath, isJsonObject, jsonEqual, valueAt, type Json, type KubeObject } from '@umbra/kube';
-import type { Behaviour } from '../strategy.js';
+import type { Strategy } from '../strategy.js';
 
 type Before = { stored: KubeObject; shown: KubeObject };
 
@@ -7,14 +7,14 @@ type Before = { stored: KubeObject; shown: KubeObject };
 export function withoutReflected(
   next: KubeObject,
   { stored, shown }: Before,
-  behaviour: Behaviour,
+  strategy: Strategy,
   warn: (text: string) => void,
 ): KubeObject {
-  if (!behaviour.reflects) return next;
+  if (!strategy.reflects) return next;
   const visit = (value: Json | undefined, path: string[]): Json | undefined => {
     const kept = valueAt(stored, path);
     if (value === undefined || value === kept) return value;
-    if (kept === undefined && behaviour.reflects?.(path)) {
+    if (kept === undefined && strategy.reflects?.(path)) {
       if (!jsonEqual(value, valueAt(shown, path))) {
         warn(`${formatPath(path)} was not stored: each cluster fills it in, and an update cannot add it to a template`);
       }

@@ -1,9 +1,9 @@
 import { listSome, type ObjectKey } from '@umbra/api';
 import { LRUCache } from 'lru-cache';
 import type { Fleet } from '../../../fleet/src/context.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import type { Template } from '../../../delivery/src/index/source.js';
-import type { Progress } from '../../../delivery/src/status/source-progress.js';
+import type { SourceProgress } from '../../../delivery/src/status/source-progress.js';
 
 /** A new leader does not repeat news that is older than this. */
 const OLD_NEWS_MS = 60_000;
@@ -17,15 +17,15 @@ export class Announcer {
     this.#fleet = fleet;
   }
 
-  /** `senders` is the progress of each that wants the template, and `clusters` are all that should have it. */
+  /** `sources` is the progress of each that wants the template, and `clusters` are all that should have it. */
   announce(
     { key, object, changedAt }: Template,
-    senders: readonly Progress[],
-    clusters: readonly FleetCluster[],
+    sources: readonly SourceProgress[],
+    clusters: readonly IndexedCluster[],
   ): void {
-    const { model, events } = this.#fleet;
+    const { index, events } = this.#fleet;
     const found = clusters.flatMap((cluster) =>
-      senders.flatMap(({ problems }) => {
+      sources.flatMap(({ problems }) => {
         const problem = problems.get(cluster.uid)?.get(key);
         return problem ? { cluster: cluster.name, ...problem } : [];
       }),
@@ -39,7 +39,7 @@ export class Announcer {
     this.#announced.set(key, message);
     if (before === message) return;
     if (stuck) return events.record(object, { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster });
-    const latest = Math.max(changedAt, ...senders.map(({ senderId }) => model.sender(senderId)?.changedAt ?? 0));
+    const latest = Math.max(changedAt, ...sources.map(({ sourceId }) => index.source(sourceId)?.changedAt ?? 0));
     if (before !== undefined || Date.now() - latest <= OLD_NEWS_MS)
       events.record(object, { type: 'Normal', reason: 'Delivered', message });
   }

@@ -10,7 +10,7 @@ function floodedFleet(looks) {
     },
   };
   const turns = { orders: { waiting: 0 }, reports };
-  return { cache: { revision: 1 }, model: { clusters: { size: 0 } }, presence: { tunnels: new Map() }, turns };
+  return { cache: { revision: 1 }, index: { clusters: { size: 0 } }, presence: { tunnels: new Map() }, turns };
 }
 
 it.each([

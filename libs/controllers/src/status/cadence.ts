@@ -22,7 +22,7 @@ export class Cadence {
     this.#fleet = fleet;
     this.#signal = signal;
     // The first pass reads every report, and would slow the agents that are about to reconnect.
-    this.#pauseMs = FIRST_PAUSE_MS_PER_CLUSTER * fleet.model.clusters.size;
+    this.#pauseMs = FIRST_PAUSE_MS_PER_CLUSTER * fleet.index.clusters.size;
   }
 
   /** Waits, and then runs `pass`, which says whether it failed. An urgent one does not wait for the fleet to calm. */

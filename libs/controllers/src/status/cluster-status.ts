@@ -2,7 +2,7 @@ import type { ClusterStatus, Facts } from '@umbra/api';
 import { withTransitionTimes } from '@umbra/interpreter';
 import { timestamp, type Condition } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 
 function readiness({ trouble, hold }: Facts): Condition {
   if (hold)
@@ -19,7 +19,7 @@ function readiness({ trouble, hold }: Facts): Condition {
 /** Conditions of other types, which administrators may add, are kept. */
 function write(
   { objects }: Fleet,
-  { record, uid }: FleetCluster,
+  { record, uid }: IndexedCluster,
   ready: Condition,
   fields: ClusterStatus,
 ): Promise<void> {
@@ -30,7 +30,7 @@ function write(
   });
 }
 
-export function writeConnected(fleet: Fleet, cluster: FleetCluster, facts: Facts): Promise<void> {
+export function writeConnected(fleet: Fleet, cluster: IndexedCluster, facts: Facts): Promise<void> {
   const { kubernetesVersion, agentVersion, nodes, readyNodes, hold } = facts;
   return write(fleet, cluster, readiness(facts), {
     kubernetesVersion,
@@ -56,10 +56,10 @@ export class AbsenceWatch {
   constructor(readonly fleet: Fleet) {}
 
   async check(): Promise<void> {
-    const { model, presence } = this.fleet;
+    const { index, presence } = this.fleet;
     const now = performance.now();
-    const lost: FleetCluster[] = [];
-    for (const cluster of model.clusters.all()) {
+    const lost: IndexedCluster[] = [];
+    for (const cluster of index.clusters.all()) {
       const { uid, status } = cluster;
       const known = status.lastContact !== undefined || !status.conditions?.length;
       if (known || presence.isConnected(uid)) this.#deadlines.delete(uid);

@@ -5,8 +5,8 @@ import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
-import type { Sender } from '../../../delivery/src/index/source.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
+import type { Source } from '../../../delivery/src/index/source.js';
 import { MultiMap } from '../../../delivery/src/index/multimap.js';
 import { KIND, storedKey } from '../../../delivery/src/schema.js';
 import { eachAtOnce } from '../../../runtime/src/work-queue.js';
@@ -21,7 +21,7 @@ function deliveryName(subscription: string, cluster: string): string {
   return `${short}.${cluster}`;
 }
 
-function newDelivery({ id, subscription }: Sender, cluster: FleetCluster): Stored {
+function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Stored {
   const {
     apiVersion,
     kind,
@@ -48,44 +48,44 @@ function newDelivery({ id, subscription }: Sender, cluster: FleetCluster): Store
 /** Keeps the stored Deliveries in step with what is worked out for them. */
 export class Deliveries {
   readonly #fleet: Fleet;
-  readonly #bySender = new MultiMap<string, string>();
+  readonly #bySource = new MultiMap<string, string>();
 
   constructor(fleet: Fleet) {
     this.#fleet = fleet;
     for (const { key, value } of fleet.cache.list<Stored>(collectionOf(KIND.delivery))) {
-      this.#bySender.add(value.object.metadata.labels?.[LABEL.subscription] ?? '', key);
+      this.#bySource.add(value.object.metadata.labels?.[LABEL.subscription] ?? '', key);
     }
   }
 
-  async write(sender: Sender, statuses: ReadonlyMap<FleetCluster, DeliveryStatus>): Promise<void> {
-    const { name, namespace } = sender.subscription.metadata;
+  async write(source: Source, statuses: ReadonlyMap<IndexedCluster, DeliveryStatus>): Promise<void> {
+    const { name, namespace } = source.subscription.metadata;
     const byKey = new Map(
       [...statuses].map((pair) => [
         storedKey(objectKey(KIND.delivery, namespace, deliveryName(name, pair[0].name))),
         pair,
       ]),
     );
-    await eachAtOnce(byKey, CONCURRENT_WRITES, ([key, [cluster, status]]) => this.#put(key, sender, cluster, status));
-    await this.remove(sender.id, (key) => !byKey.has(key));
+    await eachAtOnce(byKey, CONCURRENT_WRITES, ([key, [cluster, status]]) => this.#put(key, source, cluster, status));
+    await this.remove(source.id, (key) => !byKey.has(key));
   }
 
-  async remove(senderId: string, test: (key: string) => boolean = () => true): Promise<void> {
-    await eachAtOnce([...this.#bySender.get(senderId)].filter(test), CONCURRENT_WRITES, async (key) => {
+  async remove(sourceId: string, test: (key: string) => boolean = () => true): Promise<void> {
+    await eachAtOnce([...this.#bySource.get(sourceId)].filter(test), CONCURRENT_WRITES, async (key) => {
       await this.#fleet.cache.update<Stored>(key, (current) =>
-        current?.value.object.metadata.labels?.[LABEL.subscription] === senderId ? null : undefined,
+        current?.value.object.metadata.labels?.[LABEL.subscription] === sourceId ? null : undefined,
       );
-      this.#bySender.delete(senderId, key);
+      this.#bySource.delete(sourceId, key);
     });
   }
 
-  async #put(key: string, sender: Sender, cluster: FleetCluster, wanted: DeliveryStatus): Promise<void> {
+  async #put(key: string, source: Source, cluster: IndexedCluster, wanted: DeliveryStatus): Promise<void> {
     const { cache, pacer } = this.#fleet;
     const stored = cache.get<Stored>(key)?.value;
-    const own = stored?.object.metadata.labels?.[LABEL.subscription] === sender.id ? stored : undefined;
+    const own = stored?.object.metadata.labels?.[LABEL.subscription] === source.id ? stored : undefined;
     const status = withTransitionTimes(wanted, own?.observed?.status, timestamp());
     if (jsonEqual(status, own?.observed?.status)) return;
     await pacer.turn();
-    this.#bySender.add(sender.id, key);
-    await cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(sender, cluster)), observed: { status } }));
+    this.#bySource.add(source.id, key);
+    await cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(source, cluster)), observed: { status } }));
   }
 }

@@ -4,20 +4,20 @@ import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import type { Fleet, Term } from '../../../fleet/src/context.js';
-import { activeClusters, readAhead, Standing, targetClusters } from '../../../delivery/src/status/object-status.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
-import type { Sender } from '../../../delivery/src/index/source.js';
+import { activeClusters, readAhead, ObjectStatus, targetClusters } from '../../../delivery/src/status/object-status.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
+import type { Source } from '../../../delivery/src/index/source.js';
 import { parseReportKey, REPORTS, storedKey } from '../../../delivery/src/schema.js';
 import { eachAtOnce } from '../../../runtime/src/work-queue.js';
 import { Announcer } from './announcer.js';
 import { Cadence } from './cadence.js';
 import { Deliveries } from './deliveries.js';
 import { activeStatus, departingStatus } from '../../../delivery/src/status/delivery-status.js';
-import { Progress } from '../../../delivery/src/status/source-progress.js';
+import { SourceProgress } from '../../../delivery/src/status/source-progress.js';
 import { subscriptionStatus } from '../../../delivery/src/status/subscription-status.js';
 import { observedOf, showsFleetStatus } from '../../../delivery/src/status/template-status.js';
 
-type Summed = Map<FleetCluster, DeliveryStatus>;
+type Summed = Map<IndexedCluster, DeliveryStatus>;
 
 const CLUSTERS_PER_TURN = 100;
 /** Summing up a cluster sorts its problems, and in a first delivery every object is one. */
@@ -25,17 +25,17 @@ const PROBLEMS_PER_TURN = 5000;
 const MAX_PENDING_WRITES = 64;
 
 /** The leader's loop that turns reports into the status of templates, Subscriptions and Deliveries. */
-export class StatusKeeper {
+export class StatusController {
   readonly #fleet: Fleet;
   readonly #term: Term;
   readonly #deliveries: Deliveries;
   readonly #announcer: Announcer;
-  readonly #progress = new Map<string, Progress>();
-  /** The senders in whose progress each object is counted. */
+  readonly #progress = new Map<string, SourceProgress>();
+  /** The sources in whose progress each object is counted. */
   readonly #counted = new Map<ObjectKey, string[]>();
   #keys = new Set<ObjectKey>();
-  #senders = new Set<string>();
-  /** Senders whose wishes or ledger changed since this pass began, so that what it has counted may be out of date. */
+  #sources = new Set<string>();
+  /** Sources whose wishes or ledger changed since this pass began, so that what it has counted may be out of date. */
   #unsettled = new Set<string>();
   #wake: (() => void) | undefined;
 
@@ -53,67 +53,67 @@ export class StatusKeeper {
     // Subscribing builds every selection, which is no change, and must not make the first pass urgent.
     this.#unsettled.clear();
     while (!signal.aborted) {
-      if (this.#keys.size + this.#senders.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
+      if (this.#keys.size + this.#sources.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
       await cadence.run(
         () => this.#pass(),
-        () => [...this.#unsettled].some((senderId) => this.#claimsSuccess(senderId)),
+        () => [...this.#unsettled].some((sourceId) => this.#claimsSuccess(sourceId)),
       );
     }
   }
 
-  #storedStatus({ subscription }: Sender): SubscriptionStatus | undefined {
+  #storedStatus({ subscription }: Source): SubscriptionStatus | undefined {
     const record = this.#fleet.cache.get<ObjectRecord>(storedKey(keyOf(subscription)));
     return record?.value.observed?.status;
   }
 
   /** Someone may be waiting on such a status, so it is soon taken back when a change makes it untrue. */
-  #claimsSuccess(senderId: string): boolean {
-    const sender = this.#fleet.model.sender(senderId);
-    const conditions = (sender && this.#storedStatus(sender)?.conditions) ?? [];
+  #claimsSuccess(sourceId: string): boolean {
+    const source = this.#fleet.index.source(sourceId);
+    const conditions = (source && this.#storedStatus(source)?.conditions) ?? [];
     return conditions.some(({ type, status }) => type === 'Applied' && status === 'True');
   }
 
   #subscribe(): void {
-    const { model, cache, metrics } = this.#fleet;
+    const { index, cache, metrics } = this.#fleet;
     const { signal } = this.#term;
-    metrics.queue('status', () => this.#keys.size + this.#senders.size);
-    const changed = (senderId: string, keys: Iterable<ObjectKey> = []): void => {
-      this.#unsettled.add(senderId);
-      this.#mark([senderId], keys);
+    metrics.queue('status', () => this.#keys.size + this.#sources.size);
+    const changed = (sourceId: string, keys: Iterable<ObjectKey> = []): void => {
+      this.#unsettled.add(sourceId);
+      this.#mark([sourceId], keys);
     };
-    model.listen(
+    index.listen(
       {
-        orders: (keys, _clusters, senderId) => changed(senderId, keys),
+        orders: (keys, _clusters, sourceId) => changed(sourceId, keys),
         wishes: changed,
-        reachability: (uid) => this.#mark(model.ledgers.seating(uid), []),
+        reachability: (uid) => this.#mark(index.ledgers.boundTo(uid), []),
       },
       signal,
     );
     const stop = cache.onChange(({ collection, key: stored }) => {
       if (!collection.startsWith(REPORTS)) return;
       const { key } = parseReportKey(stored);
-      this.#mark(model.ledgers.holding(key), [key]);
+      this.#mark(index.ledgers.holding(key), [key]);
     });
     signal.addEventListener('abort', () => {
       stop();
       this.#wake?.();
     });
-    for (const { id } of model.senders()) this.#mark([id], model.selections.get(id)?.wanted.keys() ?? []);
+    for (const { id } of index.sources()) this.#mark([id], index.selections.get(id)?.wanted.keys() ?? []);
     // These may have lost their last Subscription just as the last leader stopped.
-    this.#mark([], model.templates.observed());
+    this.#mark([], index.templates.observed());
   }
 
-  #mark(senders: Iterable<string>, keys: Iterable<ObjectKey>): void {
-    for (const senderId of senders) this.#senders.add(senderId);
+  #mark(sources: Iterable<string>, keys: Iterable<ObjectKey>): void {
+    for (const sourceId of sources) this.#sources.add(sourceId);
     for (const key of keys) this.#keys.add(key);
     this.#wake?.();
   }
 
   /** Says whether any write failed. What did is marked again. */
   async #pass(): Promise<boolean> {
-    this.#fleet.model.selections.settle();
-    const [keys, senders] = [this.#keys, this.#senders];
-    [this.#keys, this.#senders, this.#unsettled] = [new Set(), new Set(), new Set()];
+    this.#fleet.index.selections.settle();
+    const [keys, sources] = [this.#keys, this.#sources];
+    [this.#keys, this.#sources, this.#unsettled] = [new Set(), new Set(), new Set()];
     let failed = false;
     const each = <T>(items: Iterable<T>, work: (item: T) => Promise<void>, again: (item: T) => void): Promise<void> =>
       eachAtOnce(items, MAX_PENDING_WRITES, (item) =>
@@ -127,17 +127,17 @@ export class StatusKeeper {
       keys,
       async (key) => {
         await this.#readReports(key);
-        await this.#inTurn(() => this.#evaluate(key, senders));
+        await this.#inTurn(() => this.#evaluate(key, sources));
       },
       (key) => this.#mark([], [key]),
     );
     await each(
-      senders,
-      async (senderId) => {
-        const ahead = await this.#sumUpAhead(senderId);
-        await this.#inTurn(() => this.#report(senderId, ahead));
+      sources,
+      async (sourceId) => {
+        const ahead = await this.#sumUpAhead(sourceId);
+        await this.#inTurn(() => this.#report(sourceId, ahead));
       },
-      (senderId) => this.#mark([senderId], []),
+      (sourceId) => this.#mark([sourceId], []),
     );
     return failed;
   }
@@ -156,47 +156,47 @@ export class StatusKeeper {
 
   /** Parsing a large fleet's reports is most of the work of evaluating an object. */
   #readReports(key: ObjectKey): Promise<void> {
-    const { model } = this.#fleet;
-    const uids = [...model.ledgers.holding(key)].flatMap((senderId) => model.ledgers.clusters(senderId));
-    return this.#ahead(uids, (uid) => readAhead(model, key, uid));
+    const { index } = this.#fleet;
+    const uids = [...index.ledgers.holding(key)].flatMap((sourceId) => index.ledgers.clusters(sourceId));
+    return this.#ahead(uids, (uid) => readAhead(index, key, uid));
   }
 
-  async #evaluate(key: ObjectKey, senders: Set<string>): Promise<void> {
-    const { model, cache, objects, pacer } = this.#fleet;
-    const template = model.templates.get(key);
-    const wanting = model.selections.wanting(key);
-    for (const senderId of this.#counted.get(key) ?? [])
-      if (!wanting.includes(senderId)) this.#progress.get(senderId)?.forget(key);
+  async #evaluate(key: ObjectKey, sources: Set<string>): Promise<void> {
+    const { index, cache, objects, pacer } = this.#fleet;
+    const template = index.templates.get(key);
+    const wanting = index.selections.wanting(key);
+    for (const sourceId of this.#counted.get(key) ?? [])
+      if (!wanting.includes(sourceId)) this.#progress.get(sourceId)?.forget(key);
     if (wanting.length > 0) this.#counted.set(key, wanting);
     else this.#counted.delete(key);
     const record = cache.get<ObjectRecord>(storedKey(key))?.value;
     if (!template || !record) return;
 
-    const standings = new Map(
-      targetClusters(model, key).map((cluster) => [cluster, new Standing(model, key, cluster)]),
+    const statuses = new Map(
+      targetClusters(index, key).map((cluster) => [cluster, new ObjectStatus(index, key, cluster)]),
     );
-    for (const senderId of wanting) {
-      const progress = this.#progress.get(senderId) ?? new Progress(senderId);
-      const own = activeClusters(model, senderId).sort(byName);
+    for (const sourceId of wanting) {
+      const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
+      const own = activeClusters(index, sourceId).sort(byName);
       progress.note(
         template,
-        own.length === standings.size
-          ? standings
-          : new Map(own.map((cluster) => [cluster, standings.get(cluster) as Standing])),
+        own.length === statuses.size
+          ? statuses
+          : new Map(own.map((cluster) => [cluster, statuses.get(cluster) as ObjectStatus])),
       );
-      this.#progress.set(senderId, progress);
-      senders.add(senderId);
+      this.#progress.set(sourceId, progress);
+      sources.add(sourceId);
     }
     this.#announcer.announce(
       template,
-      wanting.flatMap((senderId) => this.#progress.get(senderId) ?? []),
-      [...standings.keys()],
+      wanting.flatMap((sourceId) => this.#progress.get(sourceId) ?? []),
+      [...statuses.keys()],
     );
 
-    if (!showsFleetStatus(model.kinds.byGroupKind(parseKey(key).groupKind))) return;
+    if (!showsFleetStatus(index.kinds.byGroupKind(parseKey(key).groupKind))) return;
     const observed = observedOf(
       template.object,
-      [...standings.values()].map(({ target }) => target),
+      [...statuses.values()].map(({ target }) => target),
       record.observed,
     );
     if (jsonEqual(observed, record.observed)) return;
@@ -205,50 +205,50 @@ export class StatusKeeper {
     await objects.observe(storedKey(key), template.object.metadata.uid ?? '', () => observed);
   }
 
-  #sumUp(senderId: string, cluster: FleetCluster): DeliveryStatus {
-    const objects = this.#fleet.model.selections.get(senderId)?.wanted.size ?? 0;
-    return activeStatus(cluster, objects, this.#progress.get(senderId)?.problems.get(cluster.uid));
+  #sumUp(sourceId: string, cluster: IndexedCluster): DeliveryStatus {
+    const objects = this.#fleet.index.selections.get(sourceId)?.wanted.size ?? 0;
+    return activeStatus(cluster, objects, this.#progress.get(sourceId)?.problems.get(cluster.uid));
   }
 
   /** A cluster that changes meanwhile is another key, and so is summed up again. */
-  async #sumUpAhead(senderId: string): Promise<Summed> {
-    const { model } = this.#fleet;
+  async #sumUpAhead(sourceId: string): Promise<Summed> {
+    const { index } = this.#fleet;
     const ahead: Summed = new Map();
-    const clusters = model.sender(senderId)?.access ? [] : activeClusters(model, senderId);
-    const most = this.#progress.get(senderId)?.mostProblems ?? 0;
+    const clusters = index.source(sourceId)?.access ? [] : activeClusters(index, sourceId);
+    const most = this.#progress.get(sourceId)?.mostProblems ?? 0;
     const perTurn = Math.min(CLUSTERS_PER_TURN, Math.ceil(PROBLEMS_PER_TURN / most));
-    await this.#ahead(clusters, (cluster) => ahead.set(cluster, this.#sumUp(senderId, cluster)), perTurn);
+    await this.#ahead(clusters, (cluster) => ahead.set(cluster, this.#sumUp(sourceId, cluster)), perTurn);
     return ahead;
   }
 
-  async #report(senderId: string, ahead: Summed): Promise<void> {
-    const { model } = this.#fleet;
-    const sender = model.sender(senderId);
-    const ledger = model.ledgers.get(senderId);
-    if (!sender) this.#progress.delete(senderId);
-    if (!sender) return this.#deliveries.remove(senderId);
-    if (sender.access || !ledger || ledger.basis !== sender.changedAt) return;
+  async #report(sourceId: string, ahead: Summed): Promise<void> {
+    const { index } = this.#fleet;
+    const source = index.source(sourceId);
+    const ledger = index.ledgers.get(sourceId);
+    if (!source) this.#progress.delete(sourceId);
+    if (!source) return this.#deliveries.remove(sourceId);
+    if (source.access || !ledger || ledger.basis !== source.changedAt) return;
 
-    const progress = this.#progress.get(senderId) ?? new Progress(senderId);
+    const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
     const deliveries: Summed = new Map();
     for (const [uid, { state }] of Object.entries(ledger.seats)) {
-      const cluster = model.clusters.get(uid);
+      const cluster = index.clusters.get(uid);
       if (!cluster) continue;
-      if (state) deliveries.set(cluster, departingStatus(model, senderId, cluster, state));
-      else deliveries.set(cluster, ahead.get(cluster) ?? this.#sumUp(senderId, cluster));
+      if (state) deliveries.set(cluster, departingStatus(index, sourceId, cluster, state));
+      else deliveries.set(cluster, ahead.get(cluster) ?? this.#sumUp(sourceId, cluster));
     }
-    const status = subscriptionStatus({ model, sender, ledger, progress, deliveries });
+    const status = subscriptionStatus({ index, source, ledger, progress, deliveries });
     // What changed during this pass has not been counted, so no success is claimed before the next.
-    if (this.#unsettled.has(senderId) && status.completedReleases) return;
+    if (this.#unsettled.has(sourceId) && status.completedReleases) return;
     this.#term.assertLeading();
-    await this.#deliveries.write(sender, deliveries);
-    await this.#writeSubscription(sender, status);
+    await this.#deliveries.write(source, deliveries);
+    await this.#writeSubscription(source, status);
   }
 
-  async #writeSubscription(sender: Sender, wanted: SubscriptionStatus): Promise<void> {
+  async #writeSubscription(source: Source, wanted: SubscriptionStatus): Promise<void> {
     const { objects, pacer, events } = this.#fleet;
-    const { id, subscription } = sender;
-    const before = this.#storedStatus(sender);
+    const { id, subscription } = source;
+    const before = this.#storedStatus(source);
     const status = withTransitionTimes(wanted, before, timestamp());
     if (jsonEqual(status, before)) return;
     await pacer.turn();

@@ -1,7 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
 import type { CacheChange, Cached } from '@umbra/apiserver';
 import { MultiMap } from './multimap.js';
-import { BOUND, parseReportKey, type Records, type StoredBound } from '../schema.js';
+import { BOUND, parseReportKey, type StoreView, type StoredBound } from '../schema.js';
 
 type Stored = Cached<StoredBound>;
 
@@ -11,7 +11,7 @@ export class BoundIndex {
   readonly byCluster = new MultiMap<string, Stored>();
   readonly byKey = new MultiMap<ObjectKey, Stored>();
 
-  constructor(records: Records) {
+  constructor(records: StoreView) {
     for (const collection of records.collections()) {
       if (collection.startsWith(BOUND))
         for (const record of records.list<StoredBound>(collection)) this.#index(record, 'add');

@@ -1,16 +1,16 @@
 import type { Cluster, ClusterStatus } from '@umbra/api';
 import type { Cached, ObjectRecord } from '@umbra/apiserver';
 import { jsonEqual } from '@umbra/kube';
-import type { Member } from '@umbra/placement';
+import type { ClusterInfo } from '@umbra/placement';
 
-export type FleetCluster = Member & {
+export type IndexedCluster = ClusterInfo & {
   record: Cached<ObjectRecord<Cluster>>;
   status: ClusterStatus;
   /** Since when its agent has not been Ready, in epoch milliseconds. */
   downSince: number | undefined;
 };
 
-function toCluster(record: Cached<ObjectRecord<Cluster>>): FleetCluster {
+function toCluster(record: Cached<ObjectRecord<Cluster>>): IndexedCluster {
   const { metadata, spec } = record.value.object;
   const { uid = '', name, labels = {}, creationTimestamp = '' } = metadata;
   const status = (record.value.observed?.status ?? {}) as ClusterStatus;
@@ -29,16 +29,16 @@ function toCluster(record: Cached<ObjectRecord<Cluster>>): FleetCluster {
   };
 }
 
-export function isPlacedAlike(a: FleetCluster | undefined, b: FleetCluster | undefined): boolean {
-  const facts = (cluster: FleetCluster | undefined): Parameters<typeof jsonEqual>[0] =>
+export function isPlacedAlike(a: IndexedCluster | undefined, b: IndexedCluster | undefined): boolean {
+  const facts = (cluster: IndexedCluster | undefined): Parameters<typeof jsonEqual>[0] =>
     cluster && [cluster.uid, cluster.labels, cluster.taints, cluster.namespace];
   return jsonEqual(facts(a), facts(b));
 }
 
 export class Clusters {
-  readonly #byUid = new Map<string, FleetCluster>();
-  readonly #byName = new Map<string, FleetCluster>();
-  readonly #byId = new Map<string, FleetCluster>();
+  readonly #byUid = new Map<string, IndexedCluster>();
+  readonly #byName = new Map<string, IndexedCluster>();
+  readonly #byId = new Map<string, IndexedCluster>();
   /** Rises whenever a cluster comes, goes or is relabelled. */
   version = 0;
 
@@ -46,23 +46,23 @@ export class Clusters {
     return this.#byUid.size;
   }
 
-  all(): IterableIterator<FleetCluster> {
+  all(): IterableIterator<IndexedCluster> {
     return this.#byUid.values();
   }
 
-  get(uid: string): FleetCluster | undefined {
+  get(uid: string): IndexedCluster | undefined {
     return this.#byUid.get(uid);
   }
 
   /** No name has the form of an ID, so the two cannot be confused. */
-  find(nameOrId: string): FleetCluster | undefined {
+  find(nameOrId: string): IndexedCluster | undefined {
     return this.#byName.get(nameOrId) ?? this.#byId.get(nameOrId);
   }
 
   set(
     name: string,
     record: Cached<ObjectRecord<Cluster>> | undefined,
-  ): { before?: FleetCluster; after?: FleetCluster } {
+  ): { before?: IndexedCluster; after?: IndexedCluster } {
     const before = this.#byName.get(name);
     const after = record && toCluster(record);
     if (before) {

@@ -11,25 +11,25 @@ import {
   LEDGERS,
   parseEntryKey,
   REPORTS,
-  type Entry,
+  type LedgerEntry,
   type Ledger,
-  type Records,
+  type StoreView,
 } from '../schema.js';
 import { Clusters, isPlacedAlike } from './clusters.js';
-import { accessSenders, lapsedAccessSender } from '../../../access/src/grant-rbac.js';
+import { accessSources, lapsedAccessSource } from '../../../access/src/grant-rbac.js';
 import { Ledgers } from './ledgers.js';
 import { Overrides, type OverrideRecord } from './overrides.js';
 import { Readings } from './readings.js';
 import { Selections } from './selections.js';
-import { senderOf, type Sender } from './source.js';
+import { sourceOf, type Source } from './source.js';
 import { Templates } from './templates.js';
 
 /** Listeners are called in the middle of a change, so they may only note what to look at later. */
 export interface ModelListener {
   /** The orders for these objects in these clusters may differ now. */
-  orders?(keys: readonly ObjectKey[], clusterUids: readonly string[], senderId: string): void;
-  /** What a sender wants may differ now: for these objects or, without them, in every way. */
-  wishes?(senderId: string, keys?: readonly ObjectKey[]): void;
+  orders?(keys: readonly ObjectKey[], clusterUids: readonly string[], sourceId: string): void;
+  /** What a source wants may differ now: for these objects or, without them, in every way. */
+  wishes?(sourceId: string, keys?: readonly ObjectKey[]): void;
   /** A cluster became reachable or unreachable. */
   reachability?(clusterUid: string): void;
   interpreters?(): void;
@@ -50,39 +50,39 @@ export class Model {
   readonly overrides: Overrides;
   readonly selections = new Selections({
     catalogue: () => this,
-    onChange: (senderId, keys) => this.#wishesChanged(senderId, keys),
+    onChange: (sourceId, keys) => this.#wishesChanged(sourceId, keys),
   });
   interpreters = new Interpreters([]);
   readings = new Readings(this.interpreters);
   #authorizer = new Authorizer([], 0);
-  readonly #senders = new Map<string, Sender>();
+  readonly #sources = new Map<string, Source>();
   readonly #listeners = new Set<ModelListener>();
 
   constructor(
-    readonly records: Records,
+    readonly stored: StoreView,
     readonly kinds: Kinds,
   ) {
-    this.templates = new Templates(records);
-    this.ledgers = new Ledgers(records);
-    this.overrides = new Overrides(records);
-    for (const record of this.#stored<Cluster>(KIND.cluster))
+    this.templates = new Templates(stored);
+    this.ledgers = new Ledgers(stored);
+    this.overrides = new Overrides(stored);
+    for (const record of this.#objects<Cluster>(KIND.cluster))
       this.clusters.set(record.value.object.metadata.name, record);
     this.#loadInterpreters();
     this.#loadGrants();
-    for (const { value } of this.#stored<Subscription>(KIND.subscription))
-      this.#setSender(value.object.metadata.uid ?? '', senderOf(value));
+    for (const { value } of this.#objects<Subscription>(KIND.subscription))
+      this.#setSource(value.object.metadata.uid ?? '', sourceOf(value));
   }
 
   get authorizer(): Authorizer {
     return this.#authorizer;
   }
 
-  sender(id: string): Sender | undefined {
-    return this.#senders.get(id) ?? lapsedAccessSender(id);
+  source(id: string): Source | undefined {
+    return this.#sources.get(id) ?? lapsedAccessSource(id);
   }
 
-  senders(): IterableIterator<Sender> {
-    return this.#senders.values();
+  sources(): IterableIterator<Source> {
+    return this.#sources.values();
   }
 
   listen(listener: ModelListener, signal: AbortSignal): void {
@@ -100,7 +100,8 @@ export class Model {
     if (collection.startsWith(REPORTS)) return previous && this.readings.forget(previous);
     if (collection === LEDGERS)
       return this.#ledgerChanged(key.slice(LEDGERS.length + 1), current?.value as Ledger | undefined);
-    if (collection === ENTRIES) return this.#entryChanged(parseEntryKey(key), current?.value as Entry | undefined);
+    if (collection === ENTRIES)
+      return this.#entryChanged(parseEntryKey(key), current?.value as LedgerEntry | undefined);
     if (!collection.startsWith(OBJECTS)) return;
     const groupKind = collection.slice(OBJECTS.length);
     if (groupKind === KIND.cluster) this.#clusterChanged(change as CacheChange<ObjectRecord<Cluster>>);
@@ -108,8 +109,8 @@ export class Model {
       this.#authored(groupKind, change as CacheChange<ObjectRecord>);
   }
 
-  #stored<T extends KubeObject>(groupKind: string): Cached<ObjectRecord<T>>[] {
-    return [...this.records.list<ObjectRecord<T>>(collectionOf(groupKind))];
+  #objects<T extends KubeObject>(groupKind: string): Cached<ObjectRecord<T>>[] {
+    return [...this.stored.list<ObjectRecord<T>>(collectionOf(groupKind))];
   }
 
   #authored(groupKind: string, { key, previous, current }: CacheChange<ObjectRecord>): void {
@@ -118,13 +119,13 @@ export class Model {
     } else if (groupKind === KIND.interpreter) {
       this.#loadInterpreters();
     } else if (groupKind === KIND.subscription) {
-      const sender = current && senderOf(current.value as ObjectRecord<Subscription>);
+      const source = current && sourceOf(current.value as ObjectRecord<Subscription>);
       const formerId = previous?.value.object.metadata.uid;
-      if (formerId && formerId !== sender?.id) this.#setSender(formerId, undefined);
-      if (sender) this.#setSender(sender.id, sender);
+      if (formerId && formerId !== source?.id) this.#setSource(formerId, undefined);
+      if (source) this.#setSource(source.id, source);
     } else if (groupKind === KIND.localization || groupKind === KIND.globalization) {
       for (const affected of this.overrides.set(key, current?.value as OverrideRecord | undefined)) {
-        for (const senderId of this.ledgers.holding(affected)) this.#wishesChanged(senderId, [affected]);
+        for (const sourceId of this.ledgers.holding(affected)) this.#wishesChanged(sourceId, [affected]);
       }
     } else if (isTemplateKind(groupKind)) {
       this.templates.refresh(key.slice(OBJECTS.length));
@@ -135,33 +136,33 @@ export class Model {
   }
 
   #loadInterpreters(): void {
-    const sorted = this.#stored<Interpreter>(KIND.interpreter).sort((a, b) => (a.key < b.key ? -1 : 1));
+    const sorted = this.#objects<Interpreter>(KIND.interpreter).sort((a, b) => (a.key < b.key ? -1 : 1));
     this.interpreters = new Interpreters(sorted.map(({ value }) => value.object.spec));
     this.readings = new Readings(this.interpreters);
     this.selections.invalidateAll();
-    for (const { id } of this.#senders.values()) this.#everythingChanged(id);
+    for (const { id } of this.#sources.values()) this.#everythingChanged(id);
     for (const listener of this.#listeners) listener.interpreters?.();
   }
 
   #loadGrants(): void {
     this.#authorizer = new Authorizer(
-      this.#stored<Grant>(KIND.grant).map(({ value }) => value.object),
+      this.#objects<Grant>(KIND.grant).map(({ value }) => value.object),
       Date.now(),
     );
-    const current = new Map(accessSenders(this.#authorizer.grants).map((access) => [access.sender.id, access]));
+    const current = new Map(accessSources(this.#authorizer.grants).map((access) => [access.source.id, access]));
     this.templates.setSynthetic([...current.values()].flatMap(({ templates }) => templates));
-    for (const { id, access } of this.#senders.values()) {
+    for (const { id, access } of this.#sources.values()) {
       if (!access) this.#everythingChanged(id);
-      else if (!current.has(id)) this.#setSender(id, undefined);
+      else if (!current.has(id)) this.#setSource(id, undefined);
     }
-    for (const [id, { sender }] of current)
-      if (this.#senders.get(id)?.changedAt !== sender.changedAt) this.#setSender(id, sender);
+    for (const [id, { source }] of current)
+      if (this.#sources.get(id)?.changedAt !== source.changedAt) this.#setSource(id, source);
   }
 
-  #setSender(id: string, sender: Sender | undefined): void {
-    if (sender) this.#senders.set(id, sender);
-    else this.#senders.delete(id);
-    this.selections.set(id, sender?.subscription);
+  #setSource(id: string, source: Source | undefined): void {
+    if (source) this.#sources.set(id, source);
+    else this.#sources.delete(id);
+    this.selections.set(id, source?.subscription);
     this.#everythingChanged(id);
   }
 
@@ -171,47 +172,47 @@ export class Model {
       for (const listener of this.#listeners) listener.reachability?.(after.uid);
     if (isPlacedAlike(before, after)) return;
     const uids = [before, after].flatMap((cluster) => cluster?.uid ?? []);
-    const affected = new Set(uids.flatMap((uid) => [...this.ledgers.seating(uid)]));
+    const affected = new Set(uids.flatMap((uid) => [...this.ledgers.boundTo(uid)]));
     for (const id of affected) this.#ordersChanged(id, [...this.ledgers.entries(id).keys()], uids);
-    for (const { id, subscription } of this.#senders.values()) {
+    for (const { id, subscription } of this.#sources.values()) {
       if ([before, after].some((cluster) => cluster && selects(subscription.spec, cluster))) affected.add(id);
     }
     for (const id of affected) for (const listener of this.#listeners) listener.wishes?.(id);
   }
 
-  #ledgerChanged(senderId: string, after: Ledger | undefined): void {
-    const before = this.ledgers.get(senderId);
-    this.ledgers.setLedger(senderId, after);
+  #ledgerChanged(sourceId: string, after: Ledger | undefined): void {
+    const before = this.ledgers.get(sourceId);
+    this.ledgers.setLedger(sourceId, after);
     const everywhere = before?.basis !== after?.basis || !jsonEqual(before?.rollout, after?.rollout);
     const uids = Object.keys({ ...before?.seats, ...after?.seats }).filter(
       (uid) => everywhere || !jsonEqual(before?.seats[uid], after?.seats[uid]),
     );
-    this.#ordersChanged(senderId, [...this.ledgers.entries(senderId).keys()], uids);
+    this.#ordersChanged(sourceId, [...this.ledgers.entries(sourceId).keys()], uids);
   }
 
-  #entryChanged({ senderId, key }: { senderId: string; key: ObjectKey }, entry: Entry | undefined): void {
-    this.ledgers.setEntry(senderId, key, entry);
-    this.#ordersChanged(senderId, [key]);
+  #entryChanged({ sourceId, key }: { sourceId: string; key: ObjectKey }, entry: LedgerEntry | undefined): void {
+    this.ledgers.setEntry(sourceId, key, entry);
+    this.#ordersChanged(sourceId, [key]);
   }
 
-  #everythingChanged(senderId: string): void {
-    this.#ordersChanged(senderId, [...this.ledgers.entries(senderId).keys()]);
-    for (const listener of this.#listeners) listener.wishes?.(senderId);
+  #everythingChanged(sourceId: string): void {
+    this.#ordersChanged(sourceId, [...this.ledgers.entries(sourceId).keys()]);
+    for (const listener of this.#listeners) listener.wishes?.(sourceId);
   }
 
-  #wishesChanged(senderId: string, keys: readonly ObjectKey[]): void {
-    const entries = this.ledgers.entries(senderId);
-    if (keys.length > 0 && this.#senders.get(senderId)?.subscription.spec.rollout) {
+  #wishesChanged(sourceId: string, keys: readonly ObjectKey[]): void {
+    const entries = this.ledgers.entries(sourceId);
+    if (keys.length > 0 && this.#sources.get(sourceId)?.subscription.spec.rollout) {
       // Any change starts a new rollout, which holds every object in the later waves.
-      this.#ordersChanged(senderId, [...entries.keys()]);
+      this.#ordersChanged(sourceId, [...entries.keys()]);
     } else if (keys.length > 0) {
-      const waiting = [...this.ledgers.removing(senderId)].filter((key) => entries.get(key)?.via !== undefined);
-      this.#ordersChanged(senderId, [...keys.filter((key) => entries.has(key)), ...waiting]);
+      const waiting = [...this.ledgers.removing(sourceId)].filter((key) => entries.get(key)?.via !== undefined);
+      this.#ordersChanged(sourceId, [...keys.filter((key) => entries.has(key)), ...waiting]);
     }
-    for (const listener of this.#listeners) listener.wishes?.(senderId, keys);
+    for (const listener of this.#listeners) listener.wishes?.(sourceId, keys);
   }
 
-  #ordersChanged(senderId: string, keys: readonly ObjectKey[], clusterUids = this.ledgers.clusters(senderId)): void {
-    for (const listener of this.#listeners) listener.orders?.(keys, clusterUids, senderId);
+  #ordersChanged(sourceId: string, keys: readonly ObjectKey[], clusterUids = this.ledgers.clusters(sourceId)): void {
+    for (const listener of this.#listeners) listener.orders?.(keys, clusterUids, sourceId);
   }
 }

@@ -1,23 +1,23 @@
 import type { ObjectKey } from '@umbra/api';
 import { MultiMap } from './multimap.js';
-import { ENTRIES, LEDGERS, parseEntryKey, type Entry, type Ledger, type Records } from '../schema.js';
+import { ENTRIES, LEDGERS, parseEntryKey, type LedgerEntry, type Ledger, type StoreView } from '../schema.js';
 
-const NO_ENTRIES: ReadonlyMap<ObjectKey, Entry> = new Map();
+const NO_ENTRIES: ReadonlyMap<ObjectKey, LedgerEntry> = new Map();
 
 /** The stored ledgers, indexed by object and by cluster. */
 export class Ledgers {
   readonly #ledgers = new Map<string, Ledger>();
-  readonly #seated = new Map<string, readonly string[]>();
-  readonly #entries = new Map<string, Map<ObjectKey, Entry>>();
+  readonly #boundClusters = new Map<string, readonly string[]>();
+  readonly #entries = new Map<string, Map<ObjectKey, LedgerEntry>>();
   readonly #byObject = new MultiMap<ObjectKey, string>();
   readonly #byCluster = new MultiMap<string, string>();
   readonly #removing = new MultiMap<string, ObjectKey>();
 
-  constructor(records: Records) {
+  constructor(records: StoreView) {
     for (const { key, value } of records.list<Ledger>(LEDGERS)) this.setLedger(key.slice(LEDGERS.length + 1), value);
-    for (const { key: stored, value } of records.list<Entry>(ENTRIES)) {
-      const { senderId, key } = parseEntryKey(stored);
-      this.setEntry(senderId, key, value);
+    for (const { key: stored, value } of records.list<LedgerEntry>(ENTRIES)) {
+      const { sourceId, key } = parseEntryKey(stored);
+      this.setEntry(sourceId, key, value);
     }
   }
 
@@ -25,60 +25,60 @@ export class Ledgers {
     return new Set([...this.#ledgers.keys(), ...this.#entries.keys()]);
   }
 
-  get(senderId: string): Ledger | undefined {
-    return this.#ledgers.get(senderId);
+  get(sourceId: string): Ledger | undefined {
+    return this.#ledgers.get(sourceId);
   }
 
-  clusters(senderId: string): readonly string[] {
-    return this.#seated.get(senderId) ?? [];
+  clusters(sourceId: string): readonly string[] {
+    return this.#boundClusters.get(sourceId) ?? [];
   }
 
-  entries(senderId: string): ReadonlyMap<ObjectKey, Entry> {
-    return this.#entries.get(senderId) ?? NO_ENTRIES;
+  entries(sourceId: string): ReadonlyMap<ObjectKey, LedgerEntry> {
+    return this.#entries.get(sourceId) ?? NO_ENTRIES;
   }
 
   /** The keys of the entries that are marked for removal. */
-  removing(senderId: string): ReadonlySet<ObjectKey> {
-    return this.#removing.get(senderId);
+  removing(sourceId: string): ReadonlySet<ObjectKey> {
+    return this.#removing.get(sourceId);
   }
 
-  /** The senders that have an entry for an object. */
+  /** The sources that have an entry for an object. */
   holding(key: ObjectKey): ReadonlySet<string> {
     return this.#byObject.get(key);
   }
 
-  /** The senders that have a seat for a cluster. */
-  seating(clusterUid: string): ReadonlySet<string> {
+  /** The sources that have a binding for a cluster. */
+  boundTo(clusterUid: string): ReadonlySet<string> {
     return this.#byCluster.get(clusterUid);
   }
 
-  /** The senders whose ledgers say that an object may be in a cluster. */
+  /** The sources whose ledgers say that an object may be in a cluster. */
   covering(key: ObjectKey, clusterUid: string): string[] {
-    const [holding, seating] = [this.holding(key), this.seating(clusterUid)];
-    const [few, many] = holding.size < seating.size ? [holding, seating] : [seating, holding];
-    return [...few].filter((senderId) => many.has(senderId));
+    const [holding, boundTo] = [this.holding(key), this.boundTo(clusterUid)];
+    const [few, many] = holding.size < boundTo.size ? [holding, boundTo] : [boundTo, holding];
+    return [...few].filter((sourceId) => many.has(sourceId));
   }
 
   keysFor(clusterUid: string): Set<ObjectKey> {
-    return new Set([...this.seating(clusterUid)].flatMap((senderId) => [...this.entries(senderId).keys()]));
+    return new Set([...this.boundTo(clusterUid)].flatMap((sourceId) => [...this.entries(sourceId).keys()]));
   }
 
-  setLedger(senderId: string, ledger: Ledger | undefined): void {
-    for (const uid of this.clusters(senderId)) if (!ledger?.seats[uid]) this.#byCluster.delete(uid, senderId);
-    if (ledger) this.#ledgers.set(senderId, ledger);
-    else this.#ledgers.delete(senderId);
-    if (ledger) this.#seated.set(senderId, Object.keys(ledger.seats));
-    else this.#seated.delete(senderId);
-    for (const uid of this.clusters(senderId)) this.#byCluster.add(uid, senderId);
+  setLedger(sourceId: string, ledger: Ledger | undefined): void {
+    for (const uid of this.clusters(sourceId)) if (!ledger?.seats[uid]) this.#byCluster.delete(uid, sourceId);
+    if (ledger) this.#ledgers.set(sourceId, ledger);
+    else this.#ledgers.delete(sourceId);
+    if (ledger) this.#boundClusters.set(sourceId, Object.keys(ledger.seats));
+    else this.#boundClusters.delete(sourceId);
+    for (const uid of this.clusters(sourceId)) this.#byCluster.add(uid, sourceId);
   }
 
-  setEntry(senderId: string, key: ObjectKey, entry: Entry | undefined): void {
-    const entries = this.#entries.get(senderId) ?? new Map<ObjectKey, Entry>();
+  setEntry(sourceId: string, key: ObjectKey, entry: LedgerEntry | undefined): void {
+    const entries = this.#entries.get(sourceId) ?? new Map<ObjectKey, LedgerEntry>();
     if (entry) entries.set(key, entry);
     else entries.delete(key);
-    if (entries.size > 0) this.#entries.set(senderId, entries);
-    else this.#entries.delete(senderId);
-    this.#byObject[entry ? 'add' : 'delete'](key, senderId);
-    this.#removing[entry?.removeAt === undefined ? 'delete' : 'add'](senderId, key);
+    if (entries.size > 0) this.#entries.set(sourceId, entries);
+    else this.#entries.delete(sourceId);
+    this.#byObject[entry ? 'add' : 'delete'](key, sourceId);
+    this.#removing[entry?.removeAt === undefined ? 'delete' : 'add'](sourceId, key);
   }
 }

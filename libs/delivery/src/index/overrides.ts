@@ -1,9 +1,9 @@
 import { objectKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
 import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import { groupKindOf, matchesLabelSelector } from '@umbra/kube';
-import { versionInEffect, type Member, type OverrideVersion } from '@umbra/placement';
+import { versionInEffect, type ClusterInfo, type OverrideVersion } from '@umbra/placement';
 import { MultiMap } from './multimap.js';
-import { KIND, type Records } from '../schema.js';
+import { KIND, type StoreView } from '../schema.js';
 
 export type OverrideNotes = { createdAt: number; versions: OverrideVersion[] };
 export type OverrideRecord = ObjectRecord<Override>;
@@ -17,7 +17,7 @@ export function feedKeyOf({ feed }: OverrideSpec): ObjectKey | undefined {
 export function targets(
   { kind, metadata }: Override,
   { clusterAffinity = {} }: OverrideSpec,
-  cluster: Member,
+  cluster: ClusterInfo,
 ): boolean {
   return kind === 'Localization'
     ? metadata.namespace === cluster.namespace
@@ -37,7 +37,7 @@ export class Overrides {
   readonly #byPlace = new MultiMap<string, OverrideRecord>();
   readonly #byTemplate = new MultiMap<ObjectKey, OverrideRecord>();
 
-  constructor(records: Records) {
+  constructor(records: StoreView) {
     for (const groupKind of [KIND.globalization, KIND.localization]) {
       for (const { key, value } of records.list<OverrideRecord>(collectionOf(groupKind))) this.set(key, value);
     }
@@ -60,7 +60,7 @@ export class Overrides {
   }
 
   /** In the order of application, for a delivery that last changed at `changedAt`. */
-  inEffect(key: ObjectKey, cluster: Member, changedAt: number): EffectiveOverride[] {
+  inEffect(key: ObjectKey, cluster: ClusterInfo, changedAt: number): EffectiveOverride[] {
     return ['', cluster.namespace].flatMap((namespace) =>
       [...this.#byPlace.get(`${key} ${namespace}`)]
         .flatMap((record) => {

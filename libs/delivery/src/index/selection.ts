@@ -41,7 +41,7 @@ export class Selection {
   /** Named, but not on the hub. Likewise. */
   readonly missing = new Map<ObjectKey, ObjectKey | undefined>();
   /** Rules that failed, by what they failed on. */
-  readonly faults = new Map<string, string>();
+  readonly ruleErrors = new Map<string, string>();
   readonly interests = new Set<string>();
   readonly #catalogue: Catalogue;
   readonly #onInterest: (interest: string) => void;
@@ -136,7 +136,7 @@ export class Selection {
     const { key, object } = template;
     const { links: own, failure } = linksFrom(template, this.#catalogue.interpreters);
     const links = [...own];
-    if (failure) this.#fault(key, `${describeKey(key)}: ${failure}`);
+    if (failure) this.#noteRuleError(key, `${describeKey(key)}: ${failure}`);
     const kind = this.#catalogue.kinds.byGroupKind(groupKindOf(object));
     if (kind?.origin === 'custom') {
       links.push({
@@ -180,10 +180,10 @@ export class Selection {
   #finds({ parent, link }: Search, candidate: Template): boolean {
     const pair = `${parent} ${candidate.key}`;
     try {
-      this.faults.delete(pair);
+      this.ruleErrors.delete(pair);
       return leadsTo(link, candidate.object);
     } catch (error) {
-      this.#fault(
+      this.#noteRuleError(
         pair,
         `${describeKey(candidate.key)} was skipped as a dependency of ${describeKey(parent)}: ${messageOf(error)}`,
       );
@@ -191,7 +191,7 @@ export class Selection {
     }
   }
 
-  #fault(subject: string, message: string): void {
-    if (this.faults.size < MAX_NOTES) this.faults.set(subject, message);
+  #noteRuleError(subject: string, message: string): void {
+    if (this.ruleErrors.size < MAX_NOTES) this.ruleErrors.set(subject, message);
   }
 }

@@ -4,11 +4,11 @@ import { interestsIn, Selection, type Catalogue } from './selection.js';
 
 export type SelectionsOptions = {
   catalogue(): Catalogue;
-  /** These keys came into a sender's selection, left it, or changed within it. There may be none. */
-  onChange(senderId: string, keys: readonly ObjectKey[]): void;
+  /** These keys came into a source's selection, left it, or changed within it. There may be none. */
+  onChange(sourceId: string, keys: readonly ObjectKey[]): void;
 };
 
-/** Keeps every sender's Selection current. One that must be made anew is made when next needed, so bursts merge. */
+/** Keeps every source's Selection current. One that must be made anew is made when next needed, so bursts merge. */
 export class Selections {
   readonly #options: SelectionsOptions;
   readonly #subscriptions = new Map<string, Subscription>();
@@ -20,64 +20,64 @@ export class Selections {
     this.#options = options;
   }
 
-  get(senderId: string): Selection | undefined {
-    if (this.#stale.has(senderId)) this.#rebuild(senderId);
-    return this.#current.get(senderId);
+  get(sourceId: string): Selection | undefined {
+    if (this.#stale.has(sourceId)) this.#rebuild(sourceId);
+    return this.#current.get(sourceId);
   }
 
-  /** The senders that want a template. */
+  /** The sources that want a template. */
   wanting(key: ObjectKey): string[] {
     this.settle();
-    return this.#interestedIn(key).filter((senderId) => this.#current.get(senderId)?.wanted.has(key));
+    return this.#interestedIn(key).filter((sourceId) => this.#current.get(sourceId)?.wanted.has(key));
   }
 
-  set(senderId: string, subscription: Subscription | undefined): void {
-    if (subscription) this.#subscriptions.set(senderId, subscription);
-    else this.#subscriptions.delete(senderId);
-    this.#invalidate(senderId);
+  set(sourceId: string, subscription: Subscription | undefined): void {
+    if (subscription) this.#subscriptions.set(sourceId, subscription);
+    else this.#subscriptions.delete(sourceId);
+    this.#invalidate(sourceId);
   }
 
   invalidateAll(): void {
-    for (const senderId of this.#subscriptions.keys()) this.#invalidate(senderId);
+    for (const sourceId of this.#subscriptions.keys()) this.#invalidate(sourceId);
   }
 
   templateChanged(key: ObjectKey): void {
-    for (const senderId of this.#interestedIn(key)) {
-      const selection = this.#current.get(senderId);
-      const added = this.#stale.has(senderId) ? undefined : selection?.absorb(key);
-      if (!added) this.#invalidate(senderId);
-      this.#options.onChange(senderId, added?.length ? added : selection?.wanted.has(key) ? [key] : []);
+    for (const sourceId of this.#interestedIn(key)) {
+      const selection = this.#current.get(sourceId);
+      const added = this.#stale.has(sourceId) ? undefined : selection?.absorb(key);
+      if (!added) this.#invalidate(sourceId);
+      this.#options.onChange(sourceId, added?.length ? added : selection?.wanted.has(key) ? [key] : []);
     }
   }
 
   settle(): void {
-    for (const senderId of this.#stale) this.#rebuild(senderId);
+    for (const sourceId of this.#stale) this.#rebuild(sourceId);
   }
 
   #interestedIn(key: ObjectKey): string[] {
     return [...new Set(interestsIn(key).flatMap((interest) => [...this.#interested.get(interest)]))];
   }
 
-  #invalidate(senderId: string): void {
+  #invalidate(sourceId: string): void {
     if (this.#stale.size === 0) setImmediate(() => this.settle());
-    this.#stale.add(senderId);
+    this.#stale.add(sourceId);
   }
 
-  #rebuild(senderId: string): void {
-    this.#stale.delete(senderId);
-    const before = this.#current.get(senderId);
-    for (const interest of before?.interests ?? []) this.#interested.delete(interest, senderId);
-    const subscription = this.#subscriptions.get(senderId);
+  #rebuild(sourceId: string): void {
+    this.#stale.delete(sourceId);
+    const before = this.#current.get(sourceId);
+    for (const interest of before?.interests ?? []) this.#interested.delete(interest, sourceId);
+    const subscription = this.#subscriptions.get(sourceId);
     const after =
       subscription &&
-      new Selection(subscription, this.#options.catalogue(), (interest) => this.#interested.add(interest, senderId));
-    if (after) this.#current.set(senderId, after);
-    else this.#current.delete(senderId);
+      new Selection(subscription, this.#options.catalogue(), (interest) => this.#interested.add(interest, sourceId));
+    if (after) this.#current.set(sourceId, after);
+    else this.#current.delete(sourceId);
 
     const changed: ObjectKey[] = [];
     for (const key of before?.wanted.keys() ?? []) if (!after?.wanted.has(key)) changed.push(key);
     for (const [key, via] of after?.wanted ?? [])
       if (!before?.wanted.has(key) || before.wanted.get(key) !== via) changed.push(key);
-    this.#options.onChange(senderId, changed);
+    this.#options.onChange(sourceId, changed);
   }
 }

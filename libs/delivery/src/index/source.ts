@@ -5,7 +5,7 @@ import type { KubeObject, User } from '@umbra/kube';
 export type Template = { key: ObjectKey; object: KubeObject; writer: User; changedAt: number };
 
 /** Whatever has a ledger: a Subscription, or the RBAC that goes with a Grant. */
-export type Sender = {
+export type Source = {
   id: string;
   subscription: Subscription;
   owner: User;
@@ -19,7 +19,7 @@ export type Sender = {
 
 export type SubscriptionNotes = { createdAt: number; changedAt: number };
 
-export function senderOf({ object, creator, notes }: ObjectRecord<Subscription>): Sender {
+export function sourceOf({ object, creator, notes }: ObjectRecord<Subscription>): Source {
   const { createdAt, changedAt } = notes as SubscriptionNotes;
   const { uid = '', deletionTimestamp } = object.metadata;
   return {
@@ -33,6 +33,6 @@ export function senderOf({ object, creator, notes }: ObjectRecord<Subscription>)
   };
 }
 
-export function describeSender({ subscription: { metadata }, access }: Sender): string {
+export function describeSource({ subscription: { metadata }, access }: Source): string {
   return access ? `Grant ${metadata.name}` : `${metadata.namespace}/${metadata.name}`;
 }

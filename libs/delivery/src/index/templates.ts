@@ -1,18 +1,18 @@
 import { parseKey, type ObjectKey } from '@umbra/api';
 import { OBJECTS, type Cached, type ObjectRecord } from '@umbra/apiserver';
 import { MultiMap } from './multimap.js';
-import { isTemplateKind, storedKey, type Records } from '../schema.js';
+import { isTemplateKind, storedKey, type StoreView } from '../schema.js';
 import type { Template } from './source.js';
 
 /** The stored templates, and those that the hub makes for Grants. */
 export class Templates {
-  readonly #records: Records;
+  readonly #records: StoreView;
   /** A template keeps its identity until an author changes it, so what is worked out from it can be memoised. */
   readonly #known = new Map<ObjectKey, Template>();
   readonly #byNamespace = new MultiMap<string, ObjectKey>();
   #synthetic = new Map<ObjectKey, Template>();
 
-  constructor(records: Records) {
+  constructor(records: StoreView) {
     this.#records = records;
     for (const { key } of this.#stored()) this.refresh(key.slice(OBJECTS.length));
   }

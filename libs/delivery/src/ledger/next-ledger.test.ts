@@ -6,15 +6,15 @@ const range = (count) => Array.from({ length: count }, (_, index) => `c${index}`
 /** Places a Subscription that has no objects in each of the given sets of clusters in turn, a second apart. */
 function placeInTurn(...steps) {
   let ledger;
-  const model = { ledgers: { get: () => ledger, entries: () => new Map() }, clusters: { get: (uid) => ({ uid }) } };
+  const index = { ledgers: { get: () => ledger, entries: () => new Map() }, clusters: { get: (uid) => ({ uid }) } };
   steps.forEach((step, index) => {
     const { chosen, now = index * 1000, approve } = Array.isArray(step) ? { chosen: step } : step;
     const annotations = { 'umbra.dev/approve-removal': approve && ledger.approval };
-    const sender = { id: 's', changedAt: 1, subscription: { metadata: { annotations }, spec: {} } };
+    const source = { id: 's', changedAt: 1, subscription: { metadata: { annotations }, spec: {} } };
     const placement = { chosen: chosen.map((uid) => ({ uid })), eligible: new Set(), failedOver: [] };
-    ({ ledger } = nextLedger(model, sender, placement, now));
+    ({ ledger } = nextLedger(index, source, placement, now));
   });
-  const count = (state) => Object.values(ledger.seats).filter((seat) => seat.state === state).length;
+  const count = (state) => Object.values(ledger.seats).filter((binding) => binding.state === state).length;
   return { awaiting: count('awaiting'), leaving: count('leaving') };
 }
 

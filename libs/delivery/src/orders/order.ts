@@ -1,40 +1,40 @@
 import { digestOf, type ObjectKey, type Order } from '@umbra/api';
-import type { Member } from '@umbra/placement';
+import type { ClusterInfo } from '@umbra/placement';
 import type { Model } from '../index/indexer.js';
-import { stanceOf, type Stance } from './intent.js';
+import { intentOf, type Intent } from './intent.js';
 
 export type Decision = {
-  /** Oldest sender first. */
-  stances: Stance[];
-  /** The stance that the order follows. */
-  ruling?: Stance;
+  /** Oldest source first. */
+  intents: Intent[];
+  /** The intent that the order follows. */
+  ruling?: Intent;
   order?: Order;
 };
 
-const isHold = (stance: Stance, reason?: string): boolean =>
-  stance.action === 'hold' && (reason ?? stance.reason) === stance.reason;
+const isHold = (intent: Intent, reason?: string): boolean =>
+  intent.action === 'hold' && (reason ?? intent.reason) === intent.reason;
 
-/** A pause holds against everyone. Otherwise the oldest sender that wants the object, and has the right to, decides. */
-function rule(stances: readonly Stance[]): Stance | undefined {
+/** A pause holds against everyone. Otherwise the oldest source that wants the object, and has the right to, decides. */
+function rule(intents: readonly Intent[]): Intent | undefined {
   return (
-    stances.find((stance) => isHold(stance, 'Paused')) ??
-    stances.find(
-      (stance) =>
-        stance.action === 'apply' || (stance.action === 'hold' && stance.wanted && stance.reason !== 'Forbidden'),
+    intents.find((intent) => isHold(intent, 'Paused')) ??
+    intents.find(
+      (intent) =>
+        intent.action === 'apply' || (intent.action === 'hold' && intent.wanted && intent.reason !== 'Forbidden'),
     ) ??
-    stances.find((stance) => isHold(stance)) ??
-    stances.find((stance) => stance.action === 'remove' && stance.onRemove === 'Keep') ??
-    stances.find(({ action }) => action === 'remove')
+    intents.find((intent) => isHold(intent)) ??
+    intents.find((intent) => intent.action === 'remove' && intent.onRemove === 'Keep') ??
+    intents.find(({ action }) => action === 'remove')
   );
 }
 
-function toOrder(key: ObjectKey, ruling: Stance, stances: readonly Stance[]): Order | undefined {
+function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Order | undefined {
   const { apiVersion } = ruling;
   switch (ruling.action) {
     case 'apply': {
       const { object, digest } = ruling.rendered;
-      const adopt = stances.some((stance) => stance.action === 'apply' && stance.adopt) || undefined;
-      const { requires, template, sender } = ruling;
+      const adopt = intents.some((intent) => intent.action === 'apply' && intent.adopt) || undefined;
+      const { requires, template, source } = ruling;
       const stamp = `${digest}${adopt ? '+' : ''}${requires ? '?' : ''}`;
       return {
         key,
@@ -45,7 +45,7 @@ function toOrder(key: ObjectKey, ruling: Stance, stances: readonly Stance[]): Or
         digest,
         templateUid: template.object.metadata.uid ?? '',
         adopt,
-        access: sender.access || undefined,
+        access: source.access || undefined,
         requires,
       };
     }
@@ -54,7 +54,7 @@ function toOrder(key: ObjectKey, ruling: Stance, stances: readonly Stance[]): Or
     case 'remove': {
       // The time of the mark keeps the confirmation of an earlier removal from counting for this one.
       const digest = digestOf(
-        JSON.stringify([ruling.onRemove, stances.map((stance) => stance.action === 'remove' && stance.markedAt)]),
+        JSON.stringify([ruling.onRemove, intents.map((intent) => intent.action === 'remove' && intent.markedAt)]),
       );
       return { key, stamp: digest, apiVersion, action: 'remove', digest, onRemove: ruling.onRemove };
     }
@@ -63,16 +63,16 @@ function toOrder(key: ObjectKey, ruling: Stance, stances: readonly Stance[]): Or
   }
 }
 
-/** What a cluster should do about an object. It is a function of the model alone, and so the same on every replica. */
-export function decide(model: Model, key: ObjectKey, cluster: Member): Decision {
-  const stances: Stance[] = [];
-  for (const senderId of model.ledgers.covering(key, cluster.uid)) {
-    const sender = model.sender(senderId);
-    const stance = sender && stanceOf(model, sender, key, cluster);
-    if (stance) stances.push(stance);
+/** What a cluster should do about an object. It is a function of the index alone, and so the same on every replica. */
+export function decide(index: Model, key: ObjectKey, cluster: ClusterInfo): Decision {
+  const intents: Intent[] = [];
+  for (const sourceId of index.ledgers.covering(key, cluster.uid)) {
+    const source = index.source(sourceId);
+    const intent = source && intentOf(index, source, key, cluster);
+    if (intent) intents.push(intent);
   }
-  if (stances.length > 1)
-    stances.sort((a, b) => a.sender.createdAt - b.sender.createdAt || (a.sender.id < b.sender.id ? -1 : 1));
-  const ruling = rule(stances);
-  return { stances, ruling, order: ruling && toOrder(key, ruling, stances) };
+  if (intents.length > 1)
+    intents.sort((a, b) => a.source.createdAt - b.source.createdAt || (a.source.id < b.source.id ? -1 : 1));
+  const ruling = rule(intents);
+  return { intents, ruling, order: ruling && toOrder(key, ruling, intents) };
 }

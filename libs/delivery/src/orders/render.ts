@@ -8,14 +8,14 @@ import {
   type Json,
   type KubeObject,
 } from '@umbra/kube';
-import { applyPatches, type Member } from '@umbra/placement';
+import { applyPatches, type ClusterInfo } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
 import type { Model } from '../index/indexer.js';
 import type { EffectiveOverride } from '../index/overrides.js';
 import type { Template } from '../index/source.js';
 
 export type Rendered = { object: KubeObject; digest: string };
-export type Variation = { cluster: Member; overrides: readonly EffectiveOverride[]; replicas: number | undefined };
+export type Variation = { cluster: ClusterInfo; overrides: readonly EffectiveOverride[]; replicas: number | undefined };
 
 /** Overrides may grow an object, but never past what one message to an agent can carry. */
 const MAX_RENDERED_CHARS = 2 * 1024 * 1024;
@@ -43,10 +43,10 @@ export function renderPlain(template: Template): Rendered {
   return rendered;
 }
 
-function vary(model: Model, template: Template, { cluster, overrides, replicas }: Variation): Rendered {
+function vary(index: Model, template: Template, { cluster, overrides, replicas }: Variation): Rendered {
   const kind =
-    model.kinds.byType(template.object.apiVersion, template.object.kind) ??
-    model.kinds.byGroupKind(groupKindOf(template.object));
+    index.kinds.byType(template.object.apiVersion, template.object.kind) ??
+    index.kinds.byGroupKind(groupKindOf(template.object));
   const strategicMerge = (object: KubeObject, patch: Json): Json =>
     kind ? strategicMergePatch(object, patch, kind) : mergePatch(object, patch);
   const patched = overrides.reduce((object, { name, spec }) => {
@@ -58,7 +58,7 @@ function vary(model: Model, template: Template, { cluster, overrides, replicas }
     }
   }, renderPlain(template).object);
   // The share goes last, so that shares always sum to the template's total.
-  const path = model.interpreters.replicasPath(patched);
+  const path = index.interpreters.replicasPath(patched);
   return finish(
     path && replicas !== undefined ? withValueAt(patched, path, replicas) : patched,
     template.object.metadata.uid,
@@ -66,7 +66,7 @@ function vary(model: Model, template: Template, { cluster, overrides, replicas }
 }
 
 /** A template as one cluster gets it. Clusters that get the same share one result. */
-export function render(model: Model, template: Template, variation: Variation): Rendered | { error: string } {
+export function render(index: Model, template: Template, variation: Variation): Rendered | { error: string } {
   const { cluster, overrides, replicas } = variation;
   const base = renderPlain(template);
   if (overrides.length === 0 && replicas === undefined) return base;
@@ -74,7 +74,7 @@ export function render(model: Model, template: Template, variation: Variation): 
   const inputs = [
     base.digest,
     replicas,
-    model.interpreters.replicasPath(base.object),
+    index.interpreters.replicasPath(base.object),
     overrides.map(({ uid, at }) => uid + at),
     substitutes && [cluster.name, cluster.labels],
   ];
@@ -82,7 +82,7 @@ export function render(model: Model, template: Template, variation: Variation): 
   let result = varied.get(memoKey);
   if (!result) {
     try {
-      result = vary(model, template, variation);
+      result = vary(index, template, variation);
     } catch (error) {
       result = { error: messageOf(error) };
     }

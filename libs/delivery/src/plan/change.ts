@@ -1,12 +1,12 @@
 import { ANNOTATION, parseKey, type ObjectKey, type PlannedChange } from '@umbra/api';
 import { traitsOf } from '@umbra/interpreter';
 import { isJsonObject, jsonEqual, objectOrEmpty, ownField, type KubeObject } from '@umbra/kube';
-import type { Stance } from '../orders/intent.js';
+import type { Intent } from '../orders/intent.js';
 
-const contentOf = (stance: Stance | undefined): KubeObject | undefined =>
-  stance?.action === 'apply' || stance?.action === 'hold' ? stance.rendered?.object : undefined;
-const isWanted = (stance: Stance | undefined): boolean =>
-  stance?.action === 'apply' || (stance?.action === 'hold' && stance.wanted);
+const contentOf = (intent: Intent | undefined): KubeObject | undefined =>
+  intent?.action === 'apply' || intent?.action === 'hold' ? intent.rendered?.object : undefined;
+const isWanted = (intent: Intent | undefined): boolean =>
+  intent?.action === 'apply' || (intent?.action === 'hold' && intent.wanted);
 
 /** Shows which of a Secret's values change, and none of them. */
 function masked(object: KubeObject | undefined, other: KubeObject | undefined, mark: string): KubeObject | undefined {
@@ -19,7 +19,7 @@ function masked(object: KubeObject | undefined, other: KubeObject | undefined, m
 }
 
 /** What a cluster would see of one object, given the ruling on it today and the ruling that would be. */
-export function changeOf(key: ObjectKey, was: Stance | undefined, will: Stance | undefined): PlannedChange | undefined {
+export function changeOf(key: ObjectKey, was: Intent | undefined, will: Intent | undefined): PlannedChange | undefined {
   const [before, after] = [contentOf(was), contentOf(will)];
   const note = will?.action === 'hold' ? will.message : undefined;
   const shown = { object: key, before: masked(before, after, 'before'), after: masked(after, before, 'after'), note };

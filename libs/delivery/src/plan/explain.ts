@@ -3,24 +3,24 @@ import type { User } from '@umbra/kube';
 import { byName, eligibility } from '@umbra/placement';
 import { mayRead } from '../../../access/src/fleet-rights.js';
 import { overridesFor } from '../orders/intent.js';
-import { Standing } from '../status/object-status.js';
-import type { FleetCluster } from '../index/clusters.js';
+import { ObjectStatus } from '../status/object-status.js';
+import type { IndexedCluster } from '../index/clusters.js';
 import type { Model } from '../index/indexer.js';
 import { describeOverride, targets } from '../index/overrides.js';
-import { describeSender, type Sender } from '../index/source.js';
+import { describeSource, type Source } from '../index/source.js';
 
 type Finding = Explanation['clusters'][number]['findings'][number];
 
 function whyNotChosen(
-  model: Model,
-  { id, subscription: { spec }, owner, deleting }: Sender,
-  cluster: FleetCluster,
+  index: Model,
+  { id, subscription: { spec }, owner, deleting }: Source,
+  cluster: IndexedCluster,
 ): Finding {
-  const ledger = model.ledgers.get(id);
+  const ledger = index.ledgers.get(id);
   if (deleting) return { reason: 'Removing', message: 'the Subscription is being deleted' };
   const verdict = eligibility(spec, cluster, { placed: ledger?.seats[cluster.uid] !== undefined, now: Date.now() });
   if (!verdict.eligible) return { reason: verdict.reason, message: verdict.message };
-  if (!model.authorizer.reaches(owner, { cluster }))
+  if (!index.authorizer.reaches(owner, { cluster }))
     return { reason: 'Forbidden', message: `its owner, ${owner.name}, has no Grant for the cluster` };
   if (ledger?.failedOver?.includes(cluster.uid))
     return {
@@ -33,10 +33,10 @@ function whyNotChosen(
   };
 }
 
-function overrideFindings(model: Model, key: ObjectKey, cluster: FleetCluster): Finding[] {
-  const template = model.templates.get(key);
-  const inEffect = template ? overridesFor(model, template, cluster) : [];
-  const waiting = [...model.overrides.of(key)].filter(
+function overrideFindings(index: Model, key: ObjectKey, cluster: IndexedCluster): Finding[] {
+  const template = index.templates.get(key);
+  const inEffect = template ? overridesFor(index, template, cluster) : [];
+  const waiting = [...index.overrides.of(key)].filter(
     ({ object }) =>
       targets(object, object.spec, cluster) &&
       !inEffect.some(
@@ -53,36 +53,36 @@ function overrideFindings(model: Model, key: ObjectKey, cluster: FleetCluster): 
 }
 
 function findingsIn(
-  model: Model,
+  index: Model,
   key: ObjectKey,
-  senders: readonly Sender[],
-  cluster: FleetCluster,
+  sources: readonly Source[],
+  cluster: IndexedCluster,
   detailed: boolean,
 ): Finding[] {
-  if (senders.length === 0)
+  if (sources.length === 0)
     return [{ reason: 'NoSubscription', message: `no Subscription has ${describeKey(key)} as a feed or a dependency` }];
-  const standing = new Standing(model, key, cluster);
-  const findings = senders.flatMap((sender): Finding[] => {
-    const subscription = describeSender(sender);
-    const stance = standing.decision.stances.find((found) => found.sender.id === sender.id);
-    const seat = model.ledgers.get(sender.id)?.seats[cluster.uid];
-    const wanted = !sender.deleting && model.selections.get(sender.id)?.wanted.has(key);
-    if (!seat || seat.state || !wanted) {
+  const status = new ObjectStatus(index, key, cluster);
+  const findings = sources.flatMap((source): Finding[] => {
+    const subscription = describeSource(source);
+    const intent = status.decision.intents.find((found) => found.source.id === source.id);
+    const binding = index.ledgers.get(source.id)?.seats[cluster.uid];
+    const wanted = !source.deleting && index.selections.get(source.id)?.wanted.has(key);
+    if (!binding || binding.state || !wanted) {
       const cause =
-        wanted || sender.deleting
-          ? whyNotChosen(model, sender, cluster)
+        wanted || source.deleting
+          ? whyNotChosen(index, source, cluster)
           : { reason: 'NotWanted', message: 'it is no longer a feed or a dependency' };
-      return [cause, ...(stance?.action === 'hold' ? [{ reason: stance.reason, message: stance.message }] : [])].map(
+      return [cause, ...(intent?.action === 'hold' ? [{ reason: intent.reason, message: intent.message }] : [])].map(
         (finding) => ({ subscription, ...finding }),
       );
     }
-    const { reason, message } = standing.problemFor(sender.id) ?? {
+    const { reason, message } = status.problemFor(source.id) ?? {
       reason: 'Ready',
       message: 'it is applied and healthy',
     };
     const paused =
-      stance?.action === 'hold' && stance.reason === 'Paused' && reason !== 'Paused'
-        ? [{ subscription, reason: 'Paused', message: stance.message }]
+      intent?.action === 'hold' && intent.reason === 'Paused' && reason !== 'Paused'
+        ? [{ subscription, reason: 'Paused', message: intent.message }]
         : [];
     return [
       {
@@ -93,7 +93,7 @@ function findingsIn(
       ...paused,
     ];
   });
-  if (!standing.decision.order) return findings;
+  if (!status.decision.order) return findings;
   const offline =
     cluster.downSince === undefined
       ? []
@@ -103,21 +103,21 @@ function findingsIn(
             message: `the Cluster has not been Ready since ${new Date(cluster.downSince).toISOString()}`,
           },
         ];
-  return [...findings, ...offline, ...(detailed ? overrideFindings(model, key, cluster) : [])];
+  return [...findings, ...offline, ...(detailed ? overrideFindings(index, key, cluster) : [])];
 }
 
 /** Why a template is, or is not, in each cluster that the caller has a Grant for or that it is sent to. */
-export function explain(model: Model, key: ObjectKey, user: User): Explanation {
-  const wanting = model.selections.wanting(key);
-  const senders = [...new Set([...wanting, ...model.ledgers.holding(key)])].flatMap((id) => model.sender(id) ?? []);
-  const clusters = [...model.clusters.all()].filter(
-    (cluster) => model.authorizer.reaches(user, { cluster }) || model.ledgers.covering(key, cluster.uid).length > 0,
+export function explain(index: Model, key: ObjectKey, user: User): Explanation {
+  const wanting = index.selections.wanting(key);
+  const sources = [...new Set([...wanting, ...index.ledgers.holding(key)])].flatMap((id) => index.source(id) ?? []);
+  const clusters = [...index.clusters.all()].filter(
+    (cluster) => index.authorizer.reaches(user, { cluster }) || index.ledgers.covering(key, cluster.uid).length > 0,
   );
   return {
     clusters: clusters.sort(byName).map((cluster) => ({
       cluster: cluster.name,
-      findings: findingsIn(model, key, senders, cluster, mayRead(model, user, key, cluster)),
+      findings: findingsIn(index, key, sources, cluster, mayRead(index, user, key, cluster)),
     })),
-    dependencies: [...new Set(wanting.flatMap((id) => model.selections.get(id)?.dependenciesOf(key) ?? []))],
+    dependencies: [...new Set(wanting.flatMap((id) => index.selections.get(id)?.dependenciesOf(key) ?? []))],
   };
 }

@@ -1,9 +1,9 @@
 import { describeKey, type DeliveryStatus, type ObjectKey } from '@umbra/api';
 import type { Condition } from '@umbra/kube';
-import { Standing, type Problem } from './object-status.js';
-import type { FleetCluster } from '../index/clusters.js';
+import { ObjectStatus, type Problem } from './object-status.js';
+import type { IndexedCluster } from '../index/clusters.js';
 import type { Model } from '../index/indexer.js';
-import type { Seat } from '../schema.js';
+import type { ClusterBinding } from '../schema.js';
 
 const MAX_PROBLEMS = 20;
 
@@ -21,14 +21,14 @@ function failing(type: string, worst: [ObjectKey, Problem]): Condition {
 }
 
 export function departingStatus(
-  model: Model,
-  senderId: string,
-  cluster: FleetCluster,
-  state: NonNullable<Seat['state']>,
+  index: Model,
+  sourceId: string,
+  cluster: IndexedCluster,
+  state: NonNullable<ClusterBinding['state']>,
 ): DeliveryStatus {
-  const keys = state === 'leaving' ? [...model.ledgers.entries(senderId).keys()] : [];
+  const keys = state === 'leaving' ? [...index.ledgers.entries(sourceId).keys()] : [];
   const problems = keys.flatMap((object) => {
-    const message = new Standing(model, object, cluster).removalObstacle;
+    const message = new ObjectStatus(index, object, cluster).removalObstacle;
     return message ? { object, reason: 'NotRemoved', message } : [];
   });
   const conditions = ['Scheduled', 'Applied', 'Ready'].map((type): Condition => ({
@@ -40,7 +40,7 @@ export function departingStatus(
 }
 
 export function activeStatus(
-  cluster: FleetCluster,
+  cluster: IndexedCluster,
   objects: number,
   found: ReadonlyMap<ObjectKey, Problem> | undefined,
 ): DeliveryStatus {

@@ -1,13 +1,13 @@
 import type { ObjectKey } from '@umbra/api';
 import type { Health, Target } from '@umbra/interpreter';
-import { byName, type Member } from '@umbra/placement';
-import type { FleetCluster } from '../index/clusters.js';
+import { byName, type ClusterInfo } from '@umbra/placement';
+import type { IndexedCluster } from '../index/clusters.js';
 import type { Model } from '../index/indexer.js';
 import type { Reading } from '../index/readings.js';
-import { describeSender } from '../index/source.js';
+import { describeSource } from '../index/source.js';
 import { reportKey, type StoredReport } from '../schema.js';
 import { decide, type Decision } from '../orders/order.js';
-import type { Stance } from '../orders/intent.js';
+import type { Intent } from '../orders/intent.js';
 
 /** Why an object is not ready in a cluster. */
 export type Problem = {
@@ -20,27 +20,27 @@ export type Problem = {
   stuck: boolean;
 };
 
-/** Parses a report now, so that a `Standing` that is made later need not. */
-export function readAhead(model: Model, key: ObjectKey, clusterUid: string): void {
-  model.readings.of(model.records.get<StoredReport>(reportKey(key, clusterUid)));
+/** Parses a report now, so that a `ObjectStatus` that is made later need not. */
+export function readAhead(index: Model, key: ObjectKey, clusterUid: string): void {
+  index.readings.of(index.stored.get<StoredReport>(reportKey(key, clusterUid)));
 }
 
-const digestOfStance = (stance: Stance | undefined): string | undefined =>
-  stance?.action === 'apply' || stance?.action === 'hold' ? stance.rendered?.digest : undefined;
+const digestOfIntent = (intent: Intent | undefined): string | undefined =>
+  intent?.action === 'apply' || intent?.action === 'hold' ? intent.rendered?.digest : undefined;
 
 /** How one object stands in one cluster: what it was told, and what it reported. */
-export class Standing {
+export class ObjectStatus {
   readonly decision: Decision;
-  readonly #cluster: Member;
+  readonly #cluster: ClusterInfo;
   readonly #report: StoredReport | undefined;
   readonly #reading: Reading | undefined;
 
-  constructor(model: Model, key: ObjectKey, cluster: Member) {
-    const report = model.records.get<StoredReport>(reportKey(key, cluster.uid));
-    this.decision = decide(model, key, cluster);
+  constructor(index: Model, key: ObjectKey, cluster: ClusterInfo) {
+    const report = index.stored.get<StoredReport>(reportKey(key, cluster.uid));
+    this.decision = decide(index, key, cluster);
     this.#cluster = cluster;
     this.#report = report?.value;
-    this.#reading = model.readings.of(report);
+    this.#reading = index.readings.of(report);
   }
 
   /** As the template's aggregated status sees it. */
@@ -50,10 +50,10 @@ export class Standing {
     return { cluster: this.#cluster.name, live: this.#reading?.live, current, health };
   }
 
-  /** As a sender that wants it there sees it. */
-  problemFor(senderId: string): Problem | undefined {
-    const { stances, ruling } = this.decision;
-    const stance = stances.find(({ sender }) => sender.id === senderId);
+  /** As a source that wants it there sees it. */
+  problemFor(sourceId: string): Problem | undefined {
+    const { intents, ruling } = this.decision;
+    const intent = intents.find(({ source }) => source.id === sourceId);
     const unapplied = (reason: string, message: string, stuck: boolean): Problem => ({
       reason,
       message,
@@ -61,8 +61,8 @@ export class Standing {
       stuck,
     });
     // A tenant's dependency, such as a CRD, may well be delivered by an administrator.
-    const suppliedByAnother = stance?.action === 'hold' && stance.reason === 'Forbidden' && ruling?.action === 'apply';
-    if (this.#has(suppliedByAnother ? ruling : stance)) {
+    const suppliedByAnother = intent?.action === 'hold' && intent.reason === 'Forbidden' && ruling?.action === 'apply';
+    if (this.#has(suppliedByAnother ? ruling : intent)) {
       const { state, reason = state } = this.#reading?.health ?? { state: 'Progressing' };
       if (state === 'Healthy') return undefined;
       return {
@@ -72,33 +72,33 @@ export class Standing {
         stuck: state === 'Failed',
       };
     }
-    if (stance?.action === 'hold')
+    if (intent?.action === 'hold')
       return unapplied(
-        stance.reason,
-        stance.message,
-        stance.reason === 'Forbidden' || stance.reason === 'OverrideFailed',
+        intent.reason,
+        intent.message,
+        intent.reason === 'Forbidden' || intent.reason === 'OverrideFailed',
       );
-    if (stance?.action !== 'apply' || !ruling) return unapplied('Pending', 'it has yet to be placed', false);
+    if (intent?.action !== 'apply' || !ruling) return unapplied('Pending', 'it has yet to be placed', false);
     if (ruling.action === 'hold')
-      return unapplied(ruling.reason, `${describeSender(ruling.sender)} holds it: ${ruling.message}`, false);
-    if (digestOfStance(ruling) !== stance.rendered.digest) {
+      return unapplied(ruling.reason, `${describeSource(ruling.source)} holds it: ${ruling.message}`, false);
+    if (digestOfIntent(ruling) !== intent.rendered.digest) {
       return unapplied(
         'SubscriptionConflict',
-        `${describeSender(ruling.sender)} is older, and sends another version`,
+        `${describeSource(ruling.source)} is older, and sends another version`,
         true,
       );
     }
-    if (this.#report?.digest !== stance.rendered.digest)
+    if (this.#report?.digest !== intent.rendered.digest)
       return unapplied('Pending', 'the cluster has yet to report this version', false);
     return unapplied(this.#report.state === 'Conflict' ? 'Conflict' : 'ApplyFailed', this.#report.message ?? '', true);
   }
 
-  /** Whether a sender that no longer wants it there may forget it. */
-  isReleasedBy(senderId: string): boolean {
-    const { stances, order } = this.decision;
-    const action = stances.find(({ sender }) => sender.id === senderId)?.action;
+  /** Whether a source that no longer wants it there may forget it. */
+  isReleasedBy(sourceId: string): boolean {
+    const { intents, order } = this.decision;
+    const action = intents.find(({ source }) => source.id === sourceId)?.action;
     if (action !== 'remove') return action === undefined || action === 'release';
-    // The object stays for another sender, whose ledger now answers for it.
+    // The object stays for another source, whose ledger now answers for it.
     if (order?.action !== 'remove') return true;
     return this.#report?.state === 'Removed' && this.#report.digest === order.digest;
   }
@@ -110,21 +110,21 @@ export class Standing {
     return order?.action === 'remove' && this.#report?.digest === order.digest ? this.#report.message : undefined;
   }
 
-  #has(stance: Stance | undefined): boolean {
-    return this.#report?.state === 'Applied' && this.#report.digest === digestOfStance(stance);
+  #has(intent: Intent | undefined): boolean {
+    return this.#report?.state === 'Applied' && this.#report.digest === digestOfIntent(intent);
   }
 }
 
-/** The clusters that a sender sends to now. */
-export function activeClusters(model: Model, senderId: string): FleetCluster[] {
-  if (model.sender(senderId)?.deleting !== false) return [];
-  return Object.entries(model.ledgers.get(senderId)?.seats ?? {}).flatMap(([uid, { state }]) =>
-    state ? [] : (model.clusters.get(uid) ?? []),
+/** The clusters that a source sends to now. */
+export function activeClusters(index: Model, sourceId: string): IndexedCluster[] {
+  if (index.source(sourceId)?.deleting !== false) return [];
+  return Object.entries(index.ledgers.get(sourceId)?.seats ?? {}).flatMap(([uid, { state }]) =>
+    state ? [] : (index.clusters.get(uid) ?? []),
   );
 }
 
 /** Every cluster that should have a template, in order of name. */
-export function targetClusters(model: Model, key: ObjectKey): FleetCluster[] {
-  const clusters = new Set(model.selections.wanting(key).flatMap((senderId) => activeClusters(model, senderId)));
+export function targetClusters(index: Model, key: ObjectKey): IndexedCluster[] {
+  const clusters = new Set(index.selections.wanting(key).flatMap((sourceId) => activeClusters(index, sourceId)));
   return [...clusters].sort(byName);
 }

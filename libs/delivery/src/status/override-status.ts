@@ -7,7 +7,7 @@ import { feedKeyOf, targets } from '../index/overrides.js';
 import { storedKey } from '../schema.js';
 
 /** Whether an override has anything to change. */
-export function matchOf(model: Model, override: Override): Condition {
+export function matchOf(index: Model, override: Override): Condition {
   const unmatched = (reason: string, message: string): Condition => ({
     type: 'Matched',
     status: 'False',
@@ -16,9 +16,9 @@ export function matchOf(model: Model, override: Override): Condition {
   });
   const key = feedKeyOf(override.spec);
   if (key === undefined) return unmatched('NoFeed', 'it has no feed, and so changes nothing');
-  if (!model.templates.get(key))
+  if (!index.templates.get(key))
     return unmatched('FeedNotFound', `its feed matches nothing: the hub has no ${describeKey(key)}`);
-  for (const cluster of model.clusters.all())
+  for (const cluster of index.clusters.all())
     if (targets(override, override.spec, cluster)) return { type: 'Matched', status: 'True', reason: 'Matched' };
   return unmatched(
     'NoClusters',
@@ -28,9 +28,9 @@ export function matchOf(model: Model, override: Override): Condition {
   );
 }
 
-export async function writeOverrideStatuses({ model, objects }: Fleet): Promise<void> {
-  for (const { object, observed } of [...model.overrides.all()]) {
-    const status = withTransitionTimes({ conditions: [matchOf(model, object)] }, observed?.status, timestamp());
+export async function writeOverrideStatuses({ index, objects }: Fleet): Promise<void> {
+  for (const { object, observed } of [...index.overrides.all()]) {
+    const status = withTransitionTimes({ conditions: [matchOf(index, object)] }, observed?.status, timestamp());
     const key = storedKey(keyOf(object));
     if (!jsonEqual(status, observed?.status))
       await objects.observe(key, object.metadata.uid ?? '', (stored) => ({

@@ -1,20 +1,20 @@
 import { parseKey, type AggregatedStatus, type ObjectKey } from '@umbra/api';
 import { fleetTotals, type Target } from '@umbra/interpreter';
-import type { Problem, Standing } from './object-status.js';
-import type { FleetCluster } from '../index/clusters.js';
+import type { Problem, ObjectStatus } from './object-status.js';
+import type { IndexedCluster } from '../index/clusters.js';
 import type { Template } from '../index/source.js';
 
 const MAX_FEEDS = 50;
 const MAX_DETAILS = 20;
 
 /** How far one Subscription has got. It is kept object by object, so that one edit does not cost a full count. */
-export class Progress {
+export class SourceProgress {
   /** By cluster UID. Only what is not ready is kept. */
   readonly problems = new Map<string, Map<ObjectKey, Problem>>();
   readonly replicas = new Map<ObjectKey, { desired: number; ready: number }>();
   readonly feeds = new Map<ObjectKey, AggregatedStatus>();
 
-  constructor(readonly senderId: string) {}
+  constructor(readonly sourceId: string) {}
 
   /** How many problems the cluster with the most has. */
   get mostProblems(): number {
@@ -27,15 +27,15 @@ export class Progress {
     this.feeds.delete(key);
   }
 
-  note({ key, object }: Template, standings: ReadonlyMap<FleetCluster, Standing>): void {
-    const active = new Set([...standings.keys()].map(({ uid }) => uid));
+  note({ key, object }: Template, statuses: ReadonlyMap<IndexedCluster, ObjectStatus>): void {
+    const active = new Set([...statuses.keys()].map(({ uid }) => uid));
     for (const uid of this.problems.keys()) if (!active.has(uid)) this.problems.delete(uid);
-    const rows = [...standings].map(([cluster, standing]) => {
-      const problem = standing.problemFor(this.senderId);
+    const rows = [...statuses].map(([cluster, status]) => {
+      const problem = status.problemFor(this.sourceId);
       const problems = this.problems.get(cluster.uid);
       if (problem) this.problems.set(cluster.uid, (problems ?? new Map<ObjectKey, Problem>()).set(key, problem));
       else problems?.delete(key);
-      return { cluster, available: !problem, target: standing.target };
+      return { cluster, available: !problem, target: status.target };
     });
 
     const { groupKind, namespace, name } = parseKey(key);

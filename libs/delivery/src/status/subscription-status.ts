@@ -2,12 +2,12 @@ import { describeKey, listSome, parseKey, type DeliveryStatus, type Subscription
 import type { Condition } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { activeClusters } from './object-status.js';
-import type { FleetCluster } from '../index/clusters.js';
+import type { IndexedCluster } from '../index/clusters.js';
 import { isHelmChartFeed } from '../index/feeds.js';
 import type { Model } from '../index/indexer.js';
-import type { Sender } from '../index/source.js';
-import type { Ledger, Seat } from '../schema.js';
-import type { Progress } from './source-progress.js';
+import type { Source } from '../index/source.js';
+import type { Ledger, ClusterBinding } from '../schema.js';
+import type { SourceProgress } from './source-progress.js';
 
 export const HELM_CHART_ADVICE =
   'HelmChart feeds are not installed: run `helm install` against the hub, and subscribe to what it stores';
@@ -16,26 +16,26 @@ const MAX_NOTES = 20;
 const MAX_DIVIDED = 50;
 
 type Inputs = {
-  model: Model;
-  sender: Sender;
+  index: Model;
+  source: Source;
   ledger: Ledger;
-  progress: Progress;
-  deliveries: ReadonlyMap<FleetCluster, DeliveryStatus>;
+  progress: SourceProgress;
+  deliveries: ReadonlyMap<IndexedCluster, DeliveryStatus>;
 };
 
 const no = (type: string, reason: string, message: string): Condition => ({ type, status: 'False', reason, message });
 const conditionIn = (status: DeliveryStatus | undefined, type: string): Condition | undefined =>
   status?.conditions?.find((found) => found.type === type);
 
-function namesIn({ model, ledger }: Inputs, ...states: Seat['state'][]): string[] {
+function namesIn({ index, ledger }: Inputs, ...states: ClusterBinding['state'][]): string[] {
   return Object.entries(ledger.seats)
-    .flatMap(([uid, { state }]) => (states.includes(state) ? (model.clusters.get(uid)?.name ?? []) : []))
+    .flatMap(([uid, { state }]) => (states.includes(state) ? (index.clusters.get(uid)?.name ?? []) : []))
     .sort();
 }
 
 function scheduled(inputs: Inputs): Condition {
-  const { sender, ledger } = inputs;
-  if (sender.deleting)
+  const { source, ledger } = inputs;
+  if (source.deleting)
     return no(
       'Scheduled',
       'Removing',
@@ -55,7 +55,7 @@ function scheduled(inputs: Inputs): Condition {
 /** It names clusters and reasons only. What a cluster said is in its Delivery, for those with a Grant for it. */
 function overClusters(
   { deliveries, progress, ledger }: Inputs,
-  active: readonly FleetCluster[],
+  active: readonly IndexedCluster[],
   type: string,
 ): Condition {
   if (active.length === 0) return no(type, 'NoClusters', 'No cluster is chosen.');
@@ -77,33 +77,33 @@ function overClusters(
 }
 
 /** What keeps a Subscription from being wholly applied, wherever it goes. */
-function feedFault({ model, sender }: Inputs): Condition | undefined {
-  const selection = model.selections.get(sender.id);
+function feedProblem({ index, source }: Inputs): Condition | undefined {
+  const selection = index.selections.get(source.id);
   const missing = [...(selection?.missing ?? [])].flatMap(([key, via]) => (via === undefined ? describeKey(key) : []));
   if (missing.length > 0) return no('Applied', 'FeedNotFound', `The hub has no ${listSome(missing)}.`);
-  if (sender.subscription.spec.feeds.some(isHelmChartFeed))
+  if (source.subscription.spec.feeds.some(isHelmChartFeed))
     return no('Applied', 'HelmChartFeed', `${HELM_CHART_ADVICE}. The other feeds still go.`);
   return selection?.wanted.size ? undefined : no('Applied', 'NothingToSend', 'The feeds match no template.');
 }
 
-function notes({ model, sender }: Inputs): string[] | undefined {
-  const selection = model.selections.get(sender.id);
+function notes({ index, source }: Inputs): string[] | undefined {
+  const selection = index.selections.get(source.id);
   const missing = [...(selection?.missing ?? [])].flatMap(([key, via]) =>
     via === undefined ? [] : `${describeKey(via)} names ${describeKey(key)}, which is not on the hub`,
   );
-  const removing = model.ledgers.removing(sender.id);
+  const removing = index.ledgers.removing(source.id);
   const pending =
     removing.size > 0 ? [`Not yet removed from every cluster: ${listSome([...removing].map(describeKey))}`] : [];
-  const all = [...pending, ...(selection?.faults.values() ?? []), ...missing].slice(0, MAX_NOTES);
+  const all = [...pending, ...(selection?.ruleErrors.values() ?? []), ...missing].slice(0, MAX_NOTES);
   return all.length > 0 ? all : undefined;
 }
 
 function dividedReplicas(
-  { model, sender, progress }: Inputs,
-  active: readonly FleetCluster[],
+  { index, source, progress }: Inputs,
+  active: readonly IndexedCluster[],
 ): SubscriptionStatus['replicas'] {
-  if (sender.subscription.spec.schedulingStrategy !== 'Dividing' || progress.feeds.size === 0) return undefined;
-  const divided = [...model.ledgers.entries(sender.id)]
+  if (source.subscription.spec.schedulingStrategy !== 'Dividing' || progress.feeds.size === 0) return undefined;
+  const divided = [...index.ledgers.entries(source.id)]
     .filter(([, { division, removeAt }]) => division && removeAt === undefined)
     .slice(0, MAX_DIVIDED);
   return Object.fromEntries(
@@ -118,15 +118,15 @@ function dividedReplicas(
 }
 
 export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
-  const { model, sender, ledger, progress, deliveries } = inputs;
-  const binding = (cluster: FleetCluster): string => `${cluster.namespace}/${cluster.name}`;
-  const active = activeClusters(model, sender.id).sort((a, b) => byName({ name: binding(a) }, { name: binding(b) }));
+  const { index, source, ledger, progress, deliveries } = inputs;
+  const binding = (cluster: IndexedCluster): string => `${cluster.namespace}/${cluster.name}`;
+  const active = activeClusters(index, source.id).sort((a, b) => byName({ name: binding(a) }, { name: binding(b) }));
   const placed = scheduled(inputs);
-  const fault = feedFault(inputs);
-  const applied = fault ?? overClusters(inputs, active, 'Applied');
-  const obstacle = placed.status === 'True' ? fault : placed;
+  const problem = feedProblem(inputs);
+  const applied = problem ?? overClusters(inputs, active, 'Applied');
+  const obstacle = placed.status === 'True' ? problem : placed;
   const ready = obstacle ? { ...obstacle, type: 'Ready' } : overClusters(inputs, active, 'Ready');
-  const { generation } = sender.subscription.metadata;
+  const { generation } = source.subscription.metadata;
   const count = (type: string): number =>
     active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status === 'True').length;
   const replicas = [...progress.replicas.values()];
@@ -139,7 +139,7 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     desiredReleases: active.length,
     completedReleases: count('Applied'),
     readyClusters: count('Ready'),
-    objects: model.selections.get(sender.id)?.wanted.size ?? 0,
+    objects: index.selections.get(source.id)?.wanted.size ?? 0,
     desiredReplicas: replicas.reduce((sum, { desired }) => sum + desired, 0),
     readyReplicas: replicas.reduce((sum, workload) => sum + workload.ready, 0),
     aggregatedStatuses: [...progress.feeds].sort((a, b) => (a[0] < b[0] ? -1 : 1)).map(([, status]) => status),

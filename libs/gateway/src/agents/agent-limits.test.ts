@@ -1,16 +1,16 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { sharesOf } from './agent-limits.js';
+import { agentLimits } from './agent-limits.js';
 
 it('gives each agent of a small fleet the most', () => {
-  expect(sharesOf(0)).toEqual({ reportBytes: 128 * 1024, reconnectMs: 30 });
-  expect(sharesOf(16)).toEqual({ reportBytes: 128 * 1024, reconnectMs: 480 });
+  expect(agentLimits(0)).toEqual({ reportBytes: 128 * 1024, reconnectMs: 30 });
+  expect(agentLimits(16)).toEqual({ reportBytes: 128 * 1024, reconnectMs: 480 });
 });
 
 it('keeps the reports of up to 4,096 agents within 8 MiB, and brings any fleet back within 18 s', () => {
   fc.assert(
     fc.property(fc.integer({ min: 1, max: 20_000 }), (agents) => {
-      const { reportBytes, reconnectMs } = sharesOf(agents);
+      const { reportBytes, reconnectMs } = agentLimits(agents);
       expect(reportBytes * Math.min(agents, 4096)).toBeLessThanOrEqual(8 * 1024 * 1024);
       expect(reconnectMs).toBeGreaterThanOrEqual(Math.min(18_000, agents * 30));
       expect(reconnectMs).toBeLessThanOrEqual(18_000);

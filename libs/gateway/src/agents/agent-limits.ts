@@ -5,10 +5,10 @@ const REPORT_BYTES = { fleet: 8 * 1024 * 1024, least: 2048, most: 128 * 1024 };
 /** About twice what a TLS handshake and a welcome cost a hub that has just started. The most is within a new leader's patience. */
 const RECONNECT_MS = { each: 30, most: 18_000 };
 
-export type Shares = Pick<Settings, 'reportBytes' | 'reconnectMs'>;
+export type AgentLimits = Pick<Settings, 'reportBytes' | 'reconnectMs'>;
 
 /** What each of so many agents may ask of one replica. It changes only when they double, so they are seldom told. */
-export function sharesOf(agents: number): Shares {
+export function agentLimits(agents: number): AgentLimits {
   const rounded = 2 ** Math.ceil(Math.log2(Math.max(1, agents)));
   return {
     reportBytes: Math.min(REPORT_BYTES.most, Math.max(REPORT_BYTES.least, REPORT_BYTES.fleet / rounded)),

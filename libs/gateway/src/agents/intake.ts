@@ -61,11 +61,11 @@ export class Intake {
   }
 
   #isPlaced(key: ObjectKey): boolean {
-    return this.fleet.model.ledgers.covering(key, this.clusterUid).length > 0;
+    return this.fleet.index.ledgers.covering(key, this.clusterUid).length > 0;
   }
 
   async #takeReport({ key, object: text, repaired, ...receipt }: Report): Promise<boolean> {
-    const { model, events, metrics } = this.fleet;
+    const { index, events, metrics } = this.fleet;
     const live = text === undefined ? undefined : parseObject(text, key);
     if (!this.#isPlaced(key) || (text !== undefined && !live)) return false;
     let news = false;
@@ -76,13 +76,13 @@ export class Intake {
         object: live ? JSON.stringify(live) : receipt.uid === undefined ? undefined : stored?.object,
       };
     });
-    const template = news || repaired ? model.templates.get(key) : undefined;
-    const cluster = model.clusters.get(this.clusterUid);
+    const template = news || repaired ? index.templates.get(key) : undefined;
+    const cluster = index.clusters.get(this.clusterUid);
     if (!template?.changedAt || !cluster) return true;
-    const seatedAt = Math.max(
-      ...model.ledgers.covering(key, cluster.uid).map((id) => model.ledgers.get(id)?.seats[cluster.uid]?.since ?? 0),
+    const boundAt = Math.max(
+      ...index.ledgers.covering(key, cluster.uid).map((id) => index.ledgers.get(id)?.seats[cluster.uid]?.since ?? 0),
     );
-    if (news) metrics.delivery.observe((Date.now() - Math.max(template.changedAt, seatedAt)) / 1000);
+    if (news) metrics.delivery.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
     if (repaired)
       events.record(template.object, {
         type: 'Warning',
@@ -107,9 +107,9 @@ export class Intake {
   }
 
   #binds({ root, parent }: Binding, candidate: KubeObject): boolean {
-    const { cache, model } = this.fleet;
+    const { cache, index } = this.fleet;
     const { namespace } = candidate.metadata;
-    const namespaced = model.kinds.byGroupKind(groupKindOf(candidate))?.namespaced;
+    const namespaced = index.kinds.byGroupKind(groupKindOf(candidate))?.namespaced;
     if (
       !this.#isPlaced(root) ||
       namespaced !== (namespace !== undefined) ||
@@ -120,7 +120,7 @@ export class Intake {
     const text =
       parent === root ? cache.get<StoredReport>(reportKey(root, this.clusterUid))?.value.object : through?.object;
     if (text === undefined || through?.bindings.every((binding) => binding.root !== root)) return false;
-    return model.interpreters
+    return index.interpreters
       .bound(JSON.parse(text) as KubeObject, () => undefined)
       .some((link) => {
         if (groupKindOf(link) !== groupKindOf(candidate)) return false;

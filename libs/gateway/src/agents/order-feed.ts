@@ -37,7 +37,7 @@ export class OrderFeed {
     this.#clusterUid = clusterUid;
     this.#tunnel = tunnel;
     this.#sent = new Map(stamps);
-    this.#dirty = new Set([...this.#sent.keys(), ...fleet.model.ledgers.keysFor(clusterUid)]);
+    this.#dirty = new Set([...this.#sent.keys(), ...fleet.index.ledgers.keysFor(clusterUid)]);
     this.mark([]);
   }
 
@@ -92,13 +92,13 @@ export class OrderFeed {
   }
 
   #collect(keys: readonly ObjectKey[], start: number): { orders: Order[]; forget: ObjectKey[]; next: number } {
-    const { model } = this.#fleet;
-    const cluster = model.clusters.get(this.#clusterUid);
+    const { index } = this.#fleet;
+    const cluster = index.clusters.get(this.#clusterUid);
     const batch = { orders: [] as Order[], forget: [] as ObjectKey[], next: cluster ? start : keys.length };
     const end = Math.min(keys.length, start + BATCH_KEYS);
     for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
-      const { order } = decide(model, key, cluster);
+      const { order } = decide(index, key, cluster);
       if (order?.stamp === this.#sent.get(key)) continue;
       if (order) batch.orders.push(order);
       else batch.forget.push(key);

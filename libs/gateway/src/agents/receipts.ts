@@ -5,8 +5,8 @@ import { parseReportKey, reportKey, type StoredReport } from '../../../delivery/
 const PER_MESSAGE = 250;
 
 /** What the hub has stored from a cluster, without the objects. Each message is worked out when it is asked for. */
-export function* receiptsFor({ cache, model, bound }: Fleet, clusterUid: string): Generator<HubMessage, void> {
-  const keys = [...model.ledgers.keysFor(clusterUid)];
+export function* receiptsFor({ cache, index, bound }: Fleet, clusterUid: string): Generator<HubMessage, void> {
+  const keys = [...index.ledgers.keysFor(clusterUid)];
   const records = [...bound.byCluster.get(clusterUid)];
   while (keys.length + records.length > 0) {
     yield {

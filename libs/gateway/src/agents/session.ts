@@ -60,7 +60,7 @@ export class AgentSession {
 
   /** To be called when its Cluster or the fleet's settings have changed. */
   review(): void {
-    const cluster = this.#fleet.model.clusters.get(this.#options.clusterUid);
+    const cluster = this.#fleet.index.clusters.get(this.#options.clusterUid);
     if (cluster?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] !== this.#options.joinKey) {
       return this.tunnel.close(cluster ? 'another agent has joined as this Cluster' : 'the Cluster was deleted');
     }
@@ -78,7 +78,7 @@ export class AgentSession {
 
   #currentSettings(): Settings {
     const { annotations } =
-      this.#fleet.model.clusters.get(this.#options.clusterUid)?.record.value.object.metadata ?? {};
+      this.#fleet.index.clusters.get(this.#options.clusterUid)?.record.value.object.metadata ?? {};
     return { ...this.#options.settings(), acceptedHold: annotations?.[ANNOTATION.acceptHub] };
   }
 
@@ -113,7 +113,7 @@ export class AgentSession {
 
   async #handle(message: AgentMessage): Promise<void> {
     const { clusterUid } = this.#options;
-    const cluster = this.#fleet.model.clusters.get(clusterUid);
+    const cluster = this.#fleet.index.clusters.get(clusterUid);
     if (!cluster) return;
     if ((message.type === 'hello') !== !this.#feed) return this.tunnel.close('hello must come first, and once');
     switch (message.type) {

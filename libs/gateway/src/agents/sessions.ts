@@ -6,14 +6,14 @@ import type { WebSocket } from 'ws';
 import type { Fleet } from '../../../fleet/src/context.js';
 import { KIND } from '../../../delivery/src/schema.js';
 import { AgentSession } from './session.js';
-import { sharesOf } from './agent-limits.js';
+import { agentLimits } from './agent-limits.js';
 
 /** The agents that are connected to this replica. */
 export class Sessions {
   readonly #fleet: Fleet;
   readonly #keepAliveMs: number;
   readonly #sessions = new Map<string, AgentSession>();
-  /** The senders that divide by capacity. While there are none, no agent counts its pods. */
+  /** The sources that divide by capacity. While there are none, no agent counts its pods. */
   readonly #dynamic = new Set<string>();
 
   constructor(fleet: Fleet, keepAliveMs: number) {
@@ -22,14 +22,14 @@ export class Sessions {
   }
 
   start(signal: AbortSignal): void {
-    const { model, cache } = this.#fleet;
-    for (const { id } of model.senders()) this.#noteSender(id);
-    model.listen(
+    const { index, cache } = this.#fleet;
+    for (const { id } of index.sources()) this.#noteSource(id);
+    index.listen(
       {
         orders: (keys, clusterUids) => {
           if (keys.length > 0) for (const uid of clusterUids) this.#sessions.get(uid)?.mark(keys);
         },
-        wishes: (senderId, keys) => keys ?? this.#noteSender(senderId),
+        wishes: (sourceId, keys) => keys ?? this.#noteSource(sourceId),
         interpreters: () => this.#reviewAll(),
       },
       signal,
@@ -41,8 +41,8 @@ export class Sessions {
   }
 
   accept(socket: WebSocket, { clusterUid, joinKey }: { clusterUid: string; joinKey: string }): void {
-    const { log, model } = this.#fleet;
-    const cluster = model.clusters.get(clusterUid)?.name;
+    const { log, index } = this.#fleet;
+    const cluster = index.clusters.get(clusterUid)?.name;
     const session = new AgentSession(this.#fleet, socket, {
       clusterUid,
       joinKey,
@@ -50,11 +50,11 @@ export class Sessions {
       settings: () => this.#settings(),
     });
     this.#sessions.get(clusterUid)?.tunnel.close('the cluster connected again');
-    const shares = sharesOf(this.#sessions.size);
+    const shares = agentLimits(this.#sessions.size);
     this.#sessions.set(clusterUid, session);
     log.info({ cluster }, 'agent connected');
     session.review();
-    if (!jsonEqual(shares, sharesOf(this.#sessions.size))) this.#announceShares();
+    if (!jsonEqual(shares, agentLimits(this.#sessions.size))) this.#announceShares();
     void session.tunnel.closed.then((reason) => {
       if (this.#sessions.get(clusterUid) === session) this.#sessions.delete(clusterUid);
       log.info({ cluster, reason }, 'agent disconnected');
@@ -67,16 +67,16 @@ export class Sessions {
 
   #settings(): Omit<Settings, 'acceptedHold'> {
     return {
-      interpreters: [...this.#fleet.model.interpreters.specs],
+      interpreters: [...this.#fleet.index.interpreters.specs],
       wantsCapacity: this.#dynamic.size > 0,
-      ...sharesOf(this.#sessions.size),
+      ...agentLimits(this.#sessions.size),
     };
   }
 
-  #noteSender(senderId: string): void {
+  #noteSource(sourceId: string): void {
     const wanted = this.#dynamic.size > 0;
-    const spec = this.#fleet.model.sender(senderId)?.subscription.spec;
-    this.#dynamic[spec && isDynamic(spec) ? 'add' : 'delete'](senderId);
+    const spec = this.#fleet.index.source(sourceId)?.subscription.spec;
+    this.#dynamic[spec && isDynamic(spec) ? 'add' : 'delete'](sourceId);
     if (wanted !== this.#dynamic.size > 0) this.#reviewAll();
   }
 

@@ -17,7 +17,7 @@ import { byName } from '@umbra/placement';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Admitted } from '../../../access/src/gate/gatekeeper.js';
 import { isStream } from '../../../access/src/gate/permit.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import { eachAtOnce } from '../../../runtime/src/work-queue.js';
 import type { Checked } from './path.js';
 import type { Fetched, Upstream } from './upstream.js';
@@ -109,7 +109,7 @@ export async function fanOut(
     user: pass.user.name,
     groups: pass.user.groups,
   };
-  const ask = (cluster: FleetCluster): Promise<Fetched> =>
+  const ask = (cluster: IndexedCluster): Promise<Fetched> =>
     upstream.fetch(cluster, asked, { signal: AbortSignal.timeout(CLUSTER_TIMEOUT_MS) });
   const clusters = pass.clusters.toSorted(byName);
 

@@ -5,11 +5,11 @@ import type { TunnelStream } from '@umbra/tunnel';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Admitted } from '../../../access/src/gate/gatekeeper.js';
 import { upgradeHeadOf } from '../upgrades.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import { requestHeaders, responseHeaders } from './headers.js';
 import type { Upstream } from './upstream.js';
 
-export type Forwarding = { upstream: Upstream; cluster: FleetCluster; pass: Admitted; prefix: string; path: string };
+export type Forwarding = { upstream: Upstream; cluster: IndexedCluster; pass: Admitted; prefix: string; path: string };
 
 function checkHeaders(headers: ProxyResponse['headers']): void {
   try {

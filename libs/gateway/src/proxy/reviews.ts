@@ -25,7 +25,7 @@ export function isAccessReview({ info }: Checked, { pass }: Forwarding): boolean
 export async function reviewThroughProxy(
   request: FastifyRequest,
   reply: FastifyReply,
-  model: Model,
+  index: Model,
   { info }: Checked,
   forwarding: Forwarding,
 ): Promise<FastifyReply> {
@@ -35,7 +35,7 @@ export async function reviewThroughProxy(
     pass: { user },
     path,
   } = forwarding;
-  const kind = model.kinds.byResource(info.group, info.resource);
+  const kind = index.kinds.byResource(info.group, info.resource);
   const review = objectOrEmpty(await readObjectBody(request, kind?.schema ?? {}));
   const headers = { accept: 'application/json', 'content-type': 'application/json' };
   const { status, body } = await upstream.fetch(
@@ -45,7 +45,7 @@ export async function reviewThroughProxy(
   );
   let answer = JSON.parse(body.toString()) as JsonObject;
   if (status === 201 && kind?.kind === 'SelfSubjectRulesReview') {
-    const granted = model.authorizer.rulesAt(user, {
+    const granted = index.authorizer.rulesAt(user, {
       namespace: textAt(review, 'spec.namespace') ?? '',
       cluster,
       live: true,
@@ -62,7 +62,7 @@ export async function reviewThroughProxy(
       ...objectOrEmpty(rule),
     }));
     answer = withValueAt(answer, ['status', 'resourceRules'], intersectRules(theirs, [...granted, selfReviews]));
-  } else if (status === 201 && !personMay(model, user, reviewedRequest(review), { family: 'proxy', cluster })) {
+  } else if (status === 201 && !personMay(index, user, reviewedRequest(review), { family: 'proxy', cluster })) {
     answer = { ...answer, status: { allowed: false, reason: 'no Grant on the hub allows it' } };
   }
   return reply.code(status).send(answer);

@@ -28,7 +28,7 @@ function targetIn(url: string, pattern: RegExp): Target {
 
 export function registerProxy(
   app: FastifyInstance,
-  { fleet: { cache, model }, gatekeeper, upstream }: { fleet: Fleet; gatekeeper: Gatekeeper; upstream: Upstream },
+  { fleet: { cache, index }, gatekeeper, upstream }: { fleet: Fleet; gatekeeper: Gatekeeper; upstream: Upstream },
 ): void {
   async function proxy(
     request: FastifyRequest,
@@ -40,7 +40,7 @@ export function registerProxy(
     const selector = selectorIn(name);
     if (selector !== undefined) {
       const labels = parseLabelSelector(selector);
-      const among = [...model.clusters.all()].filter((cluster) => matchesLabelSelector(labels, cluster.labels));
+      const among = [...index.clusters.all()].filter((cluster) => matchesLabelSelector(labels, cluster.labels));
       return fanOut(request, reply, {
         upstream,
         checked,
@@ -51,7 +51,7 @@ export function registerProxy(
     const [cluster] = pass.clusters;
     if (!cluster) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, name);
     const forwarding = { upstream, cluster, pass, prefix, path };
-    if (isAccessReview(checked, forwarding)) return reviewThroughProxy(request, reply, model, checked, forwarding);
+    if (isAccessReview(checked, forwarding)) return reviewThroughProxy(request, reply, index, checked, forwarding);
     await forward(request, reply, forwarding);
     return reply;
   }
@@ -61,7 +61,7 @@ export function registerProxy(
     const { info, path } = checkPath(request.method, request.url);
     let pod = parseBoundName(info.name);
     if (!pod) {
-      const clusters = targetClusters(model, objectKey('Pod', info.namespace, info.name)).map(({ name }) => name);
+      const clusters = targetClusters(index, objectKey('Pod', info.namespace, info.name)).map(({ name }) => name);
       if (clusters.length !== 1 || !clusters[0]) {
         await gatekeeper.admit(request, reply, { info, family: 'hub' });
         throw clusters.length === 0

@@ -1,7 +1,7 @@
 import { isProxyResponse, type ProxyRequest, type ProxyResponse } from '@umbra/api';
 import { messageOf, StatusError, timestamp, unavailable } from '@umbra/kube';
 import type { TunnelStream } from '@umbra/tunnel';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import type { Peers } from '../replicas/peers.js';
 import type { Presence } from '../replicas/presence.js';
 
@@ -16,7 +16,7 @@ export class Upstream {
     readonly presence: Presence,
   ) {}
 
-  async open(cluster: FleetCluster, request: ProxyRequest): Promise<TunnelStream> {
+  async open(cluster: IndexedCluster, request: ProxyRequest): Promise<TunnelStream> {
     const stream = await this.peers.open(cluster.uid, request);
     if (stream) return stream;
     const heardAt = this.presence.lastHeardAt(cluster.uid);
@@ -26,7 +26,7 @@ export class Upstream {
     );
   }
 
-  async headOf(cluster: FleetCluster, stream: TunnelStream): Promise<ProxyResponse> {
+  async headOf(cluster: IndexedCluster, stream: TunnelStream): Promise<ProxyResponse> {
     const head = await stream.response.catch((error: unknown) => {
       throw unavailable(`the cluster ${cluster.name} did not answer: ${messageOf(error)}`);
     });
@@ -37,7 +37,7 @@ export class Upstream {
 
   /** A whole exchange, for replies that the hub itself must read. */
   async fetch(
-    cluster: FleetCluster,
+    cluster: IndexedCluster,
     request: Omit<ProxyRequest, 'hasBody'>,
     { body, signal }: { body?: Buffer; signal: AbortSignal },
   ): Promise<Fetched> {

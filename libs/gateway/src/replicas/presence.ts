@@ -1,7 +1,7 @@
 import type { CacheChange, WatchCache } from '@umbra/apiserver';
 import type { Tunnel } from '@umbra/tunnel';
 import type { Logger } from 'pino';
-import { REPLICAS, type Replica } from '../../../delivery/src/schema.js';
+import { REPLICAS, type ReplicaLease } from '../../../delivery/src/schema.js';
 import { WorkQueue } from '../../../runtime/src/work-queue.js';
 
 const RENEW_MS = 5000;
@@ -10,7 +10,7 @@ const DEAD_AFTER_MS = 20_000;
 const PUBLISH_DELAY_MS = 50;
 const TUNNELS_PER_MS = 10;
 
-type Peer = { replica: Replica; clusters: Set<string>; seenAt: number };
+type Peer = { replica: ReplicaLease; clusters: Set<string>; seenAt: number };
 
 /** Which replica holds each agent's connection. Each publishes its own in one lease, which also probes the store. */
 export class Presence {
@@ -35,7 +35,7 @@ export class Presence {
   start({ url, log }: { url: string | undefined; log: Logger }, signal: AbortSignal): void {
     const queue: WorkQueue<string> = new WorkQueue({
       work: async (key) => {
-        await this.#cache.update<Replica>(key, () => ({
+        await this.#cache.update<ReplicaLease>(key, () => ({
           url,
           renewedAt: Date.now(),
           clusters: [...this.#local.keys()],
@@ -98,7 +98,7 @@ export class Presence {
   }
 
   #absorb({ key, current }: Pick<CacheChange, 'key' | 'current'>): void {
-    const replica = current?.value as Replica | undefined;
+    const replica = current?.value as ReplicaLease | undefined;
     for (const uid of replica?.clusters ?? []) this.#lastHeard.set(uid, replica?.renewedAt ?? 0);
     if (replica && key !== this.#key)
       this.#peers.set(key, { replica, clusters: new Set(replica.clusters), seenAt: performance.now() });

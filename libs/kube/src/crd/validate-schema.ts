@@ -55,9 +55,9 @@ function validateDefault(schema: CrdSchema, field: string): StatusCause[] {
   const own = compileSchema(schema, { keepsUnknown: true }, schema['x-kubernetes-embedded-resource'] === true);
   const holder: Schema = { properties: new Map([['default', own]]) };
   const { value, unknown, causes } = conform({ default: schema.default }, holder, { builtin: false });
-  const faults = causes.length > 0 ? causes : validateValue(withDefaults(value, holder), holder, false);
-  if (unknown.length > 0) faults.push(invalidValue('default', schema.default, 'must not have unknown fields'));
-  return faults.map((cause) => ({ ...cause, field: `${field}.${cause.field}` }));
+  const errors = causes.length > 0 ? causes : validateValue(withDefaults(value, holder), holder, false);
+  if (unknown.length > 0) errors.push(invalidValue('default', schema.default, 'must not have unknown fields'));
+  return errors.map((cause) => ({ ...cause, field: `${field}.${cause.field}` }));
 }
 
 function validateNode(schema: CrdSchema, field: string): StatusCause[] {

@@ -1,6 +1,6 @@
 import { HUB_USER, isAdministrator } from '@umbra/access';
 import { ANNOTATION, LABEL, type Cluster, type Taint } from '@umbra/api';
-import type { Admission, Behaviour, Write } from '@umbra/apiserver';
+import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -26,14 +26,14 @@ const MAX_NAME_LENGTH = 55;
 
 export const isClusterId = (text: string): boolean => /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(text);
 
-export function clusterNameFault(name: string): string | undefined {
+export function clusterNameError(name: string): string | undefined {
   if (!isDnsLabel(name) || name.length > MAX_NAME_LENGTH)
     return `a cluster's name must be at most ${MAX_NAME_LENGTH} lower-case letters, digits and inner hyphens`;
   return isClusterId(name) ? "a cluster's name must not have the form of an ID" : undefined;
 }
 
 function admit(
-  { model }: Fleet,
+  { index }: Fleet,
   { operation, object, previous, user, kind, subresource }: Write,
 ): Admission | undefined {
   if (operation === 'delete' || subresource) return undefined;
@@ -52,13 +52,13 @@ function admit(
   );
 
   const causes: StatusCause[] = [
-    ...validateName(clusterNameFault, metadata.name, 'metadata.name'),
+    ...validateName(clusterNameError, metadata.name, 'metadata.name'),
     ...validateName(dnsLabelRule, namespace, 'spec.namespace'),
     ...(spec.taints ?? []).flatMap(({ key }, at) => validateName(qualifiedNameRule, key, `spec.taints[${at}].key`)),
   ];
   if ((spec.clusterId ?? clusterId) !== clusterId)
     causes.push(invalidValue('spec.clusterId', spec.clusterId, 'is set by joining'));
-  const rival = [...model.clusters.all()].find(
+  const rival = [...index.clusters.all()].find(
     (other) => other.namespace === namespace && other.name !== metadata.name,
   );
   if (rival) causes.push(invalidValue('spec.namespace', namespace, `belongs to the cluster ${rival.name}`));
@@ -85,16 +85,16 @@ function describeReadiness(cluster: KubeObject): string {
   return reason === 'AgentOffline' ? 'Offline' : typeof reason === 'string' ? reason : 'Joining';
 }
 
-export function clusterBehaviour(fleet: () => Fleet): Behaviour {
+export function clusterStrategy(fleet: () => Fleet): Strategy {
   return {
     statusWriters: ['status'],
     admit: (write) => admit(fleet(), write),
     sources: ({ user, cluster, info }, stored) => {
-      const { model } = fleet();
+      const { index } = fleet();
       if (cluster !== undefined) return [];
-      if (model.authorizer.allows(user, { ...info, subresource: '' }, { namespace: '' })) return [stored];
+      if (index.authorizer.allows(user, { ...info, subresource: '' }, { namespace: '' })) return [stored];
       const isVisible = ({ value }: Parameters<typeof stored.show>[0]): boolean =>
-        model.authorizer.reaches(user, { cluster: { labels: value.object.metadata.labels ?? {} } });
+        index.authorizer.reaches(user, { cluster: { labels: value.object.metadata.labels ?? {} } });
       const find: typeof stored.find = (namespace, name) => {
         const record = stored.find(namespace, name);
         if (!record || !isVisible(record))

@@ -1,6 +1,6 @@
 import { isAdministrator } from '@umbra/access';
 import { LABEL, type Delivery } from '@umbra/api';
-import type { Behaviour, Call, ObjectRecord, Source } from '@umbra/apiserver';
+import type { Strategy, Call, ObjectRecord, ReadSource } from '@umbra/apiserver';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
 import { ageColumn, forbidden, type KubeObject } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
@@ -12,12 +12,12 @@ const WITHHELD = 'The detail needs a Grant for the cluster.';
 function redacting(
   fleet: () => Fleet,
   redact: (object: KubeObject) => KubeObject,
-): (call: Call, stored: Source<ObjectRecord>) => Source[] {
+): (call: Call, stored: ReadSource<ObjectRecord>) => ReadSource[] {
   return ({ user, info, cluster: viewed }, stored) => {
     if (viewed !== undefined) return [];
     if (isAdministrator(user)) return [stored];
     const show: typeof stored.show = (record) => {
-      const { clusters, authorizer } = fleet().model;
+      const { clusters, authorizer } = fleet().index;
       const object = stored.show(record);
       const name = object?.metadata.labels?.[LABEL.cluster];
       if (!object || name === undefined) return object;
@@ -40,7 +40,7 @@ function redactDelivery(object: KubeObject): KubeObject {
   };
 }
 
-export function deliveryBehaviour(fleet: () => Fleet): Behaviour {
+export function deliveryStrategy(fleet: () => Fleet): Strategy {
   return {
     readOnly: true,
     sources: redacting(fleet, redactDelivery),
@@ -66,7 +66,7 @@ export function deliveryBehaviour(fleet: () => Fleet): Behaviour {
   };
 }
 
-export function eventBehaviour(fleet: () => Fleet): Behaviour {
+export function eventStrategy(fleet: () => Fleet): Strategy {
   return {
     sources: redacting(fleet, (event) => ({ ...event, message: WITHHELD })),
     // The reply to a write is the whole object, and a write could take the label off.

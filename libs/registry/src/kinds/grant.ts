@@ -1,6 +1,6 @@
-import { nameFault } from '@umbra/access';
+import { nameError } from '@umbra/access';
 import type { Grant } from '@umbra/api';
-import type { Behaviour } from '@umbra/apiserver';
+import type { Strategy } from '@umbra/apiserver';
 import { column, textColumn, textsAt } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -15,16 +15,16 @@ import {
 import { expiryColumn } from '../columns.js';
 import { refuseIfAny } from '../admission.js';
 
-function grantFaults({ spec }: Grant): StatusCause[] {
+function validateGrant({ spec }: Grant): StatusCause[] {
   // Everyone who logs in is in this one reserved group.
-  const subjectFault = (name: string): string | undefined =>
-    name === 'system:authenticated' ? undefined : nameFault(name);
+  const subjectError = (name: string): string | undefined =>
+    name === 'system:authenticated' ? undefined : nameError(name);
   return [
     ...(spec.role || spec.rules?.length ? [] : [requiredValue('spec.role', 'a Grant needs a role or rules')]),
     ...(spec.expiresAt !== undefined && Number.isNaN(Date.parse(spec.expiresAt))
       ? [invalidValue('spec.expiresAt', spec.expiresAt, 'must be an RFC 3339 time')]
       : []),
-    ...spec.subjects.flatMap(({ name }, at) => validateName(subjectFault, name, `spec.subjects[${at}].name`)),
+    ...spec.subjects.flatMap(({ name }, at) => validateName(subjectError, name, `spec.subjects[${at}].name`)),
     ...spec.namespaces.flatMap((name, at) =>
       name === '*' ? [] : validateName(dnsLabelRule, name, `spec.namespaces[${at}]`),
     ),
@@ -32,11 +32,11 @@ function grantFaults({ spec }: Grant): StatusCause[] {
   ];
 }
 
-export const grantBehaviour: Behaviour = {
+export const grantStrategy: Strategy = {
   admit(write) {
     if (write.operation === 'delete') return undefined;
     const grant = write.object as Grant;
-    refuseIfAny(write, grantFaults(grant));
+    refuseIfAny(write, validateGrant(grant));
     if (grant.spec.proxy && !grant.spec.clusterSelector)
       write.warn('spec.proxy has no effect without spec.clusterSelector; {} selects every cluster');
     return undefined;

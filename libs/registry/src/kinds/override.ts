@@ -1,5 +1,5 @@
 import { describeKey, type Override } from '@umbra/api';
-import type { Admission, Behaviour, Write } from '@umbra/apiserver';
+import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import { column, conditionOf, numberAt, textAt, textColumn } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -18,7 +18,7 @@ import { feedKeyOf, targets, type OverrideNotes } from '../../../delivery/src/in
 import { matchOf } from '../../../delivery/src/status/override-status.js';
 import { refuseIfAny } from '../admission.js';
 
-function faults({ spec }: Override): StatusCause[] {
+function validateOverride({ spec }: Override): StatusCause[] {
   const unparsed = (spec.overrides ?? []).flatMap((patch, at) => {
     try {
       if (patch.type !== 'Helm') parsePatch(patch);
@@ -30,12 +30,12 @@ function faults({ spec }: Override): StatusCause[] {
   return [...unparsed, ...validateLabelSelector(spec.clusterAffinity, 'spec.clusterAffinity')];
 }
 
-function warnings(model: Model, override: Override): string[] {
+function warnings(index: Model, override: Override): string[] {
   const { overrides = [], overridePolicy } = override.spec;
-  const { status, message = '' } = matchOf(model, override);
+  const { status, message = '' } = matchOf(index, override);
   const key = feedKeyOf(override.spec) ?? '';
-  const delivered = [...model.clusters.all()].some(
-    (cluster) => targets(override, override.spec, cluster) && model.ledgers.covering(key, cluster.uid).length > 0,
+  const delivered = [...index.clusters.all()].some(
+    (cluster) => targets(override, override.spec, cluster) && index.ledgers.covering(key, cluster.uid).length > 0,
   );
   return [
     ...(status === 'True' ? [] : [message]),
@@ -50,28 +50,30 @@ function warnings(model: Model, override: Override): string[] {
   ];
 }
 
-function admit(model: Model, write: Write): Admission | undefined {
+function admit(index: Model, write: Write): Admission | undefined {
   const { operation, previous, user, kind, subresource } = write;
   const override = write.object as Override;
   if (subresource) return undefined;
-  if (operation !== 'delete') refuseIfAny(write, faults(override));
+  if (operation !== 'delete') refuseIfAny(write, validateOverride(override));
   // Taking an override away changes the object as much as adding one.
   for (const version of [override, previous?.object as Override | undefined]) {
     const key = version && feedKeyOf(version.spec);
     if (!version || key === undefined) continue;
-    for (const cluster of model.clusters.all()) {
-      const lack = targets(version, version.spec, cluster) && lacksRight(model, user, 'write', key, cluster);
-      if (lack)
-        throw forbidden(`${kind.plural}.${kind.group} ${JSON.stringify(override.metadata.name)} is forbidden: ${lack}`);
+    for (const cluster of index.clusters.all()) {
+      const denial = targets(version, version.spec, cluster) && lacksRight(index, user, 'write', key, cluster);
+      if (denial)
+        throw forbidden(
+          `${kind.plural}.${kind.group} ${JSON.stringify(override.metadata.name)} is forbidden: ${denial}`,
+        );
     }
   }
   if (operation === 'delete' || jsonEqual(override.spec, previous?.object.spec)) return undefined;
-  for (const warning of warnings(model, override)) write.warn(warning);
+  for (const warning of warnings(index, override)) write.warn(warning);
 
   const earlier = previous?.notes as OverrideNotes | undefined;
   const at = Math.max(Date.now(), (earlier?.versions.at(-1)?.at ?? 0) + 1);
   const versions = [...(earlier?.versions ?? []), { at, spec: override.spec, writer: user }];
-  const templateChangedAt = model.templates.get(feedKeyOf(override.spec) ?? '')?.changedAt ?? 0;
+  const templateChangedAt = index.templates.get(feedKeyOf(override.spec) ?? '')?.changedAt ?? 0;
   const notes: OverrideNotes = {
     createdAt: earlier?.createdAt ?? at,
     versions: pruneVersions(versions, templateChangedAt),
@@ -79,10 +81,10 @@ function admit(model: Model, write: Write): Admission | undefined {
   return { notes };
 }
 
-export function overrideBehaviour(fleet: () => Fleet): Behaviour {
+export function overrideStrategy(fleet: () => Fleet): Strategy {
   return {
     statusWriters: ['status'],
-    admit: (write) => admit(fleet().model, write),
+    admit: (write) => admit(fleet().index, write),
     columns: [
       column('Feed', 'The template that it changes.', (object) => {
         const key = feedKeyOf((object as Override).spec);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { digestOf, keyOf, parseKey, type Plan, type PlanStatus } from '@umbra/api';
-import type { Behaviour, ObjectRecord } from '@umbra/apiserver';
+import type { Strategy, ObjectRecord } from '@umbra/apiserver';
 import { textAt } from '@umbra/interpreter';
 import { badRequest, forbidden, groupKindOf, objectOrEmpty, type KubeObject, type User } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
@@ -12,7 +12,7 @@ import { simulate } from '../../../delivery/src/plan/plan.js';
 import { KIND, storedKey } from '../../../delivery/src/schema.js';
 
 async function preview(
-  { model, objects }: Fleet,
+  { index, objects }: Fleet,
   manifest: KubeObject,
   user: User,
   all: readonly KubeObject[],
@@ -27,7 +27,7 @@ async function preview(
       other.kind === parseKey(KIND.definition).kind &&
       `${textAt(other, 'spec.names.kind')}.${textAt(other, 'spec.group')}` === groupKind,
   );
-  const kind = model.kinds.byGroupKind(groupKind);
+  const kind = index.kinds.byGroupKind(groupKind);
   const { name, namespace: given = 'default' } = manifest.metadata;
   const namespace = (kind?.namespaced ?? textAt(definition, 'spec.scope') === 'Namespaced') ? given : '';
   for (const verb of ['get', 'create', 'patch']) {
@@ -42,7 +42,7 @@ async function preview(
       name,
       path: '',
     };
-    if (!personMay(model, user, info, { family: 'hub' })) throw forbidden(describeRefusal(user, info, undefined));
+    if (!personMay(index, user, info, { family: 'hub' })) throw forbidden(describeRefusal(user, info, undefined));
   }
   if (kind || !definition) return objects.preview(manifest, user);
   // Its definition is only planned, so there is no schema to check it by.
@@ -56,15 +56,15 @@ async function preview(
 async function plan(fleet: Fleet, { spec }: Plan, user: User): Promise<PlanStatus> {
   const writes = [];
   for (const manifest of spec.objects) writes.push(await preview(fleet, manifest, user, spec.objects));
-  const { model, touched } = simulate(fleet.model, writes);
+  const { index, touched } = simulate(fleet.index, writes);
   const groups = new Map<string, PlanStatus['groups'][number]>();
   for (const [uid, keys] of touched) {
-    const [before, after] = [fleet.model.clusters.get(uid), model.clusters.get(uid)];
+    const [before, after] = [fleet.index.clusters.get(uid), index.clusters.get(uid)];
     if (!before || !after) continue;
     const changes = [...keys].sort().flatMap((key) => {
-      const change = changeOf(key, decide(fleet.model, key, before).ruling, decide(model, key, after).ruling);
-      if (!change || mayRead(fleet.model, user, key, before)) return change ?? [];
-      return mayRead(fleet.model, user, key)
+      const change = changeOf(key, decide(fleet.index, key, before).ruling, decide(index, key, after).ruling);
+      if (!change || mayRead(fleet.index, user, key, before)) return change ?? [];
+      return mayRead(fleet.index, user, key)
         ? { object: key, action: change.action, note: 'the detail needs a Grant for the cluster' }
         : [];
     });
@@ -76,7 +76,7 @@ async function plan(fleet: Fleet, { spec }: Plan, user: User): Promise<PlanStatu
   return { groups: sorted.sort((a, b) => (String(a.clusters[0]) < String(b.clusters[0]) ? -1 : 1)) };
 }
 
-export function planBehaviour(fleet: () => Fleet): Behaviour {
+export function planStrategy(fleet: () => Fleet): Strategy {
   return {
     answer: async (object, { user }) => {
       if (!Array.isArray(objectOrEmpty(object.spec).objects)) throw badRequest('a Plan needs spec.objects');

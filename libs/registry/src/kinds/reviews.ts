@@ -1,4 +1,4 @@
-import type { Behaviour, Call } from '@umbra/apiserver';
+import type { Strategy, Call } from '@umbra/apiserver';
 import { textAt } from '@umbra/interpreter';
 import { forbidden, type Json, type KubeObject, type RequestInfo } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
@@ -25,8 +25,8 @@ export function reviewedRequest(review: Json): RequestInfo {
   };
 }
 
-export function reviewBehaviours(fleet: () => Fleet): Record<string, Behaviour> {
-  const answering = (status: (review: KubeObject, call: Call) => Json): Behaviour => ({
+export function reviewStrategies(fleet: () => Fleet): Record<string, Strategy> {
+  const answering = (status: (review: KubeObject, call: Call) => Json): Strategy => ({
     answer: (review, call) => {
       if (call.cluster !== undefined) throw forbidden("ask through the cluster's proxy");
       return { ...review, status: status(review, call) };
@@ -37,21 +37,21 @@ export function reviewBehaviours(fleet: () => Fleet): Record<string, Behaviour> 
       userInfo: { username: user.name, groups: user.groups },
     })),
     'SelfSubjectAccessReview.authorization.k8s.io': answering((review, { user }) => {
-      const { model } = fleet();
+      const { index } = fleet();
       const asked = reviewedRequest(review);
       // kubectl names its current namespace even for a kind that has none.
       const clusterScoped =
-        asked.resource !== 'namespaces' && model.kinds.byResource(asked.group, asked.resource)?.namespaced === false;
+        asked.resource !== 'namespaces' && index.kinds.byResource(asked.group, asked.resource)?.namespaced === false;
       return {
-        allowed: personMay(model, user, clusterScoped ? { ...asked, namespace: '' } : asked, { family: 'hub' }),
+        allowed: personMay(index, user, clusterScoped ? { ...asked, namespace: '' } : asked, { family: 'hub' }),
       };
     }),
     'SelfSubjectRulesReview.authorization.k8s.io': answering((review, { user }) => {
-      const { model } = fleet();
-      const openToAll = model.kinds.all().flatMap(({ group, plural: resource, namespaced }) => {
+      const { index } = fleet();
+      const openToAll = index.kinds.all().flatMap(({ group, plural: resource, namespaced }) => {
         const may = (verb: string): boolean =>
           personMay(
-            model,
+            index,
             user,
             {
               isResource: true,
@@ -71,13 +71,13 @@ export function reviewBehaviours(fleet: () => Fleet): Record<string, Behaviour> 
           : ['get', 'list', 'watch', 'create'].filter(
               (verb) =>
                 may(verb) &&
-                !model.authorizer.allows(user, { verb, group, resource, subresource: '', name: '' }, { namespace: '' }),
+                !index.authorizer.allows(user, { verb, group, resource, subresource: '', name: '' }, { namespace: '' }),
             );
         return verbs.length > 0 ? { verbs, apiGroups: [group], resources: [resource] } : [];
       });
       return {
         resourceRules: [
-          ...model.authorizer.rulesAt(user, { namespace: textAt(review, 'spec.namespace') ?? '' }),
+          ...index.authorizer.rulesAt(user, { namespace: textAt(review, 'spec.namespace') ?? '' }),
           ...openToAll,
         ],
         nonResourceRules: [

@@ -1,6 +1,6 @@
-import { isAdministrator, nameFault, readSigningRequest } from '@umbra/access';
+import { isAdministrator, nameError, readSigningRequest } from '@umbra/access';
 import { AGENT_SIGNER, ANNOTATION, fingerprintOf, objectKey, type Token, type TokenStatus } from '@umbra/api';
-import type { Admission, Behaviour, ObjectRecord, Write } from '@umbra/apiserver';
+import type { Admission, Strategy, ObjectRecord, Write } from '@umbra/apiserver';
 import { column, textAt, textColumn, textsAt } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -17,7 +17,7 @@ import {
   type Labels,
 } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
-import { clusterNameFault, isClusterId } from './cluster.js';
+import { clusterNameError, isClusterId } from './cluster.js';
 import type { Fleet } from '../../../fleet/src/context.js';
 import { agentUidOf, joinTokenOf } from '../../../access/src/gate/authenticate.js';
 import type { Model } from '../../../delivery/src/index/indexer.js';
@@ -46,8 +46,8 @@ export function readRequest(object: KubeObject): SigningRequest {
 }
 
 /** Why a join would take what is another cluster's. An agent that joins again with the same key is no stranger. */
-export function joinConflict(model: Model, { name, clusterId, key, takeover }: Join): string | undefined {
-  const [named, identified] = [model.clusters.find(name), model.clusters.find(clusterId)];
+export function joinConflict(index: Model, { name, clusterId, key, takeover }: Join): string | undefined {
+  const [named, identified] = [index.clusters.find(name), index.clusters.find(clusterId)];
   const advice = (cluster: string): string =>
     `to take it over, join as ${cluster} with a token from \`kubectl umbra token create --join --cluster ${cluster}\``;
   if (identified && identified !== named)
@@ -61,7 +61,7 @@ const approved = (reason: string): JsonObject => ({
 });
 
 async function admitJoin(
-  { cache, model, objects }: Fleet,
+  { cache, index, objects }: Fleet,
   { object, kind, dryRun }: Write,
   tokenName: string,
   key: string,
@@ -69,15 +69,15 @@ async function admitJoin(
   const token = cache.get<ObjectRecord<Token>>(storedKey(objectKey(KIND.token, '', tokenName)));
   const { uses = 1, labels = {}, cluster, approval } = token?.value.object.spec.join ?? {};
   const { [ANNOTATION.joinName]: name = '', [ANNOTATION.joinId]: clusterId = '' } = object.metadata.annotations ?? {};
-  const fault =
-    clusterNameFault(name) ??
+  const error =
+    clusterNameError(name) ??
     (isClusterId(clusterId) ? undefined : "the cluster's ID must be the UID of its kube-system namespace");
-  if (fault) throw invalid(kind, object.metadata.name, [invalidValue('metadata.annotations', name, fault)]);
+  if (error) throw invalid(kind, object.metadata.name, [invalidValue('metadata.annotations', name, error)]);
   if (!token) throw forbidden('the join token was revoked');
   if (cluster !== undefined && cluster !== name)
     throw forbidden(`the token is for the cluster ${cluster}, not ${name}`);
   const join = { name, clusterId, key, labels, takeover: cluster === name };
-  const clash = joinConflict(model, join);
+  const clash = joinConflict(index, join);
   if (clash) throw conflict(clash);
 
   await objects.observe(token.key, token.value.object.metadata.uid ?? '', (observed) => {
@@ -106,17 +106,17 @@ async function admitNew(fleet: Fleet, write: Write): Promise<Admission> {
   if (tokenName) return admitJoin(fleet, write, tokenName, fingerprintOf(publicKey));
   if (clusterUid) {
     const joinKey =
-      fleet.model.clusters.get(clusterUid)?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] ?? '';
+      fleet.index.clusters.get(clusterUid)?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] ?? '';
     return { notes: { renewal: { clusterUid, joinKey } }, status: approved('Renewal') };
   }
   for (const name of [subject.commonName, ...subject.organizations]) {
-    const fault = nameFault(name);
-    if (fault) throw refuse('spec.request', name, fault);
+    const error = nameError(name);
+    if (error) throw refuse('spec.request', name, error);
   }
   return { notes: { person: true } };
 }
 
-export function signingRequestBehaviour(fleet: () => Fleet): Behaviour {
+export function signingRequestStrategy(fleet: () => Fleet): Strategy {
   return {
     statusWriters: ['status', 'approval'],
     columns: [

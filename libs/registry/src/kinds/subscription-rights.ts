@@ -10,14 +10,14 @@ import {
 } from '@umbra/kube';
 import { isDividing, isDynamic, selects } from '@umbra/placement';
 import { clearance, isProtected, lacksRight } from '../../../access/src/fleet-rights.js';
-import type { FleetCluster } from '../../../delivery/src/index/clusters.js';
+import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import { isHelmChartFeed, scopesOf, type Scope } from '../../../delivery/src/index/feeds.js';
 import type { Model } from '../../../delivery/src/index/indexer.js';
 import { Selection } from '../../../delivery/src/index/selection.js';
 import { isTemplateKind, reportKey, type StoredReport } from '../../../delivery/src/schema.js';
 import { HELM_CHART_ADVICE } from '../../../delivery/src/status/subscription-status.js';
 
-export function specFaults(spec: SubscriptionSpec): StatusCause[] {
+export function validateSubscription(spec: SubscriptionSpec): StatusCause[] {
   const { minClusters = 0, maxClusters = Infinity } = spec.dividingScheduling?.dynamicDividing ?? {};
   return [
     ...spec.subscribers.flatMap(({ clusterAffinity }, at) =>
@@ -51,7 +51,7 @@ export function specFaults(spec: SubscriptionSpec): StatusCause[] {
 }
 
 /** The fields that are set, and do nothing. */
-export function specWarnings(model: Model, spec: SubscriptionSpec): string[] {
+export function specWarnings(index: Model, spec: SubscriptionSpec): string[] {
   const dynamic = spec.dividingScheduling?.dynamicDividing;
   const ineffective: [string, unknown, string?][] = [
     ['schedulerName', (spec.schedulerName ?? 'default') !== 'default'],
@@ -79,7 +79,7 @@ export function specWarnings(model: Model, spec: SubscriptionSpec): string[] {
   ];
   const unserved = spec.feeds.filter(
     (feed) =>
-      feed.kind !== '*' && !isHelmChartFeed(feed) && !model.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed })),
+      feed.kind !== '*' && !isHelmChartFeed(feed) && !index.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed })),
   );
   return [
     ...ineffective.flatMap(([field, set, unless]) =>
@@ -92,16 +92,16 @@ export function specWarnings(model: Model, spec: SubscriptionSpec): string[] {
   ];
 }
 
-function scopeFault(
-  model: Model,
+function scopeDenial(
+  index: Model,
   user: User,
   { groupKind, namespace, name = '' }: Scope,
-  cluster: FleetCluster | undefined,
+  cluster: IndexedCluster | undefined,
 ): string | undefined {
   if (groupKind !== undefined && cluster)
-    return lacksRight(model, user, 'write', objectKey(groupKind, namespace, name), cluster);
+    return lacksRight(index, user, 'write', objectKey(groupKind, namespace, name), cluster);
   if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
-  const mayWrite = model.authorizer
+  const mayWrite = index.authorizer
     .rulesAt(user, { namespace, cluster })
     .some(({ verbs }) => verbs.includes('create') || verbs.includes('*'));
   return mayWrite
@@ -109,51 +109,51 @@ function scopeFault(
     : `no Grant lets ${user.name} write ${namespace ? `in the namespace ${namespace}` : 'cluster-scoped kinds'}${cluster ? ` in ${cluster.name}` : ''}`;
 }
 
-function firstFault<T>(items: Iterable<T>, faultOf: (item: T) => string | undefined): string | undefined {
+function firstDenial<T>(items: Iterable<T>, denialOf: (item: T) => string | undefined): string | undefined {
   for (const item of items) {
-    const fault = faultOf(item);
-    if (fault) return fault;
+    const denial = denialOf(item);
+    if (denial) return denial;
   }
   return undefined;
 }
 
 /** Why a user may not give a Subscription this spec. Someone who is not its owner borrows nothing of the owner's. */
-export function sendingFault(model: Model, user: User, subscription: Subscription, owner: User): string | undefined {
+export function sendingDenial(index: Model, user: User, subscription: Subscription, owner: User): string | undefined {
   if (isAdministrator(user)) return undefined;
   const { spec } = subscription;
-  const clusters = [...model.clusters.all()].filter((cluster) => selects(spec, cluster));
-  const scopes = scopesOf(subscription, model.kinds);
+  const clusters = [...index.clusters.all()].filter((cluster) => selects(spec, cluster));
+  const scopes = scopesOf(subscription, index.kinds);
   const borrowed =
     user.name === owner.name
       ? []
-      : [...new Selection(subscription, model).wanted.keys()].flatMap((key) => model.templates.get(key)?.object ?? []);
-  return firstFault(
+      : [...new Selection(subscription, index).wanted.keys()].flatMap((key) => index.templates.get(key)?.object ?? []);
+  return firstDenial(
     [undefined, ...clusters],
     (cluster) =>
-      firstFault(scopes, (scope) => {
+      firstDenial(scopes, (scope) => {
         const adopts =
           spec.conflictResolution === 'Adopt' &&
-          !model.authorizer.administers(user, { namespace: scope.namespace, cluster });
+          !index.authorizer.administers(user, { namespace: scope.namespace, cluster });
         return (
-          scopeFault(model, user, scope, cluster) ??
+          scopeDenial(index, user, scope, cluster) ??
           (adopts ? 'conflictResolution: Adopt needs the role admin' : undefined)
         );
       }) ??
-      (cluster && firstFault(borrowed, (object) => clearance(model, [user], object, cluster).fault)),
+      (cluster && firstDenial(borrowed, (object) => clearance(index, [user], object, cluster).denial)),
   );
 }
 
 /** Why a user may not change or delete a Subscription, which could take away what it has put in clusters. */
-export function withdrawingFault(model: Model, user: User, senderId: string, owner: User): string | undefined {
+export function withdrawingDenial(index: Model, user: User, sourceId: string, owner: User): string | undefined {
   if (isAdministrator(user)) return undefined;
-  const clusters = model.ledgers.clusters(senderId).flatMap((uid) => model.clusters.get(uid) ?? []);
-  return firstFault(clusters, (cluster) =>
-    firstFault(model.ledgers.entries(senderId).keys(), (key) => {
-      const isOwners = !lacksRight(model, owner, 'delete', key, cluster);
+  const clusters = index.ledgers.clusters(sourceId).flatMap((uid) => index.clusters.get(uid) ?? []);
+  return firstDenial(clusters, (cluster) =>
+    firstDenial(index.ledgers.entries(sourceId).keys(), (key) => {
+      const isOwners = !lacksRight(index, owner, 'delete', key, cluster);
       const isAlone =
-        model.ledgers.covering(key, cluster.uid).length === 1 &&
-        model.records.get<StoredReport>(reportKey(key, cluster.uid)) !== undefined;
-      return isOwners || isAlone ? lacksRight(model, user, 'delete', key, cluster) : undefined;
+        index.ledgers.covering(key, cluster.uid).length === 1 &&
+        index.stored.get<StoredReport>(reportKey(key, cluster.uid)) !== undefined;
+      return isOwners || isAlone ? lacksRight(index, user, 'delete', key, cluster) : undefined;
     }),
   );
 }

@@ -1,13 +1,13 @@
 import { isAdministrator } from '@umbra/access';
 import { FINALIZER, type Contents, type Subscription, type SubscriptionSpec } from '@umbra/api';
-import type { Admission, Behaviour, Write } from '@umbra/apiserver';
+import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
 import { ageColumn, forbidden, jsonEqual, type Column, type KubeObject } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
 import type { Model } from '../../../delivery/src/index/indexer.js';
 import type { SubscriptionNotes } from '../../../delivery/src/index/source.js';
 import { refuseIfAny } from '../admission.js';
-import { sendingFault, specFaults, specWarnings, withdrawingFault } from './subscription-rights.js';
+import { sendingDenial, validateSubscription, specWarnings, withdrawingDenial } from './subscription-rights.js';
 
 /** A pause changes nothing of what is wanted, and so must not set off what waits for the next change. */
 const withoutPause = (spec: SubscriptionSpec): SubscriptionSpec => ({
@@ -16,25 +16,25 @@ const withoutPause = (spec: SubscriptionSpec): SubscriptionSpec => ({
   pausedClusters: undefined,
 });
 
-function admit(model: Model, write: Write): Admission | undefined {
+function admit(index: Model, write: Write): Admission | undefined {
   const { operation, previous, user, subresource } = write;
   const subscription = write.object as Subscription;
   const { metadata, spec } = subscription;
   const before = previous?.object as Subscription | undefined;
   const owner = previous?.creator ?? user;
   if (subresource) return undefined;
-  if (operation !== 'delete') refuseIfAny(write, specFaults(spec));
+  if (operation !== 'delete') refuseIfAny(write, validateSubscription(spec));
 
   const respecified = operation !== 'delete' && !jsonEqual(spec, before?.spec);
   const lends = spec.delegate && !before?.spec.delegate && user.name !== owner.name && !isAdministrator(user);
-  const fault =
+  const denial =
     (lends ? `only its owner, ${owner.name}, may set delegate` : undefined) ??
-    (before && withdrawingFault(model, user, metadata.uid ?? '', owner)) ??
-    (respecified ? sendingFault(model, user, subscription, owner) : undefined);
-  if (fault)
-    throw forbidden(`subscriptions.apps.clusternet.io ${JSON.stringify(metadata.name)} is forbidden: ${fault}`);
+    (before && withdrawingDenial(index, user, metadata.uid ?? '', owner)) ??
+    (respecified ? sendingDenial(index, user, subscription, owner) : undefined);
+  if (denial)
+    throw forbidden(`subscriptions.apps.clusternet.io ${JSON.stringify(metadata.name)} is forbidden: ${denial}`);
   if (operation === 'delete') return undefined;
-  if (respecified) for (const warning of specWarnings(model, spec)) write.warn(warning);
+  if (respecified) for (const warning of specWarnings(index, spec)) write.warn(warning);
 
   const earlier = previous?.notes as SubscriptionNotes | undefined;
   const now = Math.max(Date.now(), (earlier?.changedAt ?? 0) + 1);
@@ -58,14 +58,14 @@ export function describeReady(object: KubeObject): string {
   return ready?.status === 'True' ? 'Ready' : (textAt(ready, 'reason') ?? 'Pending');
 }
 
-export function subscriptionBehaviour(fleet: () => Fleet): Behaviour {
+export function subscriptionStrategy(fleet: () => Fleet): Strategy {
   return {
     statusWriters: ['status'],
     initialStatus: () => ({ observedGeneration: 0 }),
-    admit: (write) => admit(fleet().model, write),
+    admit: (write) => admit(fleet().index, write),
     views: {
       contents: ({ value: { object } }): Contents => {
-        const { selections, templates } = fleet().model;
+        const { selections, templates } = fleet().index;
         const wanted = [...(selections.get(object.metadata.uid ?? '')?.wanted ?? [])];
         return {
           items: wanted.map(([key, via]) => ({

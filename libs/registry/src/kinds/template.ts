@@ -1,6 +1,6 @@
 import { checkEscalation, HUB_USER, isAdministrator } from '@umbra/access';
 import { ANNOTATION, describeKey, keyOf, LABEL, listSome, parseBoundName } from '@umbra/api';
-import type { Behaviour, Call, ObjectRecord, Source, Write } from '@umbra/apiserver';
+import type { Strategy, Call, ObjectRecord, ReadSource, Write } from '@umbra/apiserver';
 import { aggregateStatus, column, isReflected, traitsOf } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -15,10 +15,10 @@ import {
 } from '@umbra/kube';
 import type { Fleet } from '../../../fleet/src/context.js';
 import { lacksRight } from '../../../access/src/fleet-rights.js';
-import { activeClusters, Standing, targetClusters } from '../../../delivery/src/status/object-status.js';
+import { activeClusters, ObjectStatus, targetClusters } from '../../../delivery/src/status/object-status.js';
 import { ACCESS_NAME_PREFIX } from '../../../access/src/grant-rbac.js';
 import type { Model } from '../../../delivery/src/index/indexer.js';
-import { describeSender } from '../../../delivery/src/index/source.js';
+import { describeSource } from '../../../delivery/src/index/source.js';
 import { POD_STREAMS } from '../../../gateway/src/proxy/routes.js';
 import { showsFleetStatus, summaryOf } from '../../../delivery/src/status/template-status.js';
 import { refuseIfAny } from '../admission.js';
@@ -28,32 +28,32 @@ import { Reported } from '../reported.js';
 const POLICIES = ['Delete', 'Keep'];
 
 /** Deleting a template removes it from clusters, which is not for someone who could not do that there. */
-function checkRemoval(model: Model, { object, user }: Write): void {
+function checkRemoval(index: Model, { object, user }: Write): void {
   const key = keyOf(object);
-  for (const senderId of isAdministrator(user) ? [] : model.selections.wanting(key)) {
-    const sender = model.sender(senderId);
-    if (!sender || sender.subscription.spec.delegate) continue;
-    for (const cluster of activeClusters(model, senderId)) {
-      const lack =
-        !lacksRight(model, sender.owner, 'delete', key, cluster) && lacksRight(model, user, 'delete', key, cluster);
-      if (lack)
-        throw forbidden(`${describeKey(key)} is sent to ${cluster.name} by ${describeSender(sender)}, and ${lack}`);
+  for (const sourceId of isAdministrator(user) ? [] : index.selections.wanting(key)) {
+    const source = index.source(sourceId);
+    if (!source || source.subscription.spec.delegate) continue;
+    for (const cluster of activeClusters(index, sourceId)) {
+      const denial =
+        !lacksRight(index, source.owner, 'delete', key, cluster) && lacksRight(index, user, 'delete', key, cluster);
+      if (denial)
+        throw forbidden(`${describeKey(key)} is sent to ${cluster.name} by ${describeSource(source)}, and ${denial}`);
     }
   }
 }
 
-function admit(model: Model, write: Write): undefined {
+function admit(index: Model, write: Write): undefined {
   const { operation, object, previous, user, kind } = write;
   const { name, namespace = '', annotations, ownerReferences = [] } = object.metadata;
   const policy = annotations?.[ANNOTATION.onRemove];
   const owners = previous?.object.metadata.ownerReferences ?? [];
   // An owner that does not exist has the object collected.
   const gainsOwner = previous && ownerReferences.some(({ uid }) => !owners.some((owner) => owner.uid === uid));
-  if (operation === 'delete' || gainsOwner) checkRemoval(model, write);
+  if (operation === 'delete' || gainsOwner) checkRemoval(index, write);
   if (operation === 'delete') {
     const stays = policy === 'Keep' || (policy !== 'Delete' && traitsOf(kind.groupKind).holdsData);
     const clusters =
-      stays && user !== HUB_USER ? targetClusters(model, keyOf(object)).map((cluster) => cluster.name) : [];
+      stays && user !== HUB_USER ? targetClusters(index, keyOf(object)).map((cluster) => cluster.name) : [];
     if (clusters.length > 0)
       write.warn(
         `${describeKey(keyOf(object))} stays in ${listSome(clusters)}; only one annotated ${ANNOTATION.onRemove}: Delete is deleted there`,
@@ -74,43 +74,43 @@ function admit(model: Model, write: Write): undefined {
         ]
       : []),
   ]);
-  const { fault } = isAdministrator(user)
+  const { denial } = isAdministrator(user)
     ? {}
     : checkEscalation(object, {
-        authorizer: model.authorizer,
+        authorizer: index.authorizer,
         user,
         place: { namespace },
-        template: (key) => model.templates.get(key)?.object,
+        template: (key) => index.templates.get(key)?.object,
       });
-  if (fault) throw forbidden(`${kind.plural}.${kind.group} ${JSON.stringify(name)} is forbidden: ${fault}`);
+  if (denial) throw forbidden(`${kind.plural}.${kind.group} ${JSON.stringify(name)} is forbidden: ${denial}`);
 }
 
 /** A kind with no status has no stored summary, which spares each edit a second write. Its column is counted when shown. */
-function countedSummary(model: Model, { object }: ObjectRecord): JsonObject {
+function countedSummary(index: Model, { object }: ObjectRecord): JsonObject {
   return {
     get clusters() {
       const key = keyOf(object);
       return summaryOf(
         '',
-        targetClusters(model, key).map((cluster) => new Standing(model, key, cluster).target),
+        targetClusters(index, key).map((cluster) => new ObjectStatus(index, key, cluster).target),
       ).clusters;
     },
   };
 }
 
-function sources(fleet: Fleet, call: Call, stored: Source<ObjectRecord>): Source[] {
-  const { model } = fleet;
+function sources(fleet: Fleet, call: Call, stored: ReadSource<ObjectRecord>): ReadSource[] {
+  const { index } = fleet;
   const { user, kind, info } = call;
   const reported = new Reported(fleet, user);
-  const cluster = call.cluster === undefined ? undefined : model.clusters.find(call.cluster);
+  const cluster = call.cluster === undefined ? undefined : index.clusters.find(call.cluster);
   if (call.cluster !== undefined && !cluster) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, call.cluster);
   if (cluster?.status.lastContact)
     call.warn(`${cluster.name} has been offline since ${cluster.status.lastContact}; this is what it last reported`);
 
   const templates = showsFleetStatus(kind)
     ? stored
-    : ({ ...stored, summary: ({ value }) => countedSummary(model, value) } satisfies typeof stored);
-  const mayBind = model.interpreters.mayBind(kind.groupKind) || parseBoundName(info.name) !== undefined;
+    : ({ ...stored, summary: ({ value }) => countedSummary(index, value) } satisfies typeof stored);
+  const mayBind = index.interpreters.mayBind(kind.groupKind) || parseBoundName(info.name) !== undefined;
   const found = cluster
     ? reported.inCluster(call, cluster)
     : mayBind || info.verb === 'watch'
@@ -118,11 +118,11 @@ function sources(fleet: Fleet, call: Call, stored: Source<ObjectRecord>): Source
       : [];
   const entitled =
     kind.namespaced ||
-    model.authorizer.allows(user, { ...info, subresource: '' }, { namespace: info.namespace, cluster });
+    index.authorizer.allows(user, { ...info, subresource: '' }, { namespace: info.namespace, cluster });
   if (entitled) return cluster ? found : [templates, ...found];
 
   // The caller was let in only to see what is bound to their own objects, and must not learn what else exists.
-  const refusal: Source = {
+  const refusal: ReadSource = {
     collection: 'refused',
     show: () => undefined,
     find: (_namespace, name) => {
@@ -160,21 +160,21 @@ const listOf = (items: KubeObject[], revision: number): JsonObject => ({
   items,
 });
 
-export function templateBehaviour(fleet: () => Fleet, kind: Kind): Behaviour {
+export function templateStrategy(fleet: () => Fleet, kind: Kind): Strategy {
   const { groupKind } = kind;
   return {
     initialStatus:
       showsFleetStatus(kind) && kind.hasStatus ? (object) => aggregateStatus(object, [], undefined) : undefined,
     reflects: traitsOf(groupKind).reflected && ((path) => isReflected(groupKind, path)),
     columns: columnsOf(kind),
-    admit: (write) => admit(fleet().model, write),
+    admit: (write) => admit(fleet().index, write),
     sources: (call, stored) => sources(fleet(), call, stored),
     views: {
       reports: ({ value }, { user }) =>
         listOf(new Reported(fleet(), user).reportsOf(keyOf(value.object)), fleet().cache.revision),
       bound: ({ value }, { user }) =>
         listOf(new Reported(fleet(), user).boundTo(keyOf(value.object)), fleet().cache.revision),
-      why: ({ value }, { user }) => explain(fleet().model, keyOf(value.object), user),
+      why: ({ value }, { user }) => explain(fleet().index, keyOf(value.object), user),
     },
     advertised:
       groupKind === 'Pod'

@@ -1,6 +1,6 @@
-import { mintToken, nameFault } from '@umbra/access';
+import { mintToken, nameError } from '@umbra/access';
 import type { Token } from '@umbra/api';
-import type { Admission, Behaviour, Write } from '@umbra/apiserver';
+import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import { column } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -13,19 +13,19 @@ import {
   withValueAt,
   type StatusCause,
 } from '@umbra/kube';
-import { clusterNameFault } from './cluster.js';
+import { clusterNameError } from './cluster.js';
 import { expiryColumn } from '../columns.js';
 import { refuseIfAny } from '../admission.js';
 
-function tokenFaults({ spec: { user, join } }: Token): StatusCause[] {
+function validateToken({ spec: { user, join } }: Token): StatusCause[] {
   if (!user === !join) return [requiredValue('spec', 'a Token has exactly one of user and join')];
   // Administrators make tokens, and may make other administrators.
-  const groupFault = (name: string): string | undefined => (name === 'system:masters' ? undefined : nameFault(name));
+  const groupError = (name: string): string | undefined => (name === 'system:masters' ? undefined : nameError(name));
   return [
-    ...(user ? validateName(nameFault, user.name, 'spec.user.name') : []),
-    ...(user?.groups ?? []).flatMap((name, at) => validateName(groupFault, name, `spec.user.groups[${at}]`)),
+    ...(user ? validateName(nameError, user.name, 'spec.user.name') : []),
+    ...(user?.groups ?? []).flatMap((name, at) => validateName(groupError, name, `spec.user.groups[${at}]`)),
     ...validateLabels(join?.labels, 'spec.join.labels'),
-    ...(join?.cluster === undefined ? [] : validateName(clusterNameFault, join.cluster, 'spec.join.cluster')),
+    ...(join?.cluster === undefined ? [] : validateName(clusterNameError, join.cluster, 'spec.join.cluster')),
   ];
 }
 
@@ -35,7 +35,7 @@ function admitToken(write: Write, hubUrl: string): Admission | undefined {
   if (operation === 'update' && !jsonEqual(object.spec, previous?.object.spec))
     refuseIfAny(write, [invalidValue('spec', '...', 'field is immutable')]);
   if (operation !== 'create') return undefined;
-  refuseIfAny(write, tokenFaults(object));
+  refuseIfAny(write, validateToken(object));
   const { token, hash } = mintToken(object.metadata.name);
   const expiresAt = timestamp(
     Math.ceil(Date.now() / 1000 + (object.spec.ttlSeconds ?? (object.spec.join ? 3600 : 86_400))) * 1000,
@@ -47,7 +47,7 @@ function admitToken(write: Write, hubUrl: string): Admission | undefined {
   };
 }
 
-export function tokenBehaviour(hubUrl: () => string): Behaviour {
+export function tokenStrategy(hubUrl: () => string): Strategy {
   return {
     statusWriters: ['status'],
     admit: (write) => admitToken(write, hubUrl()),

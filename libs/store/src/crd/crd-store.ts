@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, messageOf } from '@umbra/kube';
 import { noStore, type Driver, type DriverOptions } from '../driver.js';
-import { History } from '../change-log.js';
+import { ChangeLog } from '../change-log.js';
 import { StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { WriteQueue, type Write } from '../write-queue.js';
 import { Host } from './host.js';
 import { Log, type Head, type Reading } from './log.js';
 import { Pace } from './pace.js';
-import { Replica, type Segment } from './mirror.js';
+import { Mirror, type Segment } from './mirror.js';
 
 const CONTENTION_TIMEOUT_MS = 15_000;
 const SWEEP_EVERY_BYTES = 4 * 1024 * 1024;
@@ -20,10 +20,10 @@ export class CrdStore implements Driver {
   readonly #host: Host;
   readonly #log: Log;
   readonly #queue: WriteQueue;
-  readonly #history = new History(0);
+  readonly #history = new ChangeLog(0);
   readonly #pace = new Pace();
   readonly #closing = new AbortController();
-  #replica = new Replica();
+  #mirror = new Mirror();
   #head: Head;
   #lastTurn: Promise<unknown> = Promise.resolve();
   #nextRefresh: Promise<void> | undefined;
@@ -60,13 +60,13 @@ export class CrdStore implements Driver {
 
   async get(key: string): Promise<Entry | undefined> {
     await this.#refresh();
-    return this.#replica.get(key);
+    return this.#mirror.get(key);
   }
 
   async list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
     await this.#refresh();
-    for (const entry of this.#replica.list(prefix)) visit(entry);
-    return this.#replica.revision;
+    for (const entry of this.#mirror.list(prefix)) visit(entry);
+    return this.#mirror.revision;
   }
 
   put(key: string, value: string, expected: number): Promise<number> {
@@ -84,12 +84,12 @@ export class CrdStore implements Driver {
 
   async revision(): Promise<number> {
     await this.#refresh();
-    return this.#replica.revision;
+    return this.#mirror.revision;
   }
 
   advanceTo(revision: number): Promise<void> {
     return this.#inTurn(async () => {
-      while (this.#replica.revision < revision) await this.#append({ ...this.#replica.plan([]).segment, revision });
+      while (this.#mirror.revision < revision) await this.#append({ ...this.#mirror.plan([]).segment, revision });
     });
   }
 
@@ -101,7 +101,7 @@ export class CrdStore implements Driver {
     await this.#following;
   }
 
-  /** Whatever moves the head waits for its turn, so each sees the replica and the head in step. */
+  /** Whatever moves the head waits for its turn, so each sees the mirror and the head in step. */
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     const result = this.#lastTurn.then(work).catch((cause: unknown) => {
       throw new StoreUnavailable(`the crd: store: ${messageOf(cause)}`, { cause });
@@ -125,11 +125,11 @@ export class CrdStore implements Driver {
   #accept({ head, segments, continues }: Reading): void {
     this.#head = head;
     if (!continues) {
-      this.#replica = new Replica();
+      this.#mirror = new Mirror();
       this.#sweptAtBytes = -Infinity;
     }
     for (const segment of segments) {
-      this.#replica.apply(segment);
+      this.#mirror.apply(segment);
       if (continues && segment.changes.length > 0) this.#history.append(segment.changes);
       else this.#history.restartAt(segment.revision);
     }
@@ -138,7 +138,7 @@ export class CrdStore implements Driver {
   async #commit(writes: Write[]): Promise<number[]> {
     const deadline = performance.now() + CONTENTION_TIMEOUT_MS;
     for (let isFresh = false; performance.now() < deadline; isFresh = true) {
-      const { segment, revisions } = this.#replica.plan(writes);
+      const { segment, revisions } = this.#mirror.plan(writes);
       if (segment.changes.length > 0) {
         if (await this.#append(segment)) return revisions;
       } else {
@@ -163,7 +163,7 @@ export class CrdStore implements Driver {
   }
 
   #sweep(): void {
-    const { droppedBytes, floor } = this.#replica;
+    const { droppedBytes, floor } = this.#mirror;
     if (this.#sweeping || droppedBytes - this.#sweptAtBytes < SWEEP_EVERY_BYTES) return;
     this.#sweeping = true;
     this.#sweptAtBytes = droppedBytes;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { ABSENT, type Entry } from '../store.js';
-import { FIRST_SEGMENT, Replica, type Segment } from './mirror.js';
+import { FIRST_SEGMENT, Mirror, type Segment } from './mirror.js';
 
 const MIB = 1024 * 1024;
 /** Low keys are edited often and high ones seldom, so old segments hold entries that are still live. */
@@ -17,23 +17,23 @@ it('keeps a log of bounded size, which from its floor on replays to the present 
   });
   fc.assert(
     fc.property(commits, (batches) => {
-      const replica = new Replica();
+      const mirror = new Mirror();
       const model = new Map<string, Entry>();
       let log: Segment[] = [FIRST_SEGMENT];
       let mostLive = 0;
-      replica.apply(FIRST_SEGMENT);
+      mirror.apply(FIRST_SEGMENT);
       for (const batch of batches) {
-        const { segment, revisions } = replica.plan(
+        const { segment, revisions } = mirror.plan(
           batch.map((write) => ({ ...write, expected: model.get(write.key)?.revision ?? ABSENT })),
         );
-        replica.apply(segment);
+        mirror.apply(segment);
         batch.forEach(({ key, value }, index) =>
           value === undefined ? model.delete(key) : model.set(key, { key, value, revision: revisions[index]! }),
         );
         log = [...log, segment].filter(({ sequence }) => sequence >= segment.floor);
         mostLive = Math.max(mostLive, bytesOf([...model.values()]));
       }
-      const replayed = new Replica();
+      const replayed = new Mirror();
       for (const segment of log) replayed.apply(segment);
       const summary = (entries: Entry[]) =>
         new Map(entries.map(({ key, value, revision }) => [key, [value.length, revision]]));
@@ -48,14 +48,14 @@ it('keeps a log of bounded size, which from its floor on replays to the present 
 });
 
 it('keeps a bounded number of segments under small edits', () => {
-  const replica = new Replica();
-  replica.apply(FIRST_SEGMENT);
+  const mirror = new Mirror();
+  mirror.apply(FIRST_SEGMENT);
   for (let count = 0; count < 5000; count++) {
     const key = count === 0 ? 'untouched' : 'lease';
-    replica.apply(replica.plan([{ key, value: 'held', expected: replica.get(key)?.revision ?? ABSENT }]).segment);
+    mirror.apply(mirror.plan([{ key, value: 'held', expected: mirror.get(key)?.revision ?? ABSENT }]).segment);
   }
-  expect(replica.sequence - replica.floor).toBeLessThan(520);
-  expect(replica.get('untouched')).toEqual({ key: 'untouched', value: 'held', revision: 2 });
+  expect(mirror.sequence - mirror.floor).toBeLessThan(520);
+  expect(mirror.get('untouched')).toEqual({ key: 'untouched', value: 'held', revision: 2 });
 });
 
 function bytesOf(entries: { value: string | undefined }[]): number {

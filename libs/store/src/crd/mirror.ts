@@ -23,7 +23,7 @@ const sizeOf = ({ key, value }: Change): number => key.length + (value?.length ?
 const totalSizeOf = (changes: Change[]): number => changes.reduce((sum, change) => sum + sizeOf(change), 0);
 
 /** The state that a log of segments leads to, and what to append to it next. It does no I/O. */
-export class Replica {
+export class Mirror {
   readonly #entries = new Map<string, { entry: Entry; sequence: number }>();
   /** From the floor on, oldest first. */
   readonly #segments = new Map<number, { keys: string[]; bytes: number }>();

@@ -1,7 +1,7 @@
 export const SCHEMA_VERSION = 1;
 export const CHANNEL = 'umbra_changes';
 
-/** History is kept for this many revisions, or this many bytes if that is less. */
+/** ChangeLog is kept for this many revisions, or this many bytes if that is less. */
 const KEPT_REVISIONS = 5000;
 const KEPT_BYTES = 32 * 1024 * 1024;
 /** Any number, so long as every replica uses the same. */

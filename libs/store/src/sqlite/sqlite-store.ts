@@ -1,7 +1,7 @@
 import { messageOf } from '@umbra/kube';
 import type { Statement } from 'better-sqlite3';
 import type { Driver, DriverOptions } from '../driver.js';
-import { History } from '../change-log.js';
+import { ChangeLog } from '../change-log.js';
 import { ABSENT, StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { CONFLICT, holds, WriteQueue, type Write } from '../write-queue.js';
 import { openDatabase, type OpenDatabase } from './database.js';
@@ -11,7 +11,7 @@ export class SqliteStore implements Driver {
   readonly shared = false;
   readonly #file: OpenDatabase;
   readonly #queue: WriteQueue;
-  readonly #history: History;
+  readonly #history: ChangeLog;
   readonly #select: Statement<[string], Entry>;
   readonly #selectUnder: Statement<[{ prefix: string }], Entry>;
   readonly #revisionOf: Statement<[string], number>;
@@ -38,7 +38,7 @@ export class SqliteStore implements Driver {
     this.#readCounter = database.prepare<[], number>('SELECT revision FROM counter').pluck();
     this.#writeCounter = database.prepare('UPDATE counter SET revision = ?');
     this.#applyAtomically = database.transaction((writes: Write[], changes: Change[]) => this.#apply(writes, changes));
-    this.#history = new History(this.#counter());
+    this.#history = new ChangeLog(this.#counter());
     this.#queue = new WriteQueue((writes) => this.#commit(writes), maxValueBytes);
   }
 
