@@ -4,9 +4,12 @@ import tseslint from 'typescript-eslint';
 /** A project may import only those after it. */
 const layers = [
   'app',
-  'fleet',
-  'apiserver',
+  'gateway',
+  'registry',
+  'controllers',
   'access',
+  'delivery',
+  'apiserver',
   'store',
   'placement',
   'agent',
@@ -14,6 +17,7 @@ const layers = [
   'tunnel',
   'interpreter',
   'api',
+  'runtime',
   'kube',
 ].map((name) => `layer:${name}`);
 
@@ -37,7 +41,27 @@ export default tseslint.config(
   {
     files: ['{apps,libs,e2e}/**/*.ts'],
     plugins: { '@nx': nx },
-    rules: { '@nx/enforce-module-boundaries': ['error', { depConstraints }] },
+    // The access matrix starts a hub in its own process, to learn which routes there are.
+    rules: { '@nx/enforce-module-boundaries': ['error', { depConstraints, allow: ['../../apps/hub/src/hub.js'] }] },
+  },
+  {
+    // Decisions are pure: they are handed the time, and do no input or output.
+    files: ['libs/{delivery,placement}/src/**/*.ts'],
+    ignores: ['**/*.test.ts'],
+    rules: {
+      'no-restricted-globals': ['error', 'setTimeout', 'setInterval', 'setImmediate', 'performance', 'process'],
+      'no-restricted-imports': ['error', { patterns: ['node:*', '@umbra/runtime', '@umbra/store'] }],
+      'no-restricted-syntax': [
+        'error',
+        ...[
+          'MemberExpression[object.name="Date"][property.name="now"]',
+          'NewExpression[callee.name="Date"][arguments.length=0]',
+          'CallExpression[callee.name="timestamp"][arguments.length=0]',
+          'MemberExpression[object.name="Math"][property.name="random"]',
+          ':function[async=true]',
+        ].map((selector) => ({ selector, message: 'A decision follows from its arguments alone, and at once.' })),
+      ],
+    },
   },
   {
     files: ['**/*.ts'],

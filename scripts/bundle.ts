@@ -29,12 +29,13 @@ const kubeconfigOnly: Plugin = {
   },
 };
 
-/** No file of the pure libraries acts on import, so a program need carry only those that it uses, and not the schema tables. */
+/** No file of these libraries acts on import, so a program need carry only those that it uses, and not the schema tables. */
 const usedPartsOnly: Plugin = {
   name: 'used-parts-only',
   setup(bundler) {
     bundler.onResolve({ filter: /^\.\/.*\.js$/ }, ({ importer, path, resolveDir, kind }) =>
-      kind === 'import-statement' && /[\\/]libs[\\/](kube|api|interpreter)[\\/]src[\\/]index\.ts$/.test(importer)
+      kind === 'import-statement' &&
+      /[\\/]libs[\\/](kube|runtime|api|interpreter)[\\/]src[\\/]index\.ts$/.test(importer)
         ? { path: join(resolveDir, path.replace(/\.js$/, '.ts')), sideEffects: false }
         : undefined,
     );

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { AuditLog } from '@umbra/access';
-import { createLog } from '@umbra/api';
-import { startHub as startHubInProcess } from '@umbra/fleet';
+import { createLog } from '@umbra/runtime';
 import { openStore } from '@umbra/store';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { startHub as startHubInProcess } from '../../apps/hub/src/hub.js';
 import {
   applyAll,
   configMap,

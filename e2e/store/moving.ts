@@ -12,7 +12,12 @@ export function describeMoving(backend: Backend): void {
   it('takes a hub from SQLite and gives it back, with its secrets encrypted throughout', async () => {
     const { path: folder, remove } = temporaryFolder('moving');
     onTestFinished(remove);
-    const key = { encryptionKeyFile: join(folder, 'key'), createKey: true, log };
+    const key = {
+      encryptionKeyFile: join(folder, 'key'),
+      encrypted: ['secrets/', 'objects:Secret/'],
+      createKey: true,
+      log,
+    };
     const contents = new Map([
       ['objects:ConfigMap/default/plain', 'anyone may read this'],
       ['objects:Secret/default/large', noise(MAX_VALUE_BYTES)],

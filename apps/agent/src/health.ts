@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { listenError } from '@umbra/api';
 import type { Agent } from '@umbra/agent';
+import { listenError } from '@umbra/runtime';
 
 /** Serves probes and metrics in plain HTTP. None of it says anything about the objects in the cluster. */
 export async function serveHealth(agent: Agent, address: { host: string; port: number }): Promise<Server> {

@@ -1,5 +1,9 @@
 import './heap.js';
 import { readFileSync } from 'node:fs';
+import { Agent, certificatesIn } from '@umbra/agent';
+import { VERSION } from '@umbra/api';
+import { Client } from '@umbra/client';
+import { isDnsLabel, messageOf } from '@umbra/kube';
 import {
   addressArgument,
   commonSettings,
@@ -10,11 +14,7 @@ import {
   setting,
   SetupError,
   stopSignal,
-  VERSION,
-} from '@umbra/api';
-import { Client } from '@umbra/client';
-import { isDnsLabel, messageOf } from '@umbra/kube';
-import { Agent, certificatesIn } from '@umbra/agent';
+} from '@umbra/runtime';
 import { Command, InvalidArgumentError } from 'commander';
 import { serveHealth } from './health.js';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Authority, createAuthority, type KeyPairPem } from '@umbra/access';
 import { OBJECTS, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
-import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS, STORE_ID_KEY } from '../../../libs/delivery/src/schema.js';
+import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS, STORE_ID_KEY } from '@umbra/delivery';
 
 /** Gives a new store its ID and its certificate authority. Of replicas that start together, the first to write wins. */
 export async function bootstrap(cache: WatchCache): Promise<Authority> {

@@ -2,20 +2,20 @@ import { X509Certificate } from 'node:crypto';
 import { access, constants, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { MASTERS, type Authority } from '@umbra/access';
-import { SetupError } from '@umbra/api';
 import { textAt } from '@umbra/interpreter';
 import { parseYaml, toYaml, valueAt, type Json } from '@umbra/kube';
+import { ENCRYPTED } from '@umbra/registry';
+import { SetupError } from '@umbra/runtime';
+import type { Encryption } from '@umbra/store';
 import type { StoreFlags } from './flags.js';
 
 const YEAR_MS = 365 * 86_400_000;
 
-export function storeLocation({ dataDir, store, encryptionKeyFile }: StoreFlags): {
-  url: string;
-  encryptionKeyFile: string;
-} {
+export function storeLocation({ dataDir, store, encryptionKeyFile }: StoreFlags): Encryption & { url: string } {
   return {
     url: store ?? `sqlite:${resolve(dataDir, 'umbra.db')}`,
     encryptionKeyFile: encryptionKeyFile ?? resolve(dataDir, 'encryption.key'),
+    encrypted: ENCRYPTED,
   };
 }
 

@@ -6,7 +6,7 @@ import {
   httpsUrlArgument,
   listArgument,
   setting,
-} from '@umbra/api';
+} from '@umbra/runtime';
 import type { Option } from 'commander';
 
 export type StoreFlags = { dataDir: string; store?: string; encryptionKeyFile?: string };

@@ -1,37 +1,34 @@
-import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { OidcVerifier, type AuditLog, type Authority, type OidcOptions } from '@umbra/access';
-import { hubDefinitions, VERSION } from '@umbra/api';
-import { createServer, Kinds, Objects, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
+import {
+  Authenticator,
+  Gatekeeper,
+  OidcVerifier,
+  type AuditLog,
+  type Authority,
+  type OidcOptions,
+} from '@umbra/access';
+import { VERSION } from '@umbra/api';
+import { createServer, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
+import { ensureNamespace } from '@umbra/controllers';
+import {
+  paceHandshakes,
+  Peers,
+  registerHubRoutes,
+  registerProxy,
+  routeUpgrades,
+  Serving,
+  Upstream,
+  type ServingOptions,
+} from '@umbra/gateway';
+import { Metrics, sleep } from '@umbra/runtime';
 import { StoreUnavailable, type Store } from '@umbra/store';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
-import { Sessions } from '../../../libs/gateway/src/agents/sessions.js';
-import { strategies } from '../../../libs/registry/src/strategies.js';
 import { bootstrap } from './bootstrap.js';
-import type { Fleet, Term } from '../../../libs/fleet/src/context.js';
-import { Authenticator } from '../../../libs/access/src/gate/authenticate.js';
-import { Gatekeeper } from '../../../libs/access/src/gate/gatekeeper.js';
-import { paceHandshakes } from '../../../libs/gateway/src/handshakes.js';
-import { routeUpgrades } from '../../../libs/gateway/src/upgrades.js';
-import { lead } from '../../../libs/controllers/src/leader.js';
-import { Metrics, observeWrites } from '../../../libs/runtime/src/metrics.js';
-import { BoundIndex } from '../../../libs/delivery/src/index/bound-index.js';
-import { Model } from '../../../libs/delivery/src/index/indexer.js';
-import { ensureNamespace } from '../../../libs/controllers/src/namespaces.js';
-import { Pacer } from '../../../libs/runtime/src/rate-limiter.js';
-import { registerProxy } from '../../../libs/gateway/src/proxy/routes.js';
-import { Upstream } from '../../../libs/gateway/src/proxy/upstream.js';
-import { campaign } from '../../../libs/controllers/src/election.js';
-import { Peers } from '../../../libs/gateway/src/replicas/peers.js';
-import { Presence } from '../../../libs/gateway/src/replicas/presence.js';
-import { registerHubRoutes } from '../../../libs/gateway/src/routes.js';
-import { Serving, type ServingOptions } from '../../../libs/gateway/src/serving.js';
-import { EventRecorder } from '../../../libs/controllers/src/events.js';
-import { TimeSlicer } from '../../../libs/runtime/src/time-slicer.js';
+import { observeWrites } from './observed-store.js';
+import { assembleReplica } from './replica.js';
 
 export type HubOptions = {
   store: Store;
@@ -56,57 +53,6 @@ export type Hub = { url: string; stop(): Promise<void> };
 
 const DRAIN_MS = 10_000;
 
-function assemble(
-  cache: WatchCache,
-  { store, log }: HubOptions,
-  metrics: Metrics,
-  replicaId: string,
-  hubUrl: () => string,
-): { fleet: Fleet; strategy: ReturnType<typeof strategies> } {
-  const kinds = new Kinds(cache, hubDefinitions());
-  const strategy = strategies(() => fleet, hubUrl);
-  const objects = new Objects({ cache, kinds, strategy });
-  const [index, bound] = [new Model(cache, kinds), new BoundIndex(cache)];
-  cache.onChange((change) => {
-    index.absorb(change);
-    bound.absorb(change);
-  });
-  const events = new EventRecorder({ cache, objects, log });
-  const fleet: Fleet = {
-    cache,
-    objects,
-    index,
-    bound,
-    events,
-    metrics,
-    log,
-    presence: new Presence(cache, replicaId),
-    pacer: new Pacer(store.reportWritesPerSecond),
-    turns: { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() },
-  };
-  metrics.gauge('clusters', 'Clusters that have joined.', () => index.clusters.size);
-  metrics.gauge('tunnels', 'Agents connected to this replica.', () => fleet.presence.tunnels.size);
-  metrics.gauge('store_revision', 'The latest revision in the cache.', () => cache.revision);
-  return { fleet, strategy };
-}
-
-/** A store that only one process can open needs no election. */
-function seekLeadership(
-  fleet: Fleet,
-  { shared, replicaId }: { shared: boolean; replicaId: string },
-  start: (term: Term) => void,
-  signal: AbortSignal,
-): Promise<void> {
-  let current: Term | undefined;
-  fleet.metrics.gauge('leader', 'Whether this replica leads.', () => Number(current?.signal.aborted === false));
-  const begin = (term: Term): void => {
-    setMaxListeners(0, term.signal);
-    start((current = term));
-  };
-  if (shared) return campaign({ cache: fleet.cache, replicaId, log: fleet.log, lead: begin }, signal);
-  return Promise.resolve(begin({ signal, assertLeading: () => signal.throwIfAborted() }));
-}
-
 async function drain(app: FastifyInstance, gatekeeper: Gatekeeper): Promise<void> {
   app.server.close();
   gatekeeper.endStreams();
@@ -120,27 +66,28 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const [running, leading] = [new AbortController(), new AbortController()];
   const { signal } = running;
   setMaxListeners(0, signal);
-  const state: { url: string; phase?: string; storeError?: string } = { url: '', phase: 'the hub is starting' };
-  const metrics = new Metrics();
+  const status: { url: string; phase?: string; storeError?: string } = { url: '', phase: 'the hub is starting' };
+  const metrics = new Metrics('umbra_hub');
+  metrics.collectProcessMetrics();
+  const storeWrites = metrics.histogram('store_write_seconds', 'Durable writes.', ['outcome']);
   const store = observeWrites(options.store, (seconds, error) => {
-    metrics.storeWrites.observe({ outcome: error ? 'failed' : 'stored' }, seconds);
-    if (error instanceof StoreUnavailable) state.storeError = `the store is unavailable: ${error.message}`;
-    else if (!error) state.storeError = undefined;
+    storeWrites.observe({ outcome: error ? 'failed' : 'stored' }, seconds);
+    if (error instanceof StoreUnavailable) status.storeError = `the store is unavailable: ${error.message}`;
+    else if (!error) status.storeError = undefined;
   });
-  const replicaId = store.shared ? randomUUID() : 'only';
   const cache = await WatchCache.open(store, {
     signal,
     onError: (err) => log.warn({ err }, 'cannot follow the store'),
   });
   const authority = await bootstrap(cache);
   const serving = await Serving.load(authority, options.serving);
-  const { fleet, strategy } = assemble(cache, options, metrics, replicaId, () => state.url);
-  const { index, objects, presence } = fleet;
+  const replica = assembleReplica({ store, cache, metrics, log, address: status }, signal);
+  const { kinds, objects, strategy, presence, sessions } = replica;
+  const { index, state } = replica.informer;
   await ensureNamespace(objects, 'default');
 
   const authenticator = new Authenticator(index, options.oidc && new OidcVerifier(options.oidc));
-  const gatekeeper = new Gatekeeper({ ...options, index, authenticator, metrics });
-  const sessions = new Sessions(fleet, options.keepAliveMs);
+  const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });
   const peers = new Peers(presence, () => serving.peerClient);
   const gate: Gate = (request, reply, info, cluster) =>
     gatekeeper.admit(
@@ -151,44 +98,39 @@ export async function startHub(options: HubOptions): Promise<Hub> {
 
   const app = createServer({ tls: serving.tls, log: log.child({}, { level: 'warn' }) });
   app.addHook('onRoute', (route) => options.onRoute?.(route));
-  paceHandshakes(app.server, Object.values(fleet.turns), leading.signal);
+  paceHandshakes(app.server, replica.slicers, leading.signal);
   routeUpgrades(app);
   registerHubRoutes(app, {
-    fleet,
+    cache,
+    metrics,
+    keepAliveMs: options.keepAliveMs,
     gatekeeper,
     sessions,
     peers,
     trust: () => serving.trust,
-    unready: () => state.phase ?? state.storeError,
+    unready: () => status.phase ?? status.storeError,
   });
-  registerProxy(app, { fleet, gatekeeper, upstream: new Upstream(peers, presence) });
-  registerApi(app, { cache, kinds: index.kinds, objects, strategy, gate, version: VERSION });
+  registerProxy(app, { cache, state, gatekeeper, upstream: new Upstream(peers, presence) });
+  registerApi(app, { cache, kinds, objects, strategy, gate, version: VERSION });
   serving.keepFresh(app.server as unknown as Server, log, signal);
   await app.listen({ ...options.listen, backlog: 4096 });
 
   const { publicUrl, peerUrl } = options.urls((app.server.address() as AddressInfo).port);
-  state.url = publicUrl;
+  status.url = publicUrl;
   gatekeeper.start(signal);
-  sessions.start(signal);
-  presence.start({ url: peerUrl, log }, leading.signal);
-  const leadership = seekLeadership(
-    fleet,
-    { shared: store.shared, replicaId },
-    (term) => lead(fleet, term, { authority, agentCertLifetimeMs }),
-    leading.signal,
-  );
+  const leadership = replica.takePart({ authority, agentCertLifetimeMs, peerUrl }, leading.signal);
   await options.onListening?.({ url: publicUrl, authority, trust: serving.trust });
-  state.phase = undefined;
+  status.phase = undefined;
 
   const stop = async (): Promise<void> => {
-    state.phase = 'the hub is stopping';
+    status.phase = 'the hub is stopping';
     leading.abort();
     await drain(app, gatekeeper);
     sessions.close('the hub is stopping');
     peers.close();
     await Promise.race([
       Promise.allSettled([leadership, store.shared && presence.withdraw()]),
-      sleep(DRAIN_MS / 2, undefined, { ref: false }),
+      sleep(DRAIN_MS / 2, signal),
     ]);
     running.abort();
     app.server.closeAllConnections();

@@ -1,8 +1,9 @@
 import './heap.js';
-import { runProgram, VERSION } from '@umbra/api';
-import { restoredEntry } from '@umbra/fleet';
+import { VERSION } from '@umbra/api';
+import { runProgram } from '@umbra/runtime';
 import { backupStore, restoreStore } from '@umbra/store';
 import { Command } from 'commander';
+import { restoredEntry } from './bootstrap.js';
 import { prepareDirectory, storeLocation } from './data-directory.js';
 import { hubSettings, type ServeFlags } from './flags.js';
 import { serve } from './serve.js';

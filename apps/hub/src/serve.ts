@@ -4,14 +4,14 @@ import { isIPv6 } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import { join, resolve } from 'node:path';
 import { AuditLog } from '@umbra/access';
-import { createLog, listenError, SetupError, stopSignal } from '@umbra/api';
-import { startHub, type HubOptions } from '@umbra/fleet';
 import { messageOf } from '@umbra/kube';
+import { createLog, listenError, SetupError, stopSignal } from '@umbra/runtime';
 import { openHubStore } from '@umbra/store';
 import type { Logger } from 'pino';
 import { prepareDirectory, storeLocation, writeCredentials } from './data-directory.js';
 import type { ServeFlags } from './flags.js';
 import { endStartUp } from './heap.js';
+import { startHub, type HubOptions } from './hub.js';
 import { favourMainThread } from './threads.js';
 
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';

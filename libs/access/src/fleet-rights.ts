@@ -1,70 +1,100 @@
-import { checkEscalation, isAdministrator, type Action } from '@umbra/access';
-import { AGENT_NAMESPACE, describeKey, keyOf, parseKey, type ObjectKey } from '@umbra/api';
+import { AGENT_NAMESPACE, describeKey, keyOf, parseKey, type Grant, type ObjectKey } from '@umbra/api';
+import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import {
+  KIND,
+  type AccessSource,
+  type Clearance,
+  type DeliveryIndex,
+  type DeliveryState,
+  type Operation,
+  type Rights,
+  type Source,
+} from '@umbra/delivery';
 import type { KubeObject, User } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
-import type { Model } from '../../delivery/src/index/indexer.js';
+import { Authorizer } from './authorizer.js';
+import { checkEscalation, type Escalation } from './escalation.js';
+import { accessSources, lapsedAccessSource } from './grant-rbac.js';
+import { isAdministrator } from './identity.js';
+import type { Action } from './policy.js';
 
-export type Operation = 'write' | 'delete';
+/** The state that a running hub decides from, with rights that can also answer the gate's questions. */
+export type HubState = DeliveryState<FleetRights>;
 
 const VERBS = { write: ['create', 'patch'], delete: ['delete'] };
 
+/** Only administrators deliver to the agent's namespace and to Kubernetes' own. */
 export function isProtected(namespace: string): boolean {
   return namespace === AGENT_NAMESPACE || namespace.startsWith('kube-');
 }
 
-/** A Namespace counts as being in itself. A kind that is not defined yet is covered only by a rule for every resource. */
-function aimedAt({ kinds }: Model, key: ObjectKey): { action: Omit<Action, 'verb'>; namespace: string } {
-  const { groupKind, group, namespace, name } = parseKey(key);
-  const action = { group, resource: kinds.byGroupKind(groupKind)?.plural ?? '*', subresource: '', name };
-  return { action, namespace: groupKind === 'Namespace' ? name : namespace };
+export function readRights(index: DeliveryIndex, now: number): FleetRights {
+  return new FleetRights(index, now);
 }
 
-/**
- * Why a user may not have the agent write or delete an object in a cluster, or nothing if they may. The key may have
- * no name, for all of its kind.
- */
-export function lacksRight(
-  index: Model,
-  user: User,
-  operation: Operation,
-  key: ObjectKey,
-  cluster: ClusterInfo,
-): string | undefined {
-  if (isAdministrator(user)) return undefined;
-  const { action, namespace } = aimedAt(index, key);
-  if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
-  const allowed = VERBS[operation].every((verb) =>
-    index.authorizer.allows(user, { ...action, verb }, { namespace, cluster }),
-  );
-  return allowed
-    ? undefined
-    : `no Grant lets ${user.name} ${operation} ${describeKey(key).replace(/[/ ]$/, '')} in ${cluster.name}`;
-}
+/** An `Authorizer` of the stored Grants, which also answers delivery's questions about objects in clusters. */
+export class FleetRights extends Authorizer implements Rights {
+  readonly #index: DeliveryIndex;
 
-/** Whether a user may read an object on the hub or, given a cluster, what that cluster has to say of it. */
-export function mayRead(index: Model, user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
-  const { action, namespace } = aimedAt(index, key);
-  return index.authorizer.allows(user, { ...action, verb }, { namespace, cluster });
-}
-
-export type Clearance = { denial?: string; requires?: ObjectKey };
-
-/** Whether every one of these users could have written this very object in the cluster. */
-export function clearance(index: Model, users: readonly User[], object: KubeObject, cluster: ClusterInfo): Clearance {
-  const cleared: Clearance = {};
-  for (const user of users) {
-    if (isAdministrator(user)) continue;
-    const place = { namespace: object.metadata.namespace ?? '', cluster };
-    const cannotWrite = lacksRight(index, user, 'write', keyOf(object), cluster);
-    if (cannotWrite) return { denial: cannotWrite };
-    const { denial, restsOn } = checkEscalation(object, {
-      authorizer: index.authorizer,
-      user,
-      place,
-      template: (key) => index.templates.get(key)?.object,
-    });
-    if (denial) return { denial };
-    cleared.requires ??= restsOn;
+  constructor(index: DeliveryIndex, now: number) {
+    const records = index.stored.list<ObjectRecord<Grant>>(collectionOf(KIND.grant));
+    super(
+      Array.from(records, ({ value }) => value.object),
+      now,
+    );
+    this.#index = index;
   }
-  return cleared;
+
+  accessSources(): AccessSource[] {
+    return accessSources(this.grants);
+  }
+
+  lapsedSource(id: string): Source | undefined {
+    return lapsedAccessSource(id);
+  }
+
+  denial(user: User, operation: Operation, key: ObjectKey, cluster: ClusterInfo): string | undefined {
+    if (isAdministrator(user)) return undefined;
+    const { action, namespace } = this.#requestFor(key);
+    if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
+    return VERBS[operation].every((verb) => this.allows(user, { ...action, verb }, { namespace, cluster }))
+      ? undefined
+      : `no Grant lets ${user.name} ${operation} ${describeKey(key).replace(/[/ ]$/, '')} in ${cluster.name}`;
+  }
+
+  mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
+    const { action, namespace } = this.#requestFor(key);
+    return this.allows(user, { ...action, verb }, { namespace, cluster });
+  }
+
+  clearance(users: readonly User[], object: KubeObject, cluster: ClusterInfo): Clearance {
+    const cleared: Clearance = {};
+    for (const user of users) {
+      if (isAdministrator(user)) continue;
+      const cannotWrite = this.denial(user, 'write', keyOf(object), cluster);
+      if (cannotWrite) return { denial: cannotWrite };
+      const { denial, restsOn } = this.escalation(user, object, cluster);
+      if (denial) return { denial };
+      cleared.requires ??= restsOn;
+    }
+    return cleared;
+  }
+
+  /** Whether a role or binding would hand out more than the user holds in a cluster or, with none, on the hub. */
+  escalation(user: User, object: KubeObject, cluster?: ClusterInfo): Escalation {
+    if (isAdministrator(user)) return {};
+    return checkEscalation(object, {
+      authorizer: this,
+      user,
+      place: { namespace: object.metadata.namespace ?? '', cluster },
+      template: (key) => this.#index.templates.get(key)?.object,
+    });
+  }
+
+  /** A Namespace counts as being in itself. A kind that is not defined yet is covered only by a rule for every resource. */
+  #requestFor(key: ObjectKey): { action: Omit<Action, 'verb'>; namespace: string } {
+    const { groupKind, group, namespace, name } = parseKey(key);
+    const action = { group, resource: this.#index.kinds.byGroupKind(groupKind)?.plural ?? '*', subresource: '', name };
+    return { action, namespace: groupKind === 'Namespace' ? name : namespace };
+  }
 }

@@ -1,15 +1,13 @@
-import { HUB_USER, MASTERS } from '@umbra/access';
 import { CLUSTERNET_API, impersonated, keyOf, type Grant, type PolicyRule, type SubscriptionSpec } from '@umbra/api';
+import type { AccessSource, Source } from '@umbra/delivery';
 import type { JsonObject, KubeObject, LabelSelector } from '@umbra/kube';
-import type { Source, Template } from '../../delivery/src/index/source.js';
+import { HUB_USER, MASTERS } from './identity.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ID_PREFIX = 'access-';
 
 /** Starts the name of every role and binding that stems from a Grant. */
 export const ACCESS_NAME_PREFIX = 'umbra:access:';
-
-export type AccessSource = { source: Source; templates: Template[] };
 
 const isStream = (resource: string): boolean => /\/(exec|attach|portforward|proxy)$/.test(resource);
 

@@ -1,10 +1,21 @@
-export { AuditLog, type Audited } from './audit.js';
-export { Authority, createAuthority, readSigningRequest, type KeyPairPem } from './authority.js';
-export { Authorizer, type Place } from './authorizer.js';
-export { checkEscalation } from './escalation.js';
-export * from './identity.js';
-export { InFlightLimit } from './limits.js';
+export { AuditLog } from './audit.js';
+export { Authority, createAuthority, type KeyPairPem } from './authority.js';
+export { FleetRights, isProtected, readRights, type HubState } from './fleet-rights.js';
+export { agentUidOf, Authenticator, joinTokenOf } from './gate/authenticate.js';
+export { Gatekeeper, type Admitted } from './gate/gatekeeper.js';
+export { describeRefusal, isStream, personMay } from './gate/permit.js';
+export { ACCESS_NAME_PREFIX } from './grant-rbac.js';
+export {
+  agentSubject,
+  HUB_USER,
+  isAdministrator,
+  MASTERS,
+  nameError,
+  REPLICA_SUBJECT,
+  type Subject,
+} from './identity.js';
+export { joinConflict, readRequest, type Join, type RequestNotes } from './joining.js';
 export { OidcVerifier, type OidcOptions } from './oidc.js';
-export { describeAction, intersectRules, type Action } from './policy.js';
+export { intersectRules } from './policy.js';
 export { KUBERNETES_ROLES } from './roles.js';
-export { mintToken, parseToken, secretMatches } from './token.js';
+export { mintToken } from './token.js';

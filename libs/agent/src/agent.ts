@@ -1,19 +1,19 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { SetupError } from '@umbra/api';
-import { ConnectionError, type Client } from '@umbra/client';
+import type { Client } from '@umbra/client';
 import { Interpreters } from '@umbra/interpreter';
 import { hasCode, jsonEqual, messageOf, StatusError } from '@umbra/kube';
+import { SetupError, sleep } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import { Applier } from './apply/applier.js';
 import { Writes } from './apply/writes.js';
+import { mayPass } from './errors.js';
 import { dial, reconnectDelayMs } from './hub/dial.js';
 import { Enrolment, type EnrolmentOptions } from './hub/enrolment.js';
-import { RestoreGuard } from './hub/restore-guard.js';
 import { Identity } from './hub/identity.js';
 import { Reporter } from './hub/reporter.js';
-import { describeUnreachable, isCertificateError, type Route } from './hub/route.js';
-import { Metrics } from './metrics.js';
+import { RestoreGuard } from './hub/restore-guard.js';
+import { describeUnreachable, type Route } from './hub/route.js';
+import { AgentMetrics } from './metrics.js';
 import { Binder } from './observe/binder.js';
 import { Survey } from './observe/survey.js';
 import { Session, type AgentParts } from './session.js';
@@ -29,14 +29,9 @@ export type AgentOptions = EnrolmentOptions & {
 /** A connection that ends sooner counts as a failure, so two agents with one identity do not spin. */
 const STEADY_MS = 5000;
 
-const mayPass = (error: unknown): boolean =>
-  error instanceof StatusError
-    ? error.code === 429 || error.code >= 500
-    : error instanceof ConnectionError && !isCertificateError(error.code);
-
 /** Runs in a member cluster: joins the hub, carries out its orders, reports back, and forwards proxied requests. */
 export class Agent {
-  readonly metrics = new Metrics();
+  readonly metrics = new AgentMetrics();
   readonly #options: AgentOptions;
   #session: Session | undefined;
 
@@ -68,7 +63,7 @@ export class Agent {
     } finally {
       parts.applier.stop();
       parts.binder.stop();
-      await Promise.race([parts.restoreGuard.flush(), sleep(2000, undefined, { ref: false })]);
+      await Promise.race([parts.restoreGuard.flush(), sleep(2000)]);
       cluster.close();
     }
   }
@@ -91,7 +86,8 @@ export class Agent {
         const reason = `cannot use the cluster at ${cluster.server}: ${messageOf(error)}; ${advice}`;
         if (!mayPass(error)) throw new SetupError(reason);
         if (failures === 0) log.warn({ reason }, 'waiting for the cluster');
-        await sleep(reconnectDelayMs(failures, 0), undefined, { signal });
+        await sleep(reconnectDelayMs(failures, 0), signal);
+        signal.throwIfAborted();
       }
     }
   }
@@ -174,7 +170,7 @@ export class Agent {
           log.warn({ reason }, 'not connected; everything in the cluster stays as it is');
         complaint = reason;
       }
-      await sleep(reconnectDelayMs(failures, spreadMs), undefined, { signal }).catch(() => undefined);
+      await sleep(reconnectDelayMs(failures, spreadMs), signal);
     }
   }
 }

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentMessage, BoundReceipt, Facts, HubMessage, Receipt, Settings } from '@umbra/api';
 import type { Client } from '@umbra/client';
 import { jsonEqual, messageOf } from '@umbra/kube';
+import { sleep } from '@umbra/runtime';
 import { Tunnel } from '@umbra/tunnel';
 import type { Logger } from 'pino';
 import type { WebSocket } from 'ws';
@@ -9,9 +9,9 @@ import type { Applier } from './apply/applier.js';
 import { findDifferences } from './apply/differences.js';
 import type { Writes } from './apply/writes.js';
 import { forward } from './forward.js';
-import type { RestoreGuard } from './hub/restore-guard.js';
 import type { Reporter } from './hub/reporter.js';
-import type { Metrics } from './metrics.js';
+import type { RestoreGuard } from './hub/restore-guard.js';
+import type { AgentMetrics } from './metrics.js';
 import type { Binder } from './observe/binder.js';
 import type { Survey } from './observe/survey.js';
 
@@ -25,7 +25,7 @@ export type AgentParts = {
   binder: Binder;
   survey: Survey;
   restoreGuard: RestoreGuard;
-  metrics: Metrics;
+  metrics: AgentMetrics;
   log: Logger;
   setInterpreters(specs: Settings['interpreters']): void;
 };
@@ -185,7 +185,7 @@ export class Session {
         this.#parts.log.debug({ reason: messageOf(error) }, 'a periodic step failed');
         return TICK_MS;
       });
-      await sleep(waitMs, undefined, { signal }).catch(() => undefined);
+      await sleep(waitMs, signal);
     }
   }
 }

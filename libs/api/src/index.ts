@@ -22,5 +22,3 @@ export * from './object-key.js';
 export * from './protocol.js';
 export * from './reportable.js';
 export * from './version.js';
-export * from '../../runtime/src/settings.js';
-export * from '../../runtime/src/log.js';

@@ -4,6 +4,7 @@ export { WatchCache } from './cache/watch-cache.js';
 export { collectGarbage } from './garbage/collector.js';
 export { Kinds } from './kinds.js';
 export { Objects } from './objects.js';
+export { observe } from './observe.js';
 export * from './record.js';
 export { warner } from './rest/warnings.js';
 export { registerApi, type ApiOptions } from './routes.js';

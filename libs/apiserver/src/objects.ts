@@ -3,19 +3,21 @@ import {
   groupKindOf,
   hasCode,
   invalid,
-  jsonEqual,
   notFound,
   StatusError,
   validateObject,
   withDefaults,
   withValueAt,
+  type Kind,
+  type KubeObject,
+  type User,
 } from '@umbra/kube';
-import type { Kind, KubeObject, User } from '@umbra/kube';
-import type { Admission, Strategy, Write } from './strategy.js';
 import type { WatchCache } from './cache/watch-cache.js';
 import { CRD, type Kinds } from './kinds.js';
+import { observe } from './observe.js';
 import { OBJECTS, recordKey, type Cached, type ObjectRecord, type Observed } from './record.js';
 import { inVersion, showRecord } from './show.js';
+import type { Admission, Strategy, Write } from './strategy.js';
 import { checkContainers } from './write/containers.js';
 import { newCauses } from './write/decode.js';
 import { terminating, type DeleteOptions } from './write/deletion.js';
@@ -86,18 +88,8 @@ export class Objects {
   }
 
   /** Records what controllers have found out. It is no author's write, so it fails no precondition. */
-  async observe(
-    key: string,
-    uid: string,
-    change: (observed: Observed | undefined) => Observed | undefined,
-  ): Promise<void> {
-    await this.#cache.update<ObjectRecord>(key, (current) => {
-      if (current?.value.object.metadata.uid !== uid) return undefined;
-      const { value, revision } = current;
-      const observed = change(value.observed);
-      if (jsonEqual(observed, value.observed)) return undefined;
-      return { ...value, observed, authoredAt: Math.min(value.authoredAt ?? revision, revision) };
-    });
+  observe(key: string, uid: string, change: (observed: Observed | undefined) => Observed | undefined): Promise<void> {
+    return observe(this.#cache, key, uid, change);
   }
 
   /** What `kubectl apply --server-side --force-conflicts` would store, even in a namespace that is yet to be made. */

@@ -69,7 +69,10 @@ export interface Admission {
   reveal?(shown: KubeObject): KubeObject;
 }
 
-/** What the fleet adds to a kind. */
+/** Gives the record that the caller's apply of a manifest would store, after every check, and stores nothing. */
+export type Preview = (manifest: KubeObject) => Promise<{ key: string; record: ObjectRecord }>;
+
+/** What the hub adds to a kind. */
 export interface Strategy {
   /** Only get, list and watch are served. */
   readOnly?: boolean;
@@ -84,7 +87,7 @@ export interface Strategy {
   /** Runs on every write, dry runs and retries included. Refuses by throwing a `StatusError`. */
   admit?(write: Write): Admission | undefined | Promise<Admission | undefined>;
   /** Makes the kind a question: it can only be created, nothing is stored, and this gives the reply. */
-  answer?(object: KubeObject, call: Call): KubeObject | Promise<KubeObject>;
+  answer?(object: KubeObject, call: Call, preview: Preview): KubeObject | Promise<KubeObject>;
   /** The sources for a read. `stored` shows the kind's own records, and is the only source if this is absent. */
   sources?(call: Call, stored: ReadSource<ObjectRecord>): ReadSource[];
   /** Further subresources that can be read, by name. */

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, StatusError, type KubeObject, type Status } from '@umbra/kube';
+import { backoffMs, sleep } from '@umbra/runtime';
 import type { Discovery } from './discovery.js';
 import { errorFromStatus } from './errors.js';
 import { linesOf } from './lines.js';
@@ -12,8 +12,7 @@ type WireEvent =
 
 /** Answers that asking again will not change. */
 const FINAL_CODES = new Set([400, 403, 404, 405, 422]);
-const MIN_RETRY_MS = 100;
-const MAX_RETRY_MS = 5000;
+const BACKOFF = { firstMs: 100, maxMs: 5000 };
 /** A watch that ends sooner counts as a failure, so a server that hangs up at once is not called in a tight loop. */
 const HEALTHY_AFTER_MS = 1000;
 const MIN_WATCH_SECONDS = 300;
@@ -57,8 +56,8 @@ export async function* resumingWatch(
       else onError?.(error as Error);
     }
     failures = Date.now() - watchingSince > HEALTHY_AFTER_MS ? 0 : failures + 1;
-    const delayMs = Math.min(MAX_RETRY_MS, MIN_RETRY_MS * (2 ** failures - 1)) * (0.5 + Math.random() / 2);
-    await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+    const delayMs = failures === 0 ? 0 : backoffMs(BACKOFF, failures - 1) * (0.5 + Math.random() / 2);
+    await sleep(delayMs, signal);
   }
 }
 

@@ -1,16 +1,22 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { WatchCache } from '@umbra/apiserver';
+import { LEADER_KEY } from '@umbra/delivery';
 import { hasCode } from '@umbra/kube';
+import { sleep } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
-import type { Term } from '../../fleet/src/context.js';
-import { LEADER_KEY } from '../../delivery/src/schema.js';
 
 const RENEW_MS = 2000;
 /** The holder stops acting after this, well before another may take over. */
 const VALID_MS = 6000;
 const TAKEOVER_MS = 8000;
 const POLL_MS = 250;
+
+/** One unbroken stretch as the leader. */
+export type Term = {
+  signal: AbortSignal;
+  /** Throws if the lease may have run out, as it has in a process that was suspended. */
+  assertLeading(): void;
+};
 
 export type ElectionOptions = { cache: WatchCache; replicaId: string; log: Logger; lead: (term: Term) => void };
 
@@ -54,7 +60,7 @@ export async function campaign({ cache, replicaId, log, lead }: ElectionOptions,
     } catch (err) {
       if (!hasCode(err, 409)) log.debug({ err }, 'cannot write the lease');
     }
-    await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
+    await sleep(POLL_MS, signal);
   }
   stepDown();
   await cache

@@ -1,10 +1,11 @@
 import { HUB_USER } from '@umbra/access';
 import { digestOf, keyOf, LABEL } from '@umbra/api';
 import type { Objects, WatchCache } from '@umbra/apiserver';
+import { storedKey } from '@umbra/delivery';
 import { numberAt } from '@umbra/interpreter';
 import { timestamp, type KubeObject } from '@umbra/kube';
+import { RateLimiter } from '@umbra/runtime';
 import type { Logger } from 'pino';
-import { storedKey } from '../../delivery/src/schema.js';
 
 export type Happening = {
   type: 'Normal' | 'Warning';
@@ -20,17 +21,12 @@ const PER_SECOND = 5;
 /** Records Events, as far as a budget allows: they tell a story, and nothing depends on them. */
 export class EventRecorder {
   /** Warnings have a budget of their own, so that a flood of good news cannot hide one. */
-  readonly #budgets = { Normal: { left: BURST, at: 0 }, Warning: { left: BURST, at: 0 } };
+  readonly #budgets = { Normal: new RateLimiter(PER_SECOND, BURST), Warning: new RateLimiter(PER_SECOND, BURST) };
 
   constructor(readonly hub: { cache: WatchCache; objects: Objects; log: Logger }) {}
 
   record(about: KubeObject, happening: Happening): void {
-    const budget = this.#budgets[happening.type];
-    const now = performance.now();
-    budget.left = Math.min(BURST, budget.left + ((now - budget.at) / 1000) * PER_SECOND);
-    budget.at = now;
-    if (budget.left < 1) return;
-    budget.left--;
+    if (!this.#budgets[happening.type].tryTake()) return;
     this.#write(about, happening).catch((err: unknown) => this.hub.log.debug({ err }, 'cannot record an event'));
   }
 

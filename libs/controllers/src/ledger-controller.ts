@@ -1,98 +1,103 @@
 import { HUB_USER } from '@umbra/access';
 import { FINALIZER, keyOf, type ObjectKey } from '@umbra/api';
-import type { CacheChange } from '@umbra/apiserver';
+import type { Objects, WatchCache } from '@umbra/apiserver';
+import {
+  CAPACITY,
+  entryKey,
+  ledgerChanges,
+  ledgerKey,
+  parseReportKey,
+  REPORTS,
+  storedKey,
+  type Invalidation,
+  type LedgerChanges,
+  type Source,
+} from '@umbra/delivery';
 import { stageOf } from '@umbra/interpreter';
 import { jsonEqual, type Json } from '@umbra/kube';
-import { isDividing, isDynamic } from '@umbra/placement';
+import { isDynamic } from '@umbra/placement';
+import { eachAtOnce, WorkQueue } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
-import type { Fleet, Term } from '../../fleet/src/context.js';
-import type { Source } from '../../delivery/src/index/source.js';
-import { CAPACITY, entryKey, ledgerKey, parseReportKey, REPORTS, storedKey } from '../../delivery/src/schema.js';
-import { eachAtOnce, WorkQueue } from '../../runtime/src/work-queue.js';
-import { nextEntry } from '../../delivery/src/ledger/next-entry.js';
-import { nextLedger } from '../../delivery/src/ledger/next-ledger.js';
-import { place, type Placement } from '../../delivery/src/ledger/place.js';
+import type { Logger } from 'pino';
+import type { Term } from './election.js';
+import type { Informer } from './informer.js';
 
 /** Reports come in floods, so what waits on them is looked at only so often. */
 const REPORT_DELAY_MS = 100;
-/** A ledger is written whole, so the longer it is, the longer changes such as joins are left to gather. */
+/** A ledger is written whole, so the more clusters it has, the longer changes such as joins are left to gather. */
 const BINDINGS_PER_MS = 10;
-/** While templates keep coming, their entries are left to gather: the store and the clusters do more at a time for less. */
+/** While templates keep coming, their entries are left to gather, since many writes at once cost less than a trickle. */
 const GATHER_MS = { each: 10, most: 250 };
 const CONCURRENT_WRITES = 64;
 
+export type LedgerControllerOptions = { cache: WatchCache; objects: Objects; informer: Informer; log: Logger };
+
 type Write = { key: string; value: Json | undefined; expected: number };
 
-/** The leader's loop that writes ledgers: the only source of what is sent where, and of every removal. */
+/** What the last step of a ledger said about the next. */
+type Outlook = { nextAt?: number; awaitsReports?: boolean; gatherUntil?: number };
+
+/** The leader's loop that stores what `ledgerChanges` decides. Nothing is sent or removed until it has. */
 export class LedgerController {
-  readonly #fleet: Fleet;
+  readonly #options: LedgerControllerOptions;
   readonly #term: Term;
   readonly #queue: WorkQueue<string>;
-  /** Apart from the queue, in which an earlier time would replace them. */
-  readonly #alarms: WorkQueue<string>;
-  /** What to look at for each source. With no set, it is everything. */
+  /** The objects to look at for each source that is queued. With no set, it is everything. */
   readonly #only = new Map<string, Set<ObjectKey> | undefined>();
-  /** Sources whose next step depends on what clusters report. */
-  readonly #watching = new Set<string>();
-  readonly #gathering = new Set<string>();
+  readonly #outlooks = new Map<string, Outlook>();
 
-  constructor(fleet: Fleet, term: Term) {
-    this.#fleet = fleet;
+  constructor(options: LedgerControllerOptions, term: Term) {
+    this.#options = options;
     this.#term = term;
     this.#queue = new WorkQueue({
       work: (sourceId) => this.#reconcile(sourceId),
-      onError: (err, source) => fleet.log.warn({ err, source }, 'cannot write a ledger'),
+      onError: (err, source) => options.log.warn({ err, source }, 'cannot write a ledger'),
       concurrency: 16,
       signal: term.signal,
     });
-    this.#alarms = new WorkQueue({
-      work: (sourceId) => Promise.resolve(this.#mark(sourceId)),
-      onError: () => undefined,
-      concurrency: 16,
-      signal: term.signal,
-    });
+    const { cache, informer } = options;
+    informer.subscribe((invalidation) => this.#invalidated(invalidation), term.signal);
+    cache.onChange(({ collection, key }) => {
+      if (collection === CAPACITY) this.#markWhere(({ subscription }) => isDynamic(subscription.spec));
+      else if (collection.startsWith(REPORTS)) this.#reported(parseReportKey(key).key);
+    }, term.signal);
+    for (const id of informer.index.ledgers.ids()) this.#mark(id);
+    for (const { id } of informer.index.sources()) this.#mark(id);
   }
 
-  start(): void {
-    const { index, cache, metrics } = this.#fleet;
-    const { signal } = this.#term;
-    metrics.queue('ledgers', () => this.#queue.depth);
-    index.listen(
-      {
-        wishes: (sourceId, keys) =>
-          this.#mark(sourceId, keys, keys ? 0 : Math.floor(index.ledgers.clusters(sourceId).length / BINDINGS_PER_MS)),
-        // Another source's ledger can release this one from a removal.
-        orders: (keys) => keys.forEach((key) => this.#reported(key)),
-        reachability: () =>
-          this.#markWhere(
-            ({ id, subscription: { spec } }) =>
-              spec.failover !== undefined || isDynamic(spec) || this.#watching.has(id),
-          ),
-      },
-      signal,
-    );
-    signal.addEventListener(
-      'abort',
-      cache.onChange((change) => this.#absorb(change)),
-    );
-    for (const sourceId of [...index.ledgers.ids(), ...[...index.sources()].map(({ id }) => id)]) this.#mark(sourceId);
+  get waiting(): number {
+    return this.#queue.waiting;
   }
 
-  #absorb({ collection, key }: CacheChange): void {
-    if (collection === CAPACITY) this.#markWhere(({ subscription }) => isDynamic(subscription.spec));
-    else if (collection.startsWith(REPORTS)) this.#reported(parseReportKey(key).key);
+  #invalidated(invalidation: Invalidation): void {
+    if (invalidation.type === 'desired') {
+      const { sourceId, keys } = invalidation;
+      const clusters = this.#options.informer.index.ledgers.clusters(sourceId).length;
+      this.#mark(sourceId, keys, keys ? 0 : Math.floor(clusters / BINDINGS_PER_MS));
+    } else if (invalidation.type === 'orders') {
+      // Once one source takes an object over, another that was removing it has no report to wait for.
+      for (const key of invalidation.keys) this.#reported(key);
+    } else if (invalidation.type === 'reachability') {
+      this.#markWhere(
+        ({ id, subscription: { spec } }) => spec.failover !== undefined || isDynamic(spec) || this.#awaitsReports(id),
+      );
+    }
+  }
+
+  #awaitsReports(sourceId: string): boolean {
+    return this.#outlooks.get(sourceId)?.awaitsReports === true;
   }
 
   #reported(key: ObjectKey): void {
-    const { ledgers } = this.#fleet.index;
+    const { ledgers } = this.#options.informer.index;
     for (const sourceId of ledgers.holding(key)) {
-      if (this.#watching.has(sourceId)) this.#mark(sourceId, undefined, REPORT_DELAY_MS);
+      if (this.#awaitsReports(sourceId)) this.#mark(sourceId, undefined, REPORT_DELAY_MS);
       else if (ledgers.removing(sourceId).has(key)) this.#mark(sourceId, [key], REPORT_DELAY_MS);
     }
   }
 
   #markWhere(test: (source: Source) => boolean): void {
-    for (const source of this.#fleet.index.sources())
+    for (const source of this.#options.informer.index.sources())
       if (test(source)) this.#mark(source.id, undefined, REPORT_DELAY_MS);
   }
 
@@ -100,105 +105,80 @@ export class LedgerController {
     const only = keys && (this.#only.has(sourceId) ? this.#only.get(sourceId) : new Set<ObjectKey>());
     for (const key of keys ?? []) only?.add(key);
     this.#only.set(sourceId, only);
-    if (delayMs > 0) this.#queue.addAt(sourceId, Date.now() + delayMs);
+    if (delayMs > 0) this.#queue.addAfter(sourceId, delayMs);
     else this.#queue.add(sourceId);
   }
 
   async #reconcile(sourceId: string): Promise<void> {
-    const { index } = this.#fleet;
-    index.selections.get(sourceId);
-    const only = this.#only.get(sourceId);
-    if (only && this.#gathering.has(sourceId)) return;
+    const state = this.#options.informer.state();
+    const outlook = this.#outlooks.get(sourceId) ?? {};
+    const isDue = state.now >= (outlook.nextAt ?? Infinity);
+    const only = isDue ? undefined : this.#only.get(sourceId);
+    const gatherMs = only ? (outlook.gatherUntil ?? 0) - performance.now() : 0;
+    if (gatherMs > 0) return this.#queue.addAfter(sourceId, gatherMs);
     this.#only.delete(sourceId);
-    const source = index.source(sourceId);
+    const source = state.index.source(sourceId);
     try {
-      if (!source) await this.#abandon(sourceId);
-      else if (only && !isDividing(source.subscription.spec) && !source.subscription.spec.rollout)
-        this.#gather(sourceId, await this.#writeEntries(source, only));
-      else await this.#writeAll(source);
+      if (!source) return await this.#abandon(sourceId);
+      this.#outlooks.set(sourceId, outlook);
+      await this.#store(source, ledgerChanges(state, source, only), outlook);
     } catch (error) {
       this.#only.set(sourceId, undefined);
       throw error;
     }
+    // A key has one timer, and a shorter delay may have replaced this one.
+    if (outlook.nextAt !== undefined) this.#queue.addAfter(sourceId, outlook.nextAt - Date.now());
   }
 
-  #gather(sourceId: string, written: number): void {
-    if (written < 2) return;
-    this.#gathering.add(sourceId);
-    const end = (): void => {
-      this.#gathering.delete(sourceId);
-      if (this.#only.has(sourceId)) this.#queue.add(sourceId);
-    };
-    setTimeout(end, Math.min(GATHER_MS.most, GATHER_MS.each * written)).unref();
+  /** Each write expects the revision that was decided from, so it fails if anything has come between. */
+  async #store(source: Source, { entries, placement }: LedgerChanges, outlook: Outlook): Promise<void> {
+    const stages: (Write | undefined)[][] = [];
+    for (const [key, entry] of entries)
+      (stages[stageOf(key)] ??= []).push(this.#change(entryKey(source.id, key), entry));
+    const ledgerWrite = placement && this.#change(ledgerKey(source.id), placement.ledger);
+    if (placement) Object.assign(outlook, { nextAt: placement.nextAt, awaitsReports: placement.awaitsReports });
+
+    // Entries go before the ledger, and a Namespace's before a workload's, so that a cluster gets its orders in that order.
+    for (const writes of Object.values(stages)) await this.#commit(writes);
+    await this.#commit([ledgerWrite]);
+    if (placement && !placement.ledger) await this.#finish(source);
+    if (!placement && entries.size > 1)
+      outlook.gatherUntil = performance.now() + Math.min(GATHER_MS.most, GATHER_MS.each * entries.size);
   }
 
-  async #writeAll(source: Source): Promise<void> {
-    const { index } = this.#fleet;
-    const { id } = source;
-    const now = Date.now();
-    const placement = place(index, source, now);
-    const { ledger, nextAt } = nextLedger(index, source, placement, now);
-    const ended = source.deleting && Object.keys(ledger.seats).length === 0;
-    const write = this.#change(ledgerKey(id), ended ? undefined : ledger);
-
-    const waits = Object.values(ledger.seats).some(({ state }) => state === 'leaving' || state === 'retiring');
-    if (waits || ledger.rollout?.done === false || ledger.shortfall?.reason === 'InsufficientCapacity')
-      this.#watching.add(id);
-    else this.#watching.delete(id);
-    for (const at of [nextAt, placement.nextAt]) if (at !== undefined) this.#alarms.addAt(id, at);
-
-    // Entries go first, so that a cluster's first orders are whole and in their proper order.
-    await this.#writeEntries(
-      source,
-      new Set([...index.ledgers.entries(id).keys(), ...(index.selections.get(id)?.wanted.keys() ?? [])]),
-      placement,
-    );
-    await this.#commit(write);
-    if (ended) await this.#finish(source);
-  }
-
-  /** Every decision is made before the first write, and each write holds only if nothing has come between. Counts them. */
-  async #writeEntries(source: Source, keys: Iterable<ObjectKey>, placement?: Placement): Promise<number> {
-    const now = Date.now();
-    const stages: Write[][] = [];
-    for (const key of keys) {
-      const write = this.#change(entryKey(source.id, key), nextEntry(this.#fleet.index, source, key, placement, now));
-      if (write) (stages[stageOf(key)] ??= []).push(write);
-    }
-    for (const writes of Object.values(stages))
-      await eachAtOnce(writes, CONCURRENT_WRITES, (write) => this.#commit(write));
-    return stages.flat().length;
-  }
-
+  /** Lets a deleted Subscription go, now that it has left every cluster. */
   async #finish({ id, access, subscription }: Source): Promise<void> {
     await this.#abandon(id);
     if (access || !subscription.metadata.finalizers?.includes(FINALIZER)) return;
-    await this.#fleet.objects.edit(storedKey(keyOf(subscription)), HUB_USER, ({ metadata, ...rest }) =>
+    await this.#options.objects.edit(storedKey(keyOf(subscription)), HUB_USER, ({ metadata, ...rest }) =>
       metadata.uid === id
         ? { ...rest, metadata: { ...metadata, finalizers: metadata.finalizers?.filter((name) => name !== FINALIZER) } }
         : undefined,
     );
   }
 
-  /** Forgets a ledger. If its Subscription is gone without the finalizer's leave, the objects stay in the clusters. */
+  /** Deletes a ledger. If someone forced its Subscription out by removing the finalizer, the objects stay in the clusters. */
   async #abandon(sourceId: string): Promise<void> {
-    this.#watching.delete(sourceId);
-    await this.#commit(this.#change(ledgerKey(sourceId), undefined));
-    const writes = [...this.#fleet.index.ledgers.entries(sourceId).keys()].map((key) =>
-      this.#change(entryKey(sourceId, key), undefined),
-    );
-    await eachAtOnce(writes, CONCURRENT_WRITES, (write) => this.#commit(write));
+    this.#outlooks.delete(sourceId);
+    await this.#commit([this.#change(ledgerKey(sourceId), undefined)]);
+    const keys = [...this.#options.informer.index.ledgers.entries(sourceId).keys()];
+    await this.#commit(keys.map((key) => this.#change(entryKey(sourceId, key), undefined)));
   }
 
   #change(key: string, value: Json | undefined): Write | undefined {
-    const stored = this.#fleet.cache.get<Json>(key);
+    const stored = this.#options.cache.get<Json>(key);
     return jsonEqual(stored?.value, value) ? undefined : { key, value, expected: stored?.revision ?? ABSENT };
   }
 
-  async #commit(write: Write | undefined): Promise<void> {
-    if (!write) return;
-    this.#term.assertLeading();
-    if (write.value === undefined) await this.#fleet.cache.delete(write.key, write.expected);
-    else await this.#fleet.cache.put(write.key, write.value, write.expected);
+  #commit(writes: (Write | undefined)[]): Promise<void> {
+    const { cache } = this.#options;
+    return eachAtOnce(
+      writes.flatMap((write) => write ?? []),
+      CONCURRENT_WRITES,
+      ({ key, value, expected }) => {
+        this.#term.assertLeading();
+        return value === undefined ? cache.delete(key, expected) : cache.put(key, value, expected);
+      },
+    );
   }
 }

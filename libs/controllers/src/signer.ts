@@ -1,20 +1,37 @@
-import { agentSubject, HUB_USER, type Subject } from '@umbra/access';
+import {
+  agentSubject,
+  HUB_USER,
+  joinConflict,
+  readRequest,
+  type Authority,
+  type Join,
+  type RequestNotes,
+  type Subject,
+} from '@umbra/access';
 import { ANNOTATION, UMBRA_API, type Cluster } from '@umbra/api';
-import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import { collectionOf, type ObjectRecord, type Objects, type WatchCache } from '@umbra/apiserver';
+import { KIND, type DeliveryIndex } from '@umbra/delivery';
 import { holds, numberAt } from '@umbra/interpreter';
 import { arrayOrEmpty, timestamp, type JsonObject, type KubeObject } from '@umbra/kube';
-import type { Fleet, Term } from '../../fleet/src/context.js';
-import type { LeaderOptions } from './leader.js';
+import { WorkQueue } from '@umbra/runtime';
+import type { Logger } from 'pino';
+import type { Term } from './election.js';
 import { ensureNamespace } from './namespaces.js';
-import { KIND } from '../../delivery/src/schema.js';
-import { WorkQueue } from '../../runtime/src/work-queue.js';
-import { joinConflict, readRequest, type Join, type RequestNotes } from '../../registry/src/kinds/signing-request.js';
 
 const DAY_SECONDS = 86_400;
 
+export type SignerOptions = {
+  cache: WatchCache;
+  objects: Objects;
+  index: DeliveryIndex;
+  authority: Authority;
+  agentCertLifetimeMs: number;
+  log: Logger;
+};
+
 /** Makes the Cluster, or hands an existing one to the new key, which voids every earlier certificate. */
-async function enrol(fleet: Fleet, { name, clusterId, key, labels }: Join): Promise<string> {
-  const existing = fleet.index.clusters.find(name);
+async function enrol({ index, objects }: SignerOptions, { name, clusterId, key, labels }: Join): Promise<string> {
+  const existing = index.clusters.find(name);
   const withKey = (cluster: KubeObject): KubeObject => ({
     ...cluster,
     metadata: {
@@ -25,17 +42,15 @@ async function enrol(fleet: Fleet, { name, clusterId, key, labels }: Join): Prom
     spec: { ...(cluster as Cluster).spec, clusterId },
   });
   const cluster = (await (existing
-    ? fleet.objects.edit(existing.record.key, HUB_USER, withKey)
-    : fleet.objects.create(
-        withKey({ apiVersion: UMBRA_API, kind: 'Cluster', metadata: { name } }),
-        HUB_USER,
-      ))) as Cluster;
-  await ensureNamespace(fleet.objects, cluster.spec.namespace ?? '');
+    ? objects.edit(existing.record.key, HUB_USER, withKey)
+    : objects.create(withKey({ apiVersion: UMBRA_API, kind: 'Cluster', metadata: { name } }), HUB_USER))) as Cluster;
+  await ensureNamespace(objects, cluster.spec.namespace ?? '');
   return cluster.metadata.uid ?? '';
 }
 
-async function sign(fleet: Fleet, key: string, { authority, agentCertLifetimeMs }: LeaderOptions): Promise<void> {
-  const record = fleet.cache.get<ObjectRecord>(key)?.value;
+async function sign(options: SignerOptions, key: string): Promise<void> {
+  const { cache, objects, index, authority, agentCertLifetimeMs } = options;
+  const record = cache.get<ObjectRecord>(key)?.value;
   const state = { status: record?.observed?.status };
   if (
     !record ||
@@ -46,19 +61,19 @@ async function sign(fleet: Fleet, key: string, { authority, agentCertLifetimeMs 
   )
     return;
   const note = (change: JsonObject): Promise<void> =>
-    fleet.objects.observe(key, record.object.metadata.uid ?? '', (observed) => ({
+    objects.observe(key, record.object.metadata.uid ?? '', (observed) => ({
       status: { ...observed?.status, ...change },
     }));
 
   const { join, renewal } = record.notes as RequestNotes;
-  const message = join && joinConflict(fleet.index, join);
+  const message = join && joinConflict(index.clusters, join);
   if (message) {
     const failure = { type: 'Failed', status: 'True', reason: 'Conflict', message, lastUpdateTime: timestamp() };
     return note({ conditions: [...arrayOrEmpty(state.status?.conditions), failure] });
   }
   const { publicKey, subject: asked } = await readRequest(record.object);
   let subject: Subject = asked;
-  if (join) subject = agentSubject(await enrol(fleet, join), join.key);
+  if (join) subject = agentSubject(await enrol(options, join), join.key);
   else if (renewal) subject = agentSubject(renewal.clusterUid, renewal.joinKey);
   const askedSeconds = Math.min(365 * DAY_SECONDS, numberAt(record.object, 'spec.expirationSeconds', DAY_SECONDS));
   const certificate = await authority.sign(publicKey, {
@@ -66,11 +81,15 @@ async function sign(fleet: Fleet, key: string, { authority, agentCertLifetimeMs 
     lifetimeMs: (join ?? renewal) ? agentCertLifetimeMs : askedSeconds * 1000,
   });
   await note({ certificate: Buffer.from(certificate).toString('base64') });
-  if (renewal) await dropEarlierRenewals(fleet, key, record);
+  if (renewal) await dropEarlierRenewals(cache, key, record);
 }
 
 /** An agent keeps one request on the hub, however often it renews. */
-async function dropEarlierRenewals({ cache }: Fleet, key: string, { creator, changedAt }: ObjectRecord): Promise<void> {
+async function dropEarlierRenewals(
+  cache: WatchCache,
+  key: string,
+  { creator, changedAt }: ObjectRecord,
+): Promise<void> {
   const earlier = [...cache.list<ObjectRecord>(collectionOf(KIND.signingRequest))].filter(
     (other) => other.key !== key && other.value.creator.name === creator.name && other.value.changedAt <= changedAt,
   );
@@ -78,21 +97,19 @@ async function dropEarlierRenewals({ cache }: Fleet, key: string, { creator, cha
 }
 
 /** The leader's loop that signs approved requests. It takes one at a time, so no two clusters get one name or ID. */
-export function runSigner(fleet: Fleet, term: Term, options: LeaderOptions): void {
+export function runSigner(options: SignerOptions, term: Term): WorkQueue<string> {
+  const { cache, log } = options;
   const requests = collectionOf(KIND.signingRequest);
   const queue = new WorkQueue<string>({
     work: (key) => {
       term.assertLeading();
-      return sign(fleet, key, options);
+      return sign(options, key);
     },
-    onError: (err, request) => fleet.log.warn({ err, request }, 'cannot sign a request'),
+    onError: (err, request) => log.warn({ err, request }, 'cannot sign a request'),
     concurrency: 1,
     signal: term.signal,
   });
-  fleet.metrics.queue('signer', () => queue.depth);
-  term.signal.addEventListener(
-    'abort',
-    fleet.cache.onChange(({ collection, key }) => collection === requests && queue.add(key)),
-  );
-  for (const { key } of fleet.cache.list(requests)) queue.add(key);
+  cache.onChange(({ collection, key }) => collection === requests && queue.add(key), term.signal);
+  for (const { key } of cache.list(requests)) queue.add(key);
+  return queue;
 }

@@ -1,8 +1,6 @@
 import { HUB_USER } from '@umbra/access';
 import type { TokenStatus } from '@umbra/api';
-import { collectionOf, type Cached, type ObjectRecord } from '@umbra/apiserver';
-import { hasCode } from '@umbra/kube';
-import type { Fleet } from '../../fleet/src/context.js';
+import { collectionOf, type Cached, type ObjectRecord, type Objects, type WatchCache } from '@umbra/apiserver';
 import {
   BOUND,
   CAPACITY,
@@ -10,34 +8,42 @@ import {
   KIND,
   parseReportKey,
   REPORTS,
+  type DeliveryIndex,
   type StoredBound,
-} from '../../delivery/src/schema.js';
-import { eachAtOnce } from '../../runtime/src/work-queue.js';
+} from '@umbra/delivery';
+import { hasCode } from '@umbra/kube';
+import { eachAtOnce, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 
 const HOUR_MS = 3_600_000;
-const RECORDS_PER_TURN = 1000;
 
-async function deleteUnchanged(
-  fleet: Fleet,
+export type SweepOptions = {
+  cache: WatchCache;
+  objects: Objects;
+  index: DeliveryIndex;
+  slicer: TimeSlicer;
+  reportWrites: RateLimiter;
+};
+
+async function deleteLeftOvers(
+  { cache, slicer, reportWrites }: SweepOptions,
   records: Cached[],
   isLeftOver: (record: Cached) => boolean,
 ): Promise<void> {
   const leftOver: Cached[] = [];
-  while (records.length > 0)
-    leftOver.push(...(await fleet.turns.status.take(() => records.splice(-RECORDS_PER_TURN).filter(isLeftOver))));
+  await slicer.each(records, (record) => isLeftOver(record) && leftOver.push(record));
   await eachAtOnce(leftOver, 32, async ({ key }) => {
-    await fleet.pacer.turn();
-    await fleet.cache.update(key, (current) => (current && isLeftOver(current) ? null : undefined));
+    await reportWrites.take();
+    await cache.update(key, (current) => (current && isLeftOver(current) ? null : undefined));
   });
 }
 
 /** Deletes what clusters reported about objects that no ledger places in them any more. Nothing here reaches a cluster. */
-export async function sweepReports(fleet: Fleet): Promise<void> {
-  const { cache, index } = fleet;
+export async function sweepReports(options: SweepOptions): Promise<void> {
+  const { cache, index } = options;
   const isPlaced = (key: string, clusterUid: string): boolean => index.ledgers.covering(key, clusterUid).length > 0;
   for (const collection of [...cache.collections()]) {
     const sweep = (isLeftOver: (record: Cached) => boolean): Promise<void> =>
-      deleteUnchanged(fleet, [...cache.list(collection)], isLeftOver);
+      deleteLeftOvers(options, [...cache.list(collection)], isLeftOver);
     if (collection.startsWith(REPORTS)) {
       await sweep((record) => {
         const { key, clusterUid } = parseReportKey(record.key);
@@ -62,7 +68,7 @@ const EXPIRY: Record<string, (record: ObjectRecord) => number> = {
     Date.parse((observed?.status as TokenStatus | undefined)?.expiresAt ?? '') + 24 * HOUR_MS,
 };
 
-export async function sweepExpired({ cache, objects }: Fleet): Promise<void> {
+export async function sweepExpired({ cache, objects }: SweepOptions): Promise<void> {
   for (const [groupKind, expiry] of Object.entries(EXPIRY)) {
     const expired = [...cache.list<ObjectRecord>(collectionOf(groupKind))].filter(
       ({ value }) => expiry(value) < Date.now(),

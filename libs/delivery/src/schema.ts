@@ -3,9 +3,9 @@ import { OBJECTS, type Cached } from '@umbra/apiserver';
 import type { User } from '@umbra/kube';
 import type { Shortfall } from '@umbra/placement';
 
-// What the fleet keeps in the store beside API objects. These are stored forms: every release must read them.
+// The storage schema: what the hub keeps beside API objects. Every later release must be able to read these forms.
 
-/** The part of the cache that decisions are made from. */
+/** The store's contents, as far as decisions read them. The watch cache is one, and a plan lays another over it. */
 export interface StoreView {
   get<T>(key: string): Cached<T> | undefined;
   list<T>(collection: string): Iterable<Cached<T>>;
@@ -42,11 +42,14 @@ export function isTemplateKind(groupKind: string): boolean {
 
 export const storedKey = (key: ObjectKey): string => OBJECTS + key;
 
-/** A cluster's place in a ledger. With no state, it is sent the objects. */
+/** A cluster's place in a ledger. While it has no `state`, the cluster is sent the ledger's objects. */
 export type ClusterBinding = {
   /** When it came to be in this state, in epoch milliseconds. */
   since: number;
-  /** Waiting for approval to leave, for its replacements to be ready, or for its agent to confirm. */
+  /**
+   * Set once the cluster is no longer chosen. `awaiting` waits for someone to approve the removal, `retiring` for the
+   * clusters that replace it to be ready, and `leaving` for its agent to confirm that the objects are gone.
+   */
   state?: 'awaiting' | 'retiring' | 'leaving';
   /** It leaves although it is eligible, because others were chosen. */
   displaced?: boolean;
@@ -65,12 +68,12 @@ export type Rollout = {
 
 /** The clusters that one Subscription has sent to. The objects are in its entries, one record each. */
 export type Ledger = {
-  /** The `changedAt` of the Subscription that this was decided for. */
+  /** The `changedAt` of the Subscription that this was decided for. While they differ, the ledger is out of date. */
   basis: number;
-  /** By cluster UID. */
+  /** The cluster bindings, by cluster UID. */
   seats: Record<string, ClusterBinding>;
   shortfall?: Shortfall;
-  /** Names the removal that the awaiting seats wait for. */
+  /** Names the removal that waits for approval, so that approving it cannot approve a later one. */
   approval?: string;
   /** Clusters that were failed over, and are not chosen again until the Subscription changes. */
   failedOver?: string[];
@@ -79,6 +82,7 @@ export type Ledger = {
   rollout?: Rollout;
 };
 
+/** Says that an object may be in the clusters of a ledger. It is written before the object is sent. */
 export type LedgerEntry = {
   apiVersion: string;
   since: number;
@@ -131,4 +135,6 @@ export const REPLICAS = 'replicas';
 export const LEADER_KEY = 'system/leader';
 /** Holds `{id}`. A restore gives the store a new one, by which agents know that history was rewritten. */
 export const STORE_ID_KEY = 'system/store';
-export const AUTHORITY_KEY = 'secrets/authority';
+/** Everything under this prefix is encrypted at rest. */
+export const HUB_SECRETS = 'secrets/';
+export const AUTHORITY_KEY = `${HUB_SECRETS}authority`;

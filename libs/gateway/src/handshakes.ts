@@ -1,6 +1,6 @@
 import type { Server, Socket } from 'node:net';
 import { PROTOCOL } from '@umbra/api';
-import { TimeSlicer } from '../../runtime/src/time-slicer.js';
+import { TimeSlicer } from '@umbra/runtime';
 
 const FIRST_BYTES_TIMEOUT_MS = 30_000;
 
@@ -16,7 +16,7 @@ export function paceHandshakes(server: Server, others: readonly TimeSlicer[], si
   signal.addEventListener('abort', () => waiting.forEach((socket) => socket.destroy()));
 
   server.removeAllListeners('connection').on('connection', (socket: Socket) => {
-    for (const turns of [agents, ...others]) turns.giveWay();
+    for (const slicer of [agents, ...others]) slicer.giveWay();
     const drop = (): void => void socket.destroy();
     const begin = (): void => {
       if (!waiting.delete(socket) || socket.destroyed) return;
@@ -32,7 +32,7 @@ export function paceHandshakes(server: Server, others: readonly TimeSlicer[], si
     socket.once('data', (first: Buffer) => {
       clearTimeout(silence);
       socket.off('end', drop).pause().unshift(first);
-      if (first.includes(PROTOCOL)) void agents.take(begin);
+      if (first.includes(PROTOCOL)) void agents.run(begin);
       else begin();
     });
   });

@@ -1,16 +1,19 @@
+import type { Admitted, Gatekeeper } from '@umbra/access';
 import { PATH, PROTOCOL } from '@umbra/api';
+import type { WatchCache } from '@umbra/apiserver';
 import { parseRequestInfo, StatusError, unavailable } from '@umbra/kube';
-import { MAX_PACKET_BYTES } from '@umbra/tunnel';
+import type { Metrics } from '@umbra/runtime';
+import { MAX_PACKET_BYTES, Tunnel } from '@umbra/tunnel';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { WebSocketServer, type WebSocket } from 'ws';
 import type { Sessions } from './agents/sessions.js';
-import type { Fleet } from '../../fleet/src/context.js';
-import type { Admitted, Gatekeeper } from '../../access/src/gate/gatekeeper.js';
-import { upgradeHeadOf } from './upgrades.js';
 import type { Peers } from './replicas/peers.js';
+import { upgradeHeadOf } from './upgrades.js';
 
 export type HubRoutes = {
-  fleet: Fleet;
+  cache: Pick<WatchCache, 'sync'>;
+  metrics: Metrics;
+  keepAliveMs: number;
   gatekeeper: Gatekeeper;
   sessions: Sessions;
   peers: Peers;
@@ -21,7 +24,7 @@ export type HubRoutes = {
 
 /** The routes that are neither the Kubernetes API nor the proxy. */
 export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
-  const { fleet, gatekeeper, sessions, peers } = hub;
+  const { cache, metrics, keepAliveMs, gatekeeper, sessions, peers } = hub;
   const sockets = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -30,7 +33,7 @@ export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
   });
 
   async function admit(request: FastifyRequest, reply: FastifyReply, path: string): Promise<Admitted> {
-    await fleet.cache.sync();
+    await cache.sync();
     return gatekeeper.admit(request, reply, {
       family: 'hub',
       info: parseRequestInfo(request.method, path, new URLSearchParams()),
@@ -57,7 +60,7 @@ export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
       family: 'hub',
       info: parseRequestInfo(request.method, '/metrics', new URLSearchParams()),
     });
-    return reply.type(fleet.metrics.registry.contentType).send(await fleet.metrics.registry.metrics());
+    return reply.type(metrics.registry.contentType).send(await metrics.registry.metrics());
   });
 
   app.get(PATH.agent, async (request, reply) => {
@@ -67,7 +70,10 @@ export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
       throw new StatusError(426, 'UpgradeRequired', `this hub speaks ${PROTOCOL}; upgrade the hub before its agents`);
     const reason = hub.unready();
     if (reason) throw unavailable(reason);
-    if (identity.type === 'agent') upgrade(request, reply, (socket) => sessions.accept(socket, identity));
+    if (identity.type === 'agent')
+      upgrade(request, reply, (socket) =>
+        sessions.accept(identity, (receiver) => new Tunnel(socket, { side: 'hub', keepAliveMs, ...receiver })),
+      );
     return reply;
   });
   app.get(PATH.peer, async (request, reply) => {

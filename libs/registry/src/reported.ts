@@ -1,20 +1,21 @@
+import type { HubState } from '@umbra/access';
 import { ANNOTATION, boundName, LABEL, objectKey, parseBoundName, parseKey, type ObjectKey } from '@umbra/api';
 import type { Cached, Call, ReadSource } from '@umbra/apiserver';
-import { conflict, type KubeObject, type User } from '@umbra/kube';
-import { byName } from '@umbra/placement';
-import { LRUCache } from 'lru-cache';
-import type { Fleet } from '../../fleet/src/context.js';
-import { mayRead } from '../../access/src/fleet-rights.js';
-import type { IndexedCluster } from '../../delivery/src/index/clusters.js';
 import {
   BOUND,
   boundKey,
   parseReportKey,
   reportKey,
   REPORTS,
+  type BoundIndex,
+  type DeliveryIndex,
+  type IndexedCluster,
   type StoredBound,
   type StoredReport,
-} from '../../delivery/src/schema.js';
+} from '@umbra/delivery';
+import { conflict, type KubeObject, type User } from '@umbra/kube';
+import { byName } from '@umbra/placement';
+import { LRUCache } from 'lru-cache';
 
 type Stored = Cached<StoredReport | StoredBound>;
 
@@ -23,42 +24,47 @@ const recent = new LRUCache<string, KubeObject>({ max: 1000, maxSize: 8 * 1024 *
 
 /** What clusters have reported, as one caller may see it. */
 export class Reported {
-  constructor(
-    readonly fleet: Fleet,
-    readonly user: User,
-  ) {}
+  readonly #state: () => HubState;
+  readonly #index: DeliveryIndex;
+  readonly #bound: BoundIndex;
+  readonly #user: User;
+
+  constructor({ state, bound }: { state: () => HubState; bound: BoundIndex }, user: User) {
+    this.#state = state;
+    this.#index = state().index;
+    this.#bound = bound;
+    this.#user = user;
+  }
 
   /** A template's copies, in order of cluster. */
   reportsOf(key: ObjectKey): KubeObject[] {
-    const { cache, index } = this.fleet;
+    const index = this.#index;
     const uids = new Set([...index.ledgers.holding(key)].flatMap((sourceId) => index.ledgers.clusters(sourceId)));
     const clusters = [...uids].flatMap((uid) => index.clusters.get(uid) ?? []).sort(byName);
     return clusters.flatMap((cluster) => {
-      const record = cache.get<StoredReport>(reportKey(key, cluster.uid));
+      const record = index.stored.get<StoredReport>(reportKey(key, cluster.uid));
       return (record && this.#mayRead(key, cluster, 'get') && this.#present(record, cluster)) || [];
     });
   }
 
   boundTo(root: ObjectKey): KubeObject[] {
-    const objects = [...this.fleet.bound.byRoot.get(root)].flatMap(
-      (record) => this.#showBound(record, 'get', true) ?? [],
-    );
+    const objects = [...this.#bound.byRoot.get(root)].flatMap((record) => this.#showBound(record, 'get', true) ?? []);
     return objects.sort((a, b) => byName({ name: a.kind + a.metadata.name }, { name: b.kind + b.metadata.name }));
   }
 
   /** Bound resources beside the templates, as `<name>~<cluster>`. */
   besideTemplates({ kind, info }: Call): ReadSource<StoredBound> {
-    const { cache, index, bound } = this.fleet;
+    const index = this.#index;
     const show = (record: Cached<StoredBound>): KubeObject | undefined => this.#showBound(record, info.verb, true);
     const isBare = (name: string): boolean =>
       !kind.namespaced && !index.templates.get(objectKey(kind.groupKind, '', name));
     const find = (namespace: string, name: string): Cached<StoredBound> | undefined => {
       const parts = parseBoundName(name);
       if (parts)
-        return cache.get(
+        return index.stored.get(
           boundKey(objectKey(kind.groupKind, namespace, parts.name), index.clusters.find(parts.cluster)?.uid ?? ''),
         );
-      const choices = isBare(name) ? [...bound.byKey.get(objectKey(kind.groupKind, '', name))].filter(show) : [];
+      const choices = isBare(name) ? [...this.#bound.byKey.get(objectKey(kind.groupKind, '', name))].filter(show) : [];
       if (choices.length <= 1) return choices[0];
       const names = choices.map((record) => show(record)?.metadata.name).sort();
       throw conflict(
@@ -74,16 +80,17 @@ export class Reported {
 
   /** One cluster's reports and bound resources, under their real names. */
   inCluster({ kind, info }: Call, cluster: IndexedCluster): ReadSource[] {
-    const { cache, index, bound } = this.fleet;
+    const index = this.#index;
     const own = (record: Stored): boolean => record.key.endsWith(`/${cluster.uid}`);
     const keyOf = (namespace: string, name: string): ObjectKey => objectKey(kind.groupKind, namespace, name);
     const reports: ReadSource<StoredReport> = {
       collection: REPORTS + kind.groupKind,
       candidates: () =>
         [...index.ledgers.keysFor(cluster.uid)].flatMap(
-          (key) => (key.startsWith(`${kind.groupKind}/`) && cache.get<StoredReport>(reportKey(key, cluster.uid))) || [],
+          (key) =>
+            (key.startsWith(`${kind.groupKind}/`) && index.stored.get<StoredReport>(reportKey(key, cluster.uid))) || [],
         ),
-      find: (namespace, name) => cache.get(reportKey(keyOf(namespace, name), cluster.uid)),
+      find: (namespace, name) => index.stored.get(reportKey(keyOf(namespace, name), cluster.uid)),
       show: (record) =>
         own(record) && this.#mayRead(parseReportKey(record.key).key, cluster, info.verb)
           ? this.#present(record, index.clusters.get(cluster.uid) ?? cluster)
@@ -92,12 +99,13 @@ export class Reported {
     const bindings: ReadSource<StoredBound> = {
       collection: BOUND + kind.groupKind,
       candidates: () =>
-        [...bound.byCluster.get(cluster.uid)].filter(({ key }) => key.startsWith(`${BOUND}${kind.groupKind}/`)),
-      find: (namespace, name) => cache.get(boundKey(keyOf(namespace, name), cluster.uid)),
+        [...this.#bound.byCluster.get(cluster.uid)].filter(({ key }) => key.startsWith(`${BOUND}${kind.groupKind}/`)),
+      find: (namespace, name) => index.stored.get(boundKey(keyOf(namespace, name), cluster.uid)),
       show: (record) => {
         const isReported =
           own(record) &&
-          cache.get<StoredReport>(reportKey(parseReportKey(record.key).key, cluster.uid))?.value.object !== undefined;
+          index.stored.get<StoredReport>(reportKey(parseReportKey(record.key).key, cluster.uid))?.value.object !==
+            undefined;
         return own(record) && !isReported ? this.#showBound(record, info.verb, false) : undefined;
       },
     };
@@ -105,12 +113,12 @@ export class Reported {
   }
 
   #mayRead(key: ObjectKey, cluster: IndexedCluster, verb: string): boolean {
-    return mayRead(this.fleet.index, this.user, key, cluster, verb);
+    return this.#state().rights.mayRead(this.#user, key, cluster, verb);
   }
 
   /** One with no namespace, such as a volume, is seen by whoever may read what it is bound to. */
   #showBound(record: Cached<StoredBound>, verb: string, qualified: boolean): KubeObject | undefined {
-    const { index } = this.fleet;
+    const index = this.#index;
     const { key, clusterUid } = parseReportKey(record.key);
     const cluster = index.clusters.get(clusterUid);
     if (!cluster) return undefined;

@@ -1,45 +1,68 @@
-import type { Strategy } from '@umbra/apiserver';
+import type { HubState } from '@umbra/access';
+import { collectionOf, type Strategy, type WatchCache } from '@umbra/apiserver';
+import type { AgentPresence } from '@umbra/controllers';
+import { HUB_SECRETS, isTemplateKind, KIND, type BoundIndex } from '@umbra/delivery';
 import type { Kind } from '@umbra/kube';
-import type { Fleet } from '../../fleet/src/context.js';
-import { signingRequestStrategy } from './kinds/signing-request.js';
-import { isTemplateKind, KIND } from '../../delivery/src/schema.js';
 import { clusterStrategy } from './kinds/cluster.js';
-import { deliveryStrategy, eventStrategy } from './kinds/delivery.js';
+import { deliveryStrategy } from './kinds/delivery.js';
+import { eventStrategy } from './kinds/event.js';
 import { grantStrategy } from './kinds/grant.js';
 import { interpreterStrategy } from './kinds/interpreter.js';
-import { overrideStrategy } from './kinds/override.js';
+import { ENCRYPTED_OVERRIDES, overrideStrategy } from './kinds/override.js';
 import { planStrategy } from './kinds/plan.js';
 import { reviewStrategies } from './kinds/reviews.js';
+import { signingRequestStrategy } from './kinds/signing-request.js';
 import { subscriptionStrategy } from './kinds/subscription.js';
-import { templateStrategy } from './kinds/template.js';
+import { ENCRYPTED_TEMPLATES, templateStrategy } from './kinds/template.js';
 import { tokenStrategy } from './kinds/token.js';
 
-/** What the fleet adds to each kind. The fleet is passed as a function, since it is made with the result. */
-export function strategies(fleet: () => Fleet, hubUrl: () => string): (kind: Kind) => Strategy {
+export type RegistryOptions = {
+  cache: WatchCache;
+  state: () => HubState;
+  bound: BoundIndex;
+  presence: Pick<AgentPresence, 'lastHeardAt'>;
+  /** The hub's URL, which is known once it listens. */
+  address: { readonly url: string };
+};
+
+/** The prefixes of the keys whose values are encrypted at rest. Changing them changes the store's format. */
+export const ENCRYPTED = [
+  HUB_SECRETS,
+  ...[...ENCRYPTED_TEMPLATES, ...ENCRYPTED_OVERRIDES].map((groupKind) => `${collectionOf(groupKind)}/`),
+];
+
+/** What the hub adds to each kind that it serves. */
+export function createStrategies({
+  cache,
+  state,
+  bound,
+  presence,
+  address,
+}: RegistryOptions): (kind: Kind) => Strategy {
   const own = new Map<string, Strategy>(
     Object.entries({
-      [KIND.subscription]: subscriptionStrategy(fleet),
-      [KIND.localization]: overrideStrategy(fleet),
-      [KIND.globalization]: overrideStrategy(fleet),
-      [KIND.cluster]: clusterStrategy(fleet),
+      [KIND.subscription]: subscriptionStrategy(state),
+      [KIND.localization]: overrideStrategy(state),
+      [KIND.globalization]: overrideStrategy(state),
+      [KIND.cluster]: clusterStrategy(state, presence),
       [KIND.grant]: grantStrategy,
-      [KIND.token]: tokenStrategy(hubUrl),
+      [KIND.token]: tokenStrategy(address),
       [KIND.interpreter]: interpreterStrategy,
-      [KIND.delivery]: deliveryStrategy(fleet),
-      [KIND.plan]: planStrategy(fleet),
-      [KIND.signingRequest]: signingRequestStrategy(fleet),
-      [KIND.event]: eventStrategy(fleet),
-      ...reviewStrategies(fleet),
+      [KIND.delivery]: deliveryStrategy(state),
+      [KIND.plan]: planStrategy(state),
+      [KIND.signingRequest]: signingRequestStrategy(state, cache),
+      [KIND.event]: eventStrategy(state),
+      ...reviewStrategies(state),
     }),
   );
   const known = new WeakMap<Kind, Strategy>();
   return (kind) => {
-    let strategy = known.get(kind);
-    if (!strategy)
-      known.set(
-        kind,
-        (strategy = isTemplateKind(kind.groupKind) ? templateStrategy(fleet, kind) : (own.get(kind.groupKind) ?? {})),
-      );
+    const strategy =
+      known.get(kind) ??
+      (isTemplateKind(kind.groupKind)
+        ? templateStrategy(kind, { cache, state, bound })
+        : (own.get(kind.groupKind) ?? {}));
+    known.set(kind, strategy);
     return strategy;
   };
 }

@@ -1,8 +1,5 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { parseAgentMessage } from '../../api/src/agent-message.js';
-import { everyCluster, selectorIn } from '../../api/src/names.js';
-import { reportable } from '../../api/src/reportable.js';
 import { addressArgument, durationArgument } from './settings.js';
 
 const seeded = { seed: 23, numRuns: 300 };
@@ -26,38 +23,4 @@ it('reads addresses', () => {
   ]);
   for (const text of ['8443', 'a:70000', 'https://a:1'])
     expect(() => addressArgument(text), text).toThrow('Give HOST:PORT');
-});
-
-it('carries any selector in one path segment', () => {
-  fc.assert(
-    fc.property(fc.string(), (selector) => {
-      expect(everyCluster(selector)).toMatch(/^-[\w-]*$/);
-      expect(selectorIn(everyCluster(selector))).toBe(selector);
-    }),
-    seeded,
-  );
-});
-
-it("refuses an agent's malformed message by name, and ignores one from a newer release", () => {
-  fc.assert(
-    fc.property(
-      fc.constantFrom('hello', 'facts', 'capacity', 'differences', 'reports'),
-      fc.dictionary(fc.string(), fc.jsonValue()),
-      (type, junk) => {
-        expect(() => parseAgentMessage({ ...junk, type })).toThrow(`a ${type} message is malformed`);
-      },
-    ),
-    seeded,
-  );
-  expect(parseAgentMessage({ type: 'constructor' })).toBeUndefined();
-});
-
-it('reports nothing of a Secret that could hold its values', () => {
-  const metadata = { name: 's', managedFields: [{}], annotations: { 'kapp.k14s.io/original': 'x' } };
-  expect(reportable({ apiVersion: 'v1', kind: 'Secret', metadata, type: 'Opaque', data: { a: 'b' } })).toEqual({
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { name: 's' },
-    type: 'Opaque',
-  });
 });

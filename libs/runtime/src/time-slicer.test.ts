@@ -7,7 +7,7 @@ it('runs work in order, and a failure stops nothing else', async () => {
   const ran: number[] = [];
   const outcomes = await Promise.allSettled(
     [0, 1, 2].map((index) =>
-      slicer.take(() => {
+      slicer.run(() => {
         ran.push(index);
         if (index === 1) throw new Error('no');
         return index;
@@ -25,18 +25,25 @@ it('lets the event loop turn once a slice is used up', async () => {
     setImmediate(() => ran.push('request'));
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
   };
-  await Promise.all([slicer.take(slow), slicer.take(() => ran.push('next'))]);
+  await Promise.all([slicer.run(slow), slicer.run(() => ran.push('next'))]);
   expect(ran).toEqual(['request', 'next']);
 });
 
 it('leaves out a slice to give way, but never for good', async () => {
   const slicer = new TimeSlicer();
   let ran = false;
-  void slicer.take(() => (ran = true));
+  void slicer.run(() => (ran = true));
   let given = 0;
   for (; !ran && given < 100; given++) {
     slicer.giveWay();
     await nextTurn();
   }
   expect(given).toBe(11);
+});
+
+it('visits every item in order, and lets other work in between slices', async () => {
+  const slicer = new TimeSlicer(0);
+  const ran: unknown[] = [];
+  await Promise.all([slicer.each([1, 2, 3], (item) => ran.push(item)), slicer.run(() => ran.push('other'))]);
+  expect(ran).toEqual([1, 'other', 2, 3]);
 });

@@ -1,21 +1,44 @@
-/** So that an endless stream of connections only slows the line. */
-const MAX_TURNS_GIVEN_UP = 10;
+/** Short enough that a request which waits behind a few slices is still quick. */
+const SLICE_MS = 3;
+/** So that an endless stream of connections slows sliced work, but cannot stop it. */
+const MAX_SLICES_SKIPPED = 10;
+
+/** The time that a loop may hold the event loop. The loop checks `isSpent`, and then awaits `next`. */
+export class TimeSlice {
+  readonly #lengthMs: number;
+  #endsAt: number;
+
+  constructor(lengthMs = SLICE_MS) {
+    this.#lengthMs = lengthMs;
+    this.#endsAt = performance.now() + lengthMs;
+  }
+
+  get isSpent(): boolean {
+    return performance.now() >= this.#endsAt;
+  }
+
+  /** Lets the event loop turn, and starts a new slice. */
+  async next(): Promise<void> {
+    await new Promise((resolve) => setImmediate(resolve));
+    this.#endsAt = performance.now() + this.#lengthMs;
+  }
+}
 
 /**
- * A line for work that a whole fleet can ask for at once. It runs in order, for a few milliseconds in each turn of the
- * event loop, so that a request never waits for more than that.
+ * A line for work that a whole fleet can ask for at once. All of it shares one slice in each turn of the event loop,
+ * in the order of asking, so a request waits for that slice and not for the whole line.
  */
 export class TimeSlicer {
   readonly #sliceMs: number;
   /** Two stacks make a queue whose every step is cheap, however long it is. */
-  #arriving: (() => void)[] = [];
-  #leaving: (() => void)[] = [];
+  #arriving: ((slice: TimeSlice) => void)[] = [];
+  #leaving: ((slice: TimeSlice) => void)[] = [];
   #scheduled = false;
   #givingWay = false;
-  #turnsGivenUp = 0;
+  #slicesSkipped = 0;
 
   /** A slice of 0 runs one piece of work in each turn. */
-  constructor(sliceMs = 3) {
+  constructor(sliceMs = SLICE_MS) {
     this.#sliceMs = sliceMs;
   }
 
@@ -24,14 +47,24 @@ export class TimeSlicer {
   }
 
   /** Only what `work` does before its first `await` counts towards the slice. */
-  take<T>(work: () => T | Promise<T>): Promise<T> {
+  run<T>(work: (slice: TimeSlice) => T | Promise<T>): Promise<T> {
     return new Promise((resolve) => {
-      this.#arriving.push(() => resolve(new Promise<T>((done) => done(work()))));
+      this.#arriving.push((slice) => resolve(new Promise<T>((done) => done(work(slice)))));
       this.#schedule();
     });
   }
 
-  /** Leaves out the next slice. Node accepts one connection in each turn, so while they queue, turns must be short. */
+  /** Visits the items in order, over as many slices as that takes. */
+  async each<T>(items: readonly T[], visit: (item: T) => unknown): Promise<void> {
+    for (let at = 0; at < items.length;) {
+      await this.run((slice) => {
+        do visit(items[at++] as T);
+        while (at < items.length && !slice.isSpent);
+      });
+    }
+  }
+
+  /** Skips the next slice. Node accepts one connection in each turn, so while connections queue, turns must be short. */
   giveWay(): void {
     this.#givingWay = this.#scheduled;
   }
@@ -40,10 +73,10 @@ export class TimeSlicer {
     if (this.#scheduled || this.waiting === 0) return;
     this.#scheduled = true;
     setImmediate(() => {
-      const isGivenUp = this.#givingWay && this.#turnsGivenUp < MAX_TURNS_GIVEN_UP;
+      const isSkipped = this.#givingWay && this.#slicesSkipped < MAX_SLICES_SKIPPED;
       this.#givingWay = false;
-      this.#turnsGivenUp = isGivenUp ? this.#turnsGivenUp + 1 : 0;
-      if (!isGivenUp) this.#runSlice();
+      this.#slicesSkipped = isSkipped ? this.#slicesSkipped + 1 : 0;
+      if (!isSkipped) this.#runSlice();
       this.#scheduled = false;
       this.#schedule();
     });
@@ -51,8 +84,8 @@ export class TimeSlicer {
 
   #runSlice(): void {
     if (this.#leaving.length === 0) [this.#leaving, this.#arriving] = [this.#arriving.reverse(), []];
-    const end = performance.now() + this.#sliceMs;
-    do this.#leaving.pop()?.();
-    while (this.#leaving.length > 0 && performance.now() < end);
+    const slice = new TimeSlice(this.#sliceMs);
+    do this.#leaving.pop()?.(slice);
+    while (this.#leaving.length > 0 && !slice.isSpent);
   }
 }

@@ -1,20 +1,36 @@
+import { backoffMs, type Backoff } from './backoff.js';
+import { MAX_TIMER_MS } from './sleep.js';
+
 export type WorkQueueOptions<K> = {
+  /** If it throws, the key is tried again after a back-off. */
   work(key: K): Promise<void>;
   onError(error: unknown, key: K): void;
-  concurrency: number;
   signal: AbortSignal;
+  /** How many places there are for running keys. */
+  concurrency: number;
+  /** How many places a key takes. The default is one. */
+  weightOf?(key: K): number;
+  /** When work ends, more starts only once no more than so many places are taken. Keys then run in waves. */
+  refillAt?: number;
+  /** While this is false for the key at the front, that key and all behind it wait. */
+  mayStart?(key: K): boolean;
+  /**
+   * A key's back-off normally ends with its first success. With `calmMs` it ends only when the key has needed none for
+   * that long, which suits trouble that returns after each success.
+   */
+  backoff?: Backoff & { calmMs?: number };
 };
 
-const MAX_BACKOFF_MS = 5000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
+const DEFAULT_BACKOFF = { firstMs: 20, maxMs: 5000 };
 
-/** Runs `work` for each key that is added. Repeats merge, a key never runs twice at once, and failures back off. */
+/** Runs `work` for each key, in the order of adding. Repeats merge, a key never runs twice at once, and failures back off. */
 export class WorkQueue<K> {
   readonly #options: WorkQueueOptions<K>;
   readonly #waiting = new Set<K>();
   readonly #running = new Set<K>();
-  readonly #failures = new Map<K, number>();
-  readonly #timers = new Map<K, { at: number; timer: NodeJS.Timeout }>();
+  readonly #backoffs = new Map<K, { count: number; dueAt: number }>();
+  readonly #timers = new Map<K, { dueAt: number; timer: NodeJS.Timeout }>();
+  #placesTaken = 0;
   #scheduled = false;
 
   constructor(options: WorkQueueOptions<K>) {
@@ -22,28 +38,50 @@ export class WorkQueue<K> {
     options.signal.addEventListener('abort', () => this.#timers.forEach(({ timer }) => clearTimeout(timer)));
   }
 
-  get depth(): number {
+  get waiting(): number {
     return this.#waiting.size;
   }
 
-  add(key: K): void {
-    this.#waiting.add(key);
-    this.#schedule();
+  get running(): number {
+    return this.#running.size;
   }
 
-  /** Of two such calls for a key, the earlier time holds. */
-  addAt(key: K, at: number): void {
+  /** The work starts in a later turn of the event loop, so a caller may add keys while it is changing what they are about. */
+  add(key: K): void {
+    this.#waiting.add(key);
+    if (!this.#running.has(key)) this.#schedule();
+  }
+
+  /** A key has one timer. Of two calls, the one that is due first holds. */
+  addAfter(key: K, delayMs: number): void {
+    const dueAt = performance.now() + delayMs;
     const earlier = this.#timers.get(key);
-    if (this.#options.signal.aborted || (earlier && earlier.at <= at)) return;
+    if (this.#options.signal.aborted || (earlier && earlier.dueAt <= dueAt)) return;
     clearTimeout(earlier?.timer);
-    const timer = setTimeout(
-      () => {
-        this.#timers.delete(key);
-        this.add(key);
-      },
-      Math.min(MAX_TIMER_MS, Math.max(0, at - Date.now())),
-    );
-    this.#timers.set(key, { at, timer });
+    const fire = (): void => {
+      this.#timers.delete(key);
+      this.add(key);
+    };
+    this.#timers.set(key, { dueAt, timer: setTimeout(fire, Math.min(MAX_TIMER_MS, Math.max(0, delayMs))) });
+  }
+
+  /** Adds a key after a delay that doubles each time. Calls that come during that delay do not lengthen it. */
+  addWithBackoff(key: K): void {
+    const backoff: WorkQueueOptions<K>['backoff'] = this.#options.backoff ?? DEFAULT_BACKOFF;
+    const now = performance.now();
+    const last = this.#backoffs.get(key);
+    if (last && last.dueAt > now && this.#timers.has(key)) return;
+    const count = last && now - last.dueAt < (backoff.calmMs ?? Infinity) ? last.count + 1 : 0;
+    const delayMs = backoffMs(backoff, count);
+    this.#backoffs.set(key, { count, dueAt: now + delayMs });
+    this.addAfter(key, delayMs);
+  }
+
+  /** Drops a key's timer and its record of failures. */
+  forget(key: K): void {
+    clearTimeout(this.#timers.get(key)?.timer);
+    this.#timers.delete(key);
+    this.#backoffs.delete(key);
   }
 
   #schedule(): void {
@@ -51,41 +89,30 @@ export class WorkQueue<K> {
     this.#scheduled = true;
     setImmediate(() => {
       this.#scheduled = false;
+      const { signal, concurrency } = this.#options;
       for (const key of this.#waiting) {
-        if (this.#options.signal.aborted || this.#running.size >= this.#options.concurrency) return;
-        if (!this.#running.has(key)) void this.#run(key);
+        if (this.#running.has(key)) continue;
+        if (signal.aborted || this.#placesTaken >= concurrency || this.#options.mayStart?.(key) === false) return;
+        void this.#run(key);
       }
     });
   }
 
   async #run(key: K): Promise<void> {
+    const { signal, refillAt = Infinity, backoff } = this.#options;
+    const places = this.#options.weightOf?.(key) ?? 1;
     this.#waiting.delete(key);
     this.#running.add(key);
+    this.#placesTaken += places;
     try {
       await this.#options.work(key);
-      this.#failures.delete(key);
+      if (backoff?.calmMs === undefined) this.#backoffs.delete(key);
     } catch (error) {
-      const failures = this.#failures.get(key) ?? 0;
-      this.#failures.set(key, failures + 1);
-      if (!this.#options.signal.aborted) this.#options.onError(error, key);
-      this.addAt(key, Date.now() + Math.min(MAX_BACKOFF_MS, 20 * 2 ** failures));
+      if (!signal.aborted) this.#options.onError(error, key);
+      this.addWithBackoff(key);
     }
     this.#running.delete(key);
-    if (this.#waiting.size > 0) this.#schedule();
+    this.#placesTaken -= places;
+    if (this.#waiting.size > 0 && this.#placesTaken <= refillAt) this.#schedule();
   }
-}
-
-/** Runs `work` on every item, so many at a time. It lets all that have started end before it throws. */
-export async function eachAtOnce<T>(
-  items: Iterable<T>,
-  concurrency: number,
-  work: (item: T) => Promise<unknown>,
-): Promise<void> {
-  const all = [...items];
-  let next = 0;
-  const worker = async (): Promise<void> => {
-    while (next < all.length) await work(all[next++] as T);
-  };
-  const outcomes = await Promise.allSettled(Array.from({ length: Math.min(concurrency, all.length) }, worker));
-  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
 }

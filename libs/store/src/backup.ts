@@ -1,5 +1,6 @@
+import { eachAtOnce } from '@umbra/runtime';
 import { readBackup, writeBackup, type Pair } from './backup-file.js';
-import { MAX_SEALED_BYTES } from './cipher.js';
+import { MAX_SEALED_BYTES, type Encryption } from './cipher.js';
 import { noStore, type Driver } from './driver.js';
 import { matchingKey } from './key-file.js';
 import { openDriver } from './open.js';
@@ -13,10 +14,9 @@ export interface BackupSummary {
   createdAt: string;
 }
 
-export interface RestoreOptions {
+export interface RestoreOptions extends Encryption {
   url: string;
   file: string;
-  encryptionKeyFile: string;
   /** Sees each entry decrypted, and gives what to restore in its place, if anything. */
   transform?: (entry: Pair) => Pair | undefined;
 }
@@ -40,12 +40,12 @@ export async function backupStore({ url, file }: { url: string; file: string }):
 export async function restoreStore({
   url,
   file,
-  encryptionKeyFile,
   transform = (entry) => entry,
+  ...encryption
 }: RestoreOptions): Promise<BackupSummary> {
   const { entries, revision, createdAt } = await readBackup(file);
   const stamp = parseStamp(entries.find(({ key }) => key === STAMP_KEY)?.value ?? '', file);
-  const cipher = await matchingKey(encryptionKeyFile, stamp.keyFingerprint, 'the backup');
+  const cipher = await matchingKey(encryption, stamp.keyFingerprint, 'the backup');
   const restored = entries.flatMap(({ key, value }) => {
     const entry = key === STAMP_KEY ? undefined : transform({ key, value: cipher.unseal(key, value) });
     return entry ? { key: entry.key, value: cipher.seal(entry.key, entry.value) } : [];
@@ -56,7 +56,7 @@ export async function restoreStore({
     const claimedAt = await claim(store, stamp);
     // Values and clients remember revisions of the old store, and none of those may look newer than this one's.
     await store.advanceTo(revision);
-    await forEachConcurrently(restored, ({ key, value }) => store.put(key, value, ABSENT));
+    await eachAtOnce(restored, CONCURRENT_WRITES, ({ key, value }) => store.put(key, value, ABSENT));
     await store.put(STAMP_KEY, JSON.stringify(stamp), claimedAt);
   } finally {
     await store.close();
@@ -77,12 +77,6 @@ async function claim(store: Driver, stamp: Stamp): Promise<number> {
     earlier?.revision ?? ABSENT,
   );
   const leftovers = entries.filter((entry) => entry !== earlier);
-  await forEachConcurrently(leftovers, ({ key, revision }) => store.delete(key, revision));
+  await eachAtOnce(leftovers, CONCURRENT_WRITES, ({ key, revision }) => store.delete(key, revision));
   return claimedAt;
-}
-
-async function forEachConcurrently<T>(items: T[], write: (item: T) => Promise<unknown>): Promise<void> {
-  for (let start = 0; start < items.length; start += CONCURRENT_WRITES) {
-    await Promise.all(items.slice(start, start + CONCURRENT_WRITES).map(write));
-  }
 }

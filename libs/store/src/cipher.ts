@@ -1,14 +1,6 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 import { MAX_VALUE_BYTES, StoreRefused } from './store.js';
 
-/** Localizations and Globalizations are here because an override may patch a Secret. */
-const SECRET_PREFIXES = [
-  'secrets/',
-  'objects:Secret/',
-  'objects:Localization.apps.clusternet.io/',
-  'objects:Globalization.apps.clusternet.io/',
-];
-
 const ALGORITHM = 'aes-256-gcm';
 const MARK = `${ALGORITHM}:`;
 const NONCE_BYTES = 12;
@@ -17,20 +9,28 @@ const TAG_BYTES = 16;
 /** The largest value, once it is sealed. */
 export const MAX_SEALED_BYTES = MARK.length + 4 * Math.ceil((NONCE_BYTES + TAG_BYTES + MAX_VALUE_BYTES) / 3);
 
+export interface Encryption {
+  encryptionKeyFile: string;
+  /** The prefixes of the keys whose values are encrypted. They are part of the store's format. */
+  encrypted: readonly string[];
+}
+
 /** Encrypts the values that are secret. Each is tied to its key, so it cannot be moved to one that others may read. */
 export class Cipher {
   /** Tells one encryption key from another, and gives away nothing about it. */
   readonly fingerprint: string;
   readonly #key: Buffer;
+  readonly #encrypted: readonly string[];
 
-  constructor(material: Buffer) {
+  constructor(material: Buffer, encrypted: readonly string[]) {
+    this.#encrypted = encrypted;
     const derive = (purpose: string): Buffer => Buffer.from(hkdfSync('sha256', material, '', `umbra ${purpose}`, 32));
     this.#key = derive('values');
     this.fingerprint = derive('fingerprint').toString('hex');
   }
 
   seal(key: string, value: string): string {
-    if (!isSecret(key)) return value;
+    if (!this.#isSecret(key)) return value;
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(ALGORITHM, this.#key, nonce).setAAD(Buffer.from(key));
     const body = [cipher.update(value, 'utf8'), cipher.final()];
@@ -38,7 +38,7 @@ export class Cipher {
   }
 
   unseal(key: string, stored: string): string {
-    if (!isSecret(key)) return stored;
+    if (!this.#isSecret(key)) return stored;
     const sealed = Buffer.from(stored.slice(MARK.length), 'base64');
     try {
       const decipher = createDecipheriv(ALGORITHM, this.#key, sealed.subarray(0, NONCE_BYTES), {
@@ -50,8 +50,8 @@ export class Cipher {
       throw new StoreRefused(`the stored value of ${key} has been damaged or altered: restore a backup`);
     }
   }
-}
 
-function isSecret(key: string): boolean {
-  return SECRET_PREFIXES.some((prefix) => key.startsWith(prefix));
+  #isSecret(key: string): boolean {
+    return this.#encrypted.some((prefix) => key.startsWith(prefix));
+  }
 }

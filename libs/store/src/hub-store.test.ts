@@ -22,6 +22,7 @@ import { STAMP_KEY } from './stamp.js';
 
 const PLAIN = 'objects:ConfigMap/default/plain';
 const HIDDEN = 'objects:Secret/default/hidden';
+const ENCRYPTED = ['secrets/', 'objects:Secret/'];
 const CONTENTS = { [PLAIN]: 'readable é', [HIDDEN]: 'unreadable é' };
 
 let folder: string;
@@ -33,7 +34,7 @@ beforeEach(() => {
   folder = mkdtempSync(join(tmpdir(), 'store-'));
   cpSync(new URL('../fixtures/format-1', import.meta.url), folder, { recursive: true });
   const files = { encryptionKeyFile: join(folder, 'key'), file: join(folder, 'hub.backup') };
-  hub = { ...files, url: `sqlite:${folder}/hub.db`, createKey: true, log: { info: vi.fn() } };
+  hub = { ...files, encrypted: ENCRYPTED, url: `sqlite:${folder}/hub.db`, createKey: true, log: { info: vi.fn() } };
   fresh = { ...hub, url: `sqlite:${folder}/new.db` };
   return () => rmSync(folder, { recursive: true });
 });
@@ -87,8 +88,7 @@ describe("a hub's store", () => {
   });
 
   it('shows secrets to its watchers, and to nobody who reads its files or backups', async () => {
-    const kinds = ['Secret', 'Localization.apps.clusternet.io', 'Globalization.apps.clusternet.io'];
-    const keys = ['secrets/authority', ...kinds.map((kind) => `objects:${kind}/a/b`)];
+    const keys = ['secrets/authority', 'objects:Secret/a/b'];
     const file = join(folder, 'live.backup');
     await using(openHubStore(hub), async (store) => {
       const from = await store.revision();
@@ -97,7 +97,7 @@ describe("a hub's store", () => {
         expect(changes.map(({ value }) => value)).toEqual(keys.map(() => 'hunter2'));
         break;
       }
-      expect(await backupStore({ url: hub.url, file })).toMatchObject({ entries: 6 });
+      expect(await backupStore({ url: hub.url, file })).toMatchObject({ entries: 4 });
       await expect(store.put('large', 'x'.repeat(MAX_VALUE_BYTES + 1), ABSENT)).rejects.toThrow(ValueTooLarge);
     });
     const files = [
@@ -113,7 +113,7 @@ describe("a hub's store", () => {
   });
 
   it('unseals any value, but only under the key that it was sealed for', () => {
-    const cipher = new Cipher(Buffer.alloc(32));
+    const cipher = new Cipher(Buffer.alloc(32), ENCRYPTED);
     fc.assert(
       fc.property(fc.string({ unit: 'binary' }), (value) => {
         const sealed = cipher.seal('secrets/a', value);

@@ -1,14 +1,13 @@
 import { existsSync } from 'node:fs';
-import { MAX_SEALED_BYTES, type Cipher } from './cipher.js';
+import { MAX_SEALED_BYTES, type Cipher, type Encryption } from './cipher.js';
 import { createKeyFile, HOW_TO_MAKE_A_KEY, matchingKey, readKeyFile } from './key-file.js';
 import { openDriver } from './open.js';
 import { SealedStore } from './sealed-store.js';
 import { FORMAT, parseFinishedStamp, STAMP_KEY, type Stamp } from './stamp.js';
 import { ABSENT, listAll, RevisionConflict, StoreRefused, type Store } from './store.js';
 
-export interface HubStoreOptions {
+export interface HubStoreOptions extends Encryption {
   url: string;
-  encryptionKeyFile: string;
   /** Whether a new store may have its key file made for it. One that holds data never does. */
   createKey: boolean;
   log: { info(fields: object, message: string): void };
@@ -27,7 +26,7 @@ export async function openHubStore(options: HubStoreOptions): Promise<Store> {
 
 async function unlock(store: Store, options: HubStoreOptions): Promise<Cipher> {
   const stamp = await store.get(STAMP_KEY);
-  if (stamp) return matchingKey(options.encryptionKeyFile, parseFinishedStamp(stamp.value).keyFingerprint, 'the store');
+  if (stamp) return matchingKey(options, parseFinishedStamp(stamp.value).keyFingerprint, 'the store');
   // Replicas start together. Whichever stamps the store first decides, and the others check their keys against it.
   const { entries } = await listAll(store);
   if (entries.length === 0) await initialise(store, options);
@@ -37,11 +36,12 @@ async function unlock(store: Store, options: HubStoreOptions): Promise<Cipher> {
   return unlock(store, options);
 }
 
-async function initialise(store: Store, { encryptionKeyFile: file, createKey, log }: HubStoreOptions): Promise<void> {
+async function initialise(store: Store, options: HubStoreOptions): Promise<void> {
+  const { encryptionKeyFile: file, createKey, log } = options;
   if (createKey && !existsSync(file) && (await createKeyFile(file))) {
     log.info({ file }, 'created the encryption key; keep a copy, as no backup can be restored without it');
   }
-  const cipher = await readKeyFile(file);
+  const cipher = await readKeyFile(options);
   if (!cipher)
     throw new StoreRefused(`there is no encryption key at ${file}: ${HOW_TO_MAKE_A_KEY}, and give it to every replica`);
   const stamp: Stamp = { format: FORMAT, keyFingerprint: cipher.fingerprint };

@@ -1,4 +1,5 @@
 export { backupStore, restoreStore, type BackupSummary, type RestoreOptions } from './backup.js';
+export type { Encryption } from './cipher.js';
 export { openHubStore, type HubStoreOptions } from './hub-store.js';
 export { openStore } from './open.js';
 export * from './store.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { messageOf } from '@umbra/kube';
-import { Cipher } from './cipher.js';
+import { Cipher, type Encryption } from './cipher.js';
 import { writeNewFile } from './new-file.js';
 import { StoreRefused } from './store.js';
 
@@ -11,7 +11,7 @@ export const HOW_TO_MAKE_A_KEY = `make one with \`openssl rand -base64 ${MIN_KEY
 const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 
 /** Resolves to undefined if there is no such file. */
-export async function readKeyFile(path: string): Promise<Cipher | undefined> {
+export async function readKeyFile({ encryptionKeyFile: path, encrypted }: Encryption): Promise<Cipher | undefined> {
   let text: string;
   try {
     text = await readFile(path, 'latin1');
@@ -21,7 +21,7 @@ export async function readKeyFile(path: string): Promise<Cipher | undefined> {
   }
   // A key gains or loses its final newline on the way into a Secret, and must still be the same key.
   const material = Buffer.from(text.replace(/\r?\n$/, ''), 'latin1');
-  if (material.length >= MIN_KEY_BYTES) return new Cipher(material);
+  if (material.length >= MIN_KEY_BYTES) return new Cipher(material, encrypted);
   throw new StoreRefused(`the encryption key in ${path} is shorter than ${MIN_KEY_BYTES} bytes: ${HOW_TO_MAKE_A_KEY}`);
 }
 
@@ -39,8 +39,9 @@ export async function createKeyFile(path: string): Promise<boolean> {
 }
 
 /** The cipher for data that was sealed with the key of that fingerprint. */
-export async function matchingKey(path: string, fingerprint: string, what: string): Promise<Cipher> {
-  const cipher = await readKeyFile(path);
+export async function matchingKey(encryption: Encryption, fingerprint: string, what: string): Promise<Cipher> {
+  const path = encryption.encryptionKeyFile;
+  const cipher = await readKeyFile(encryption);
   if (cipher?.fingerprint === fingerprint) return cipher;
   const problem = cipher
     ? `${path} is not the key that ${what} is encrypted with`

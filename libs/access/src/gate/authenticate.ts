@@ -1,19 +1,13 @@
 import type { IncomingMessage } from 'node:http';
 import type { TLSSocket } from 'node:tls';
-import {
-  AUTHENTICATED,
-  identityOfSubject,
-  parseToken,
-  secretMatches,
-  type Identity,
-  type OidcVerifier,
-} from '@umbra/access';
 import { ANNOTATION, objectKey, type Token, type TokenStatus } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
+import { KIND, storedKey, type DeliveryIndex } from '@umbra/delivery';
 import { timestamp, unauthorized, type User } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
-import type { Model } from '../../../delivery/src/index/indexer.js';
-import { KIND, storedKey } from '../../../delivery/src/schema.js';
+import { AUTHENTICATED, identityOfSubject, type Identity } from '../identity.js';
+import type { OidcVerifier } from '../oidc.js';
+import { parseToken, secretMatches } from '../token.js';
 
 const JOINER_PREFIX = 'system:bootstrap:';
 const AGENT_PREFIX = 'system:cluster:';
@@ -25,13 +19,13 @@ export const agentUidOf = (user: User): string | undefined => after(AGENT_PREFIX
 
 /** Finds out who is calling. */
 export class Authenticator {
-  readonly #index: Model;
+  readonly #index: DeliveryIndex;
   readonly #oidc: OidcVerifier | undefined;
   readonly #bySocket = new WeakMap<TLSSocket, Identity | null>();
   /** Short-lived, so that a key that the provider withdraws soon stops working. */
   readonly #byToken = new LRUCache<string, Identity>({ max: 5000, ttl: 10_000 });
 
-  constructor(index: Model, oidc: OidcVerifier | undefined) {
+  constructor(index: DeliveryIndex, oidc: OidcVerifier | undefined) {
     this.#index = index;
     this.#oidc = oidc;
   }

@@ -1,15 +1,18 @@
-import { InFlightLimit, isAdministrator, type AuditLog, type Audited, type Identity } from '@umbra/access';
 import type { Pass } from '@umbra/apiserver';
+import type { IndexedCluster } from '@umbra/delivery';
 import { forbidden, messageOf, notFound, type RequestInfo } from '@umbra/kube';
+import type { Metrics } from '@umbra/runtime';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Metrics } from '../../../runtime/src/metrics.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
-import type { Model } from '../../../delivery/src/index/indexer.js';
+import type { Histogram } from 'prom-client';
+import type { Audited, AuditLog } from '../audit.js';
+import type { HubState } from '../fleet-rights.js';
+import { isAdministrator, type Identity } from '../identity.js';
+import { InFlightLimit } from '../limits.js';
 import type { Authenticator } from './authenticate.js';
 import { describeRefusal, isRead, isStream, permits, type Destination } from './permit.js';
 
 export type GatekeeperOptions = {
-  index: Model;
+  state(): HubState;
   authenticator: Authenticator;
   audit: AuditLog;
   metrics: Metrics;
@@ -38,12 +41,21 @@ export class Gatekeeper {
   readonly #requests: InFlightLimit;
   readonly #streams: InFlightLimit;
   readonly #watched = new Set<Watched>();
+  readonly #durations: Histogram;
   #inFlight = 0;
 
   constructor(options: GatekeeperOptions) {
     this.#options = options;
     this.#requests = new InFlightLimit(options.maxRequestsPerUser, 'requests in flight');
     this.#streams = new InFlightLimit(options.maxStreamsPerUser, 'watches and streams open');
+    const { metrics } = options;
+    this.#durations = metrics.histogram('request_seconds', 'Requests, other than watches and streams.', [
+      'family',
+      'verb',
+      'code',
+    ]);
+    metrics.gauge('requests_in_flight', 'Requests, other than watches and streams.', () => this.#inFlight);
+    metrics.gauge('open_streams', 'Watches and proxied streams.', () => this.#watched.size);
   }
 
   /** Requests that will end by themselves. */
@@ -54,12 +66,6 @@ export class Gatekeeper {
   start(signal: AbortSignal): void {
     const timer = setInterval(() => this.#review(), REVIEW_MS);
     signal.addEventListener('abort', () => clearInterval(timer));
-    this.#options.metrics.gauge(
-      'requests_in_flight',
-      'Requests, other than watches and streams.',
-      () => this.#inFlight,
-    );
-    this.#options.metrics.gauge('open_streams', 'Watches and proxied streams.', () => this.#watched.size);
   }
 
   endStreams(): void {
@@ -67,7 +73,7 @@ export class Gatekeeper {
   }
 
   async admit(request: FastifyRequest, reply: FastifyReply, ask: Ask): Promise<Admitted> {
-    const { index, authenticator, audit, metrics } = this.#options;
+    const { authenticator, audit } = this.#options;
     const { info, family } = ask;
     const cluster = 'cluster' in ask ? ask.cluster : family === 'fan-out' ? '-' : undefined;
     const audited: Audited = {
@@ -96,7 +102,7 @@ export class Gatekeeper {
           code,
         );
       if (!long)
-        metrics.requests.observe(
+        this.#durations.observe(
           { family, verb: info.isResource ? info.verb : 'other', code },
           (performance.now() - started) / 1000,
         );
@@ -106,7 +112,6 @@ export class Gatekeeper {
       const identity = await authenticator.identify(request.raw);
       const { user } = identity;
       audited.user = user;
-      index.expireGrants();
       if (family !== 'proxy' && family !== 'fan-out' && request.headers['impersonate-user'] !== undefined)
         throw forbidden('the hub does not let callers impersonate others');
       const clusters = this.#authorize(identity, ask);
@@ -137,16 +142,16 @@ export class Gatekeeper {
   }
 
   #authorize(identity: Identity, ask: Ask): IndexedCluster[] {
-    const { index } = this.#options;
+    const state = this.#options.state();
     const { user } = identity;
-    const may = (to: Destination): boolean => permits(index, identity, ask.info, to);
+    const may = (to: Destination): boolean => permits(state, identity, ask.info, to);
     if (ask.family === 'hub') {
       if (may(ask)) return [];
     } else if (ask.family === 'fan-out') {
       const clusters = ask.among.filter((cluster) => may({ family: 'proxy', cluster }));
       if (clusters.length > 0 || isAdministrator(user)) return clusters;
     } else {
-      const cluster = index.clusters.find(ask.cluster);
+      const cluster = state.index.clusters.find(ask.cluster);
       if (cluster && may({ family: ask.family, cluster })) return [cluster];
       if (!cluster && isAdministrator(user)) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, ask.cluster);
     }
@@ -155,38 +160,35 @@ export class Gatekeeper {
 
   /** A watch on the hub shows what the caller's Grants let through, so it ends on any change to them, and starts afresh. */
   #guard(identity: Identity, ask: Ask, admitted: IndexedCluster | undefined): () => boolean {
-    const { index } = this.#options;
     const { user } = identity;
-    const view = (): string => {
+    const view = ({ index, rights }: HubState): string => {
       if (ask.family === 'proxy' || isAdministrator(user)) return '';
-      const grants = index.authorizer
-        .rightsOf(user)
-        .map(({ grant }) => [grant.metadata.uid, grant.metadata.generation]);
+      const grants = rights.rightsOf(user).map(({ grant }) => [grant.metadata.uid, grant.metadata.generation]);
       return JSON.stringify([
         grants,
-        [...index.clusters.all()]
-          .filter((cluster) => index.authorizer.reaches(user, { cluster }))
-          .map(({ uid }) => uid),
+        [...index.clusters.all()].filter((cluster) => rights.reaches(user, { cluster })).map(({ uid }) => uid),
       ]);
     };
-    const first = view();
-    let checked = [index.authorizer, index.clusters.version];
+    const start = this.#options.state();
+    const first = view(start);
+    let checked = [start.rights, start.index.clusters.version];
     return () => {
-      if (checked[0] === index.authorizer && checked[1] === index.clusters.version) return true;
-      checked = [index.authorizer, index.clusters.version];
+      const state = this.#options.state();
+      const { index, rights } = state;
+      if (checked[0] === rights && checked[1] === index.clusters.version) return true;
+      checked = [rights, index.clusters.version];
       const cluster = admitted && index.clusters.get(admitted.uid);
-      if (ask.family === 'hub') return permits(index, identity, ask.info, ask) && view() === first;
+      if (ask.family === 'hub') return permits(state, identity, ask.info, ask) && view(state) === first;
       return (
         cluster !== undefined &&
-        permits(index, identity, ask.info, { family: ask.family === 'shadow' ? 'shadow' : 'proxy', cluster }) &&
-        view() === first
+        permits(state, identity, ask.info, { family: ask.family === 'shadow' ? 'shadow' : 'proxy', cluster }) &&
+        view(state) === first
       );
     };
   }
 
   #review(): void {
-    const { index, authenticator } = this.#options;
-    index.expireGrants();
+    const { authenticator } = this.#options;
     for (const watched of this.#watched) {
       const { identity, audited, ending } = watched;
       const lapse =

@@ -1,10 +1,11 @@
-import { describeAction, isAdministrator, type Action, type Identity } from '@umbra/access';
 import { objectKey, PATH } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
+import { KIND, storedKey, type DeliveryIndex } from '@umbra/delivery';
 import type { RequestInfo, User } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
-import type { Model } from '../../../delivery/src/index/indexer.js';
-import { KIND, storedKey } from '../../../delivery/src/schema.js';
+import type { HubState } from '../fleet-rights.js';
+import { isAdministrator, type Identity } from '../identity.js';
+import { describeAction, type Action } from '../policy.js';
 
 /** Where a request goes: the hub itself, one cluster's reports, or that cluster live. */
 export type Destination = { family: 'hub' } | { family: 'shadow' | 'proxy'; cluster: ClusterInfo };
@@ -35,19 +36,24 @@ function actionOf(info: RequestInfo): Action {
     : { verb, group, resource, subresource, name };
 }
 
-function mayProxy({ authorizer }: Model, user: User, info: RequestInfo, cluster: ClusterInfo): boolean {
+function mayProxy({ rights }: HubState, user: User, info: RequestInfo, cluster: ClusterInfo): boolean {
   const place = { namespace: info.namespace, cluster, live: true };
   const harmless = info.isResource
     ? info.verb === 'create' && QUESTIONS.has(`${info.group}/${info.resource}`)
     : info.verb === 'get' && DISCOVERY.test(info.path);
-  if (harmless) return authorizer.reaches(user, place);
-  return info.isResource && authorizer.allows(user, actionOf(info), place);
+  if (harmless) return rights.reaches(user, place);
+  return info.isResource && rights.allows(user, actionOf(info), place);
 }
 
-function mayUseApi(index: Model, user: User, info: RequestInfo, cluster: ClusterInfo | undefined): boolean {
-  const { authorizer, kinds, interpreters } = index;
+function mayUseApi(
+  { index, rights }: HubState,
+  user: User,
+  info: RequestInfo,
+  cluster: ClusterInfo | undefined,
+): boolean {
+  const { kinds, interpreters } = index;
   const { verb, group, resource, subresource, namespace } = info;
-  if (!info.isResource) return !cluster || authorizer.reaches(user, { cluster });
+  if (!info.isResource) return !cluster || rights.reaches(user, { cluster });
   if (
     !cluster &&
     verb === 'create' &&
@@ -58,7 +64,7 @@ function mayUseApi(index: Model, user: User, info: RequestInfo, cluster: Cluster
     return false;
   if (group === 'certificates.k8s.io' && subresource !== '' && !isRead(verb)) return false;
   if (
-    authorizer.allows(
+    rights.allows(
       user,
       { ...actionOf(info), ...(VIEWS.has(subresource) && { subresource: '' }) },
       { namespace, cluster },
@@ -72,14 +78,14 @@ function mayUseApi(index: Model, user: User, info: RequestInfo, cluster: Cluster
   if (kind.groupKind === KIND.cluster) return !cluster;
   return (
     interpreters.mayBind(kind.groupKind) &&
-    authorizer.rightsOf(user).some(({ grant }) => grant.spec.clusterSelector) &&
-    (!cluster || authorizer.reaches(user, { cluster }))
+    rights.rightsOf(user).some(({ grant }) => grant.spec.clusterSelector) &&
+    (!cluster || rights.reaches(user, { cluster }))
   );
 }
 
 /** Agents file signing requests, and read back their own. */
 function mayRequestCertificate(
-  { stored }: Model,
+  { stored }: DeliveryIndex,
   user: User,
   { verb, group, resource, subresource, name }: RequestInfo,
 ): boolean {
@@ -89,20 +95,22 @@ function mayRequestCertificate(
   return (creator ?? user).name === user.name;
 }
 
-export function personMay(index: Model, user: User, info: RequestInfo, to: Destination): boolean {
+export function personMay(state: HubState, user: User, info: RequestInfo, to: Destination): boolean {
   if (to.family === 'hub' && (info.path === PATH.agent || info.path === PATH.peer)) return false;
   if (isAdministrator(user)) return true;
   return to.family === 'proxy'
-    ? mayProxy(index, user, info, to.cluster)
-    : mayUseApi(index, user, info, to.family === 'hub' ? undefined : to.cluster);
+    ? mayProxy(state, user, info, to.cluster)
+    : mayUseApi(state, user, info, to.family === 'hub' ? undefined : to.cluster);
 }
 
 /** The one decision for every path. */
-export function permits(index: Model, identity: Identity, info: RequestInfo, to: Destination): boolean {
-  if (identity.type === 'person') return personMay(index, identity.user, info, to);
+export function permits(state: HubState, identity: Identity, info: RequestInfo, to: Destination): boolean {
+  if (identity.type === 'person') return personMay(state, identity.user, info, to);
   if (to.family !== 'hub') return false;
   if (identity.type === 'replica') return info.path === PATH.peer;
-  return (identity.type === 'agent' && info.path === PATH.agent) || mayRequestCertificate(index, identity.user, info);
+  return (
+    (identity.type === 'agent' && info.path === PATH.agent) || mayRequestCertificate(state.index, identity.user, info)
+  );
 }
 
 export function describeRefusal(user: User, info: RequestInfo, cluster: string | undefined): string {

@@ -1,13 +1,14 @@
 import { parseKey, type ObjectKey, type Order } from '@umbra/api';
-import { ConnectionError } from '@umbra/client';
 import { traitsOf } from '@umbra/interpreter';
 import { messageOf, StatusError, type KubeObject } from '@umbra/kube';
+import type { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
+import { mayPass } from '../errors.js';
 import type { Outcome, Reporter } from '../hub/reporter.js';
-import type { Metrics } from '../metrics.js';
+import type { AgentMetrics } from '../metrics.js';
 import { ManagedWatch } from './managed-watch.js';
 import type { Seen } from './ownership.js';
-import { ApplyQueue } from './queue.js';
+import { createApplyQueue } from './queue.js';
 import { apply, describing, isOurs, isUndisturbed, remove, whileHeld } from './reconcile.js';
 import type { Writes } from './writes.js';
 
@@ -17,7 +18,7 @@ export type ApplierOptions = {
   /** If set, the only namespaces that the agent has rights in. */
   namespaces: string[] | undefined;
   refuseAccess: boolean;
-  metrics: Metrics;
+  metrics: AgentMetrics;
   log: Logger;
   /** Told of each object as it is in the cluster, or that it is not. */
   onLive(key: ObjectKey, live: KubeObject | undefined): void;
@@ -28,18 +29,24 @@ export type Mode = 'held' | 'offline' | 'online';
 
 const MAX_MESSAGE_CHARS = 1024;
 
-const isPassing = (error: unknown): boolean =>
-  error instanceof ConnectionError || (error instanceof StatusError && (error.code === 429 || error.code === 503));
+/** A failing webhook or a timeout may pass too, but it is the cluster's answer about this object, so users are told. */
+const isAboutTheObject = (error: unknown): boolean =>
+  error instanceof StatusError && error.code >= 500 && error.code !== 503;
 
 /** Brings each object to what its order says, and keeps it there. */
 export class Applier {
   readonly orders = new Map<ObjectKey, Order>();
   readonly watches = new Map<string, ManagedWatch>();
   readonly #options: ApplierOptions;
-  readonly #queue = new ApplyQueue(
-    (key) => this.#work(key),
-    (key) => JSON.stringify(this.orders.get(key) ?? null).length,
-  );
+  readonly #stopped = new AbortController();
+  readonly #queue: WorkQueue<ObjectKey> = createApplyQueue({
+    work: async (key) => {
+      if ((await this.#work(key)) === 'again') this.#queue.addWithBackoff(key);
+    },
+    onError: (err, object) => this.#options.log.error({ err, object }, 'cannot handle an order'),
+    charsOf: (key) => JSON.stringify(this.orders.get(key) ?? null).length,
+    signal: this.#stopped.signal,
+  });
   readonly #receivedAt = new Map<ObjectKey, number>();
   #mode: Mode = 'offline';
 
@@ -48,7 +55,7 @@ export class Applier {
   }
 
   get depth(): number {
-    return this.#queue.depth;
+    return this.#queue.waiting + this.#queue.running;
   }
 
   setMode(mode: Mode): void {
@@ -61,14 +68,14 @@ export class Applier {
   receive(orders: readonly Order[], forget: readonly ObjectKey[]): void {
     for (const key of forget) {
       for (const map of [this.orders, this.#receivedAt]) map.delete(key);
-      this.#queue.reset(key);
+      this.#queue.forget(key);
       this.#options.reporter.forget(key);
       this.#options.onLive(key, undefined);
     }
     for (const order of orders) {
       this.orders.set(order.key, order);
       this.#receivedAt.set(order.key, performance.now());
-      this.#queue.reset(order.key);
+      this.#queue.forget(order.key);
     }
     for (const { key } of orders) this.#queue.add(key);
   }
@@ -81,6 +88,7 @@ export class Applier {
 
   stop(): void {
     this.#mode = 'held';
+    this.#stopped.abort();
     for (const watch of this.watches.values()) watch.stop();
   }
 
@@ -159,7 +167,7 @@ export class Applier {
     try {
       outcome = await this.#carryOut(order);
     } catch (error) {
-      if (isPassing(error) || order.action === 'hold') return 'again';
+      if ((mayPass(error) && !isAboutTheObject(error)) || order.action === 'hold') return 'again';
       outcome = this.#failure(order, messageOf(error).slice(0, MAX_MESSAGE_CHARS));
       if (outcome.receipt.message !== reporter.receiptOf(key)?.message)
         log.warn({ object: key, reason: outcome.receipt.message }, 'cannot carry out an order');

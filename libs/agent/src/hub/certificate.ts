@@ -1,9 +1,10 @@
 import { createPrivateKey, createPublicKey, webcrypto } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AGENT_SIGNER, SetupError } from '@umbra/api';
+import { AGENT_SIGNER } from '@umbra/api';
 import type { Client } from '@umbra/client';
 import { conditionOf, textAt } from '@umbra/interpreter';
 import { hasCode, type KubeObject } from '@umbra/kube';
+import { SetupError } from '@umbra/runtime';
 
 const COLLECTION = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };

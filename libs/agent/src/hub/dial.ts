@@ -2,11 +2,13 @@ import type { IncomingMessage } from 'node:http';
 import type { SecureContext } from 'node:tls';
 import { PATH, PROTOCOL } from '@umbra/api';
 import { StatusError } from '@umbra/kube';
+import { backoffMs } from '@umbra/runtime';
 import { MAX_PACKET_BYTES } from '@umbra/tunnel';
 import { WebSocket } from 'ws';
 import type { Route } from './route.js';
 
 const HANDSHAKE_TIMEOUT_MS = 15_000;
+const RECONNECT_BACKOFF = { firstMs: 250, maxMs: 5000 };
 const MAX_REFUSAL_BYTES = 4096;
 
 async function refusalOf(response: IncomingMessage): Promise<StatusError> {
@@ -53,7 +55,7 @@ export function dial(
  * it, since the fault may be this agent's alone.
  */
 export function reconnectDelayMs(failures: number, spreadMs: number): number {
-  const backoffMs = Math.min(5000, 250 * 2 ** failures);
-  const latestMs = Math.max(backoffMs, failures === 0 ? spreadMs / 10 : spreadMs);
-  return backoffMs / 4 + (latestMs - backoffMs / 4) * Math.random();
+  const delayMs = backoffMs(RECONNECT_BACKOFF, failures);
+  const latestMs = Math.max(delayMs, failures === 0 ? spreadMs / 10 : spreadMs);
+  return delayMs / 4 + (latestMs - delayMs / 4) * Math.random();
 }

@@ -1,9 +1,10 @@
 import { createHash, randomBytes, X509Certificate } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { ANNOTATION, caHashOf, digestOf, SetupError } from '@umbra/api';
+import { ANNOTATION, caHashOf, digestOf } from '@umbra/api';
 import { Client } from '@umbra/client';
 import { messageOf, StatusError } from '@umbra/kube';
+import { SetupError, sleep } from '@umbra/runtime';
 import type { Logger } from 'pino';
+import { mayPass } from '../errors.js';
 import { requestCertificate } from './certificate.js';
 import type { Identity } from './identity.js';
 import { describeUnreachable, fetchPinnedAuthority, proxyFor, type Route } from './route.js';
@@ -13,7 +14,6 @@ export type EnrolmentOptions = { hubUrl: string; ca?: string; caHash?: string; t
 /** How long a first contact keeps trying, which is enough for a hub to restart. */
 const PATIENCE_MS = 5000;
 const RETRY_MS = 500;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Gets and renews the certificate by which the hub knows this cluster. */
 export class Enrolment {
@@ -90,7 +90,7 @@ export class Enrolment {
           hub.close();
         }
       }
-      await sleep(Math.min(MAX_TIMER_MS, Math.max(0, waitMs)), undefined, { signal }).catch(() => undefined);
+      await sleep(waitMs, signal);
     }
   }
 
@@ -102,7 +102,7 @@ export class Enrolment {
         return await attempt();
       } catch (error) {
         if (error instanceof SetupError || signal.aborted) throw error;
-        if (error instanceof StatusError && error.code < 500)
+        if (error instanceof StatusError && !mayPass(error))
           throw new SetupError(`the hub refused the join (${error.code}): ${error.message}`);
         const message =
           error instanceof StatusError
@@ -110,12 +110,8 @@ export class Enrolment {
             : describeUnreachable(this.options.hubUrl, error);
         // An attempt that waited long for approval was getting through until just now.
         if (failedAt === undefined || performance.now() - startedAt > 60_000) failedAt = performance.now();
-        if (
-          /CERT|SIGNATURE/.test((error as NodeJS.ErrnoException).code ?? '') ||
-          performance.now() - failedAt > PATIENCE_MS
-        )
-          throw new SetupError(message);
-        await sleep(RETRY_MS, undefined, { signal });
+        if (!mayPass(error) || performance.now() - failedAt > PATIENCE_MS) throw new SetupError(message);
+        await sleep(RETRY_MS, signal);
       }
     }
   }

@@ -2,10 +2,13 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import type { Agent, IncomingMessage } from 'node:http';
 import { get } from 'node:https';
-import { caHashOf, PATH, SetupError } from '@umbra/api';
+import { caHashOf, PATH } from '@umbra/api';
+import { ConnectionError } from '@umbra/client';
 import { messageOf } from '@umbra/kube';
+import { SetupError } from '@umbra/runtime';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
+import { isCertificateError } from '../errors.js';
 
 /** How to reach the hub, and know that it is the hub. */
 export type Route = { url: string; ca: string; agent: Agent | undefined };
@@ -25,8 +28,7 @@ export function certificatesIn(text: string): string[] {
   );
 }
 
-/** This one request is not verified. It carries no secret, and only a certificate with the pinned key is kept. */
-export async function fetchPinnedAuthority(url: string, agent: Agent | undefined, hash: string): Promise<string> {
+async function fetchAuthorities(url: string, agent: Agent | undefined): Promise<string[]> {
   const request = get(url + PATH.caCertificate, {
     agent,
     rejectUnauthorized: false,
@@ -37,15 +39,21 @@ export async function fetchPinnedAuthority(url: string, agent: Agent | undefined
   for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>)
     if ((text += chunk).length > MAX_CA_BYTES) break;
   if (response.statusCode !== 200) throw new Error(`${PATH.caCertificate} answered ${response.statusCode}`);
-  const pinned = certificatesIn(text).find((pem) => caHashOf(pem) === hash);
+  return certificatesIn(text);
+}
+
+/** This one request is not verified. It carries no secret, and only a certificate with the pinned key is kept. */
+export async function fetchPinnedAuthority(url: string, agent: Agent | undefined, hash: string): Promise<string> {
+  const offered = await fetchAuthorities(url, agent).catch((error: unknown) => {
+    throw new ConnectionError(url, error);
+  });
+  const pinned = offered.find((pem) => caHashOf(pem) === hash);
   if (!pinned)
     throw new SetupError(
       `the CA of ${url} does not match --ca-hash; copy the hash again from \`kubectl umbra token create --join\``,
     );
   return pinned;
 }
-
-export const isCertificateError = (code = ''): boolean => /CERT|SIGNATURE|ISSUER/.test(code);
 
 /** One line on why the hub cannot be reached, and what to do. */
 export function describeUnreachable(url: string, error: unknown): string {

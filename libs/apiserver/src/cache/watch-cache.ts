@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { conflict, StatusError, unavailable } from '@umbra/kube';
+import { sleep } from '@umbra/runtime';
 import {
   ABSENT,
   HistoryCompacted,
@@ -12,8 +12,8 @@ import {
   type Store,
 } from '@umbra/store';
 import type { CacheChange, Cached } from '../record.js';
-import { WatchHistory } from './watch-history.js';
 import { RevisionWaiters } from './revision-waiters.js';
+import { WatchHistory } from './watch-history.js';
 
 const MAX_ATTEMPTS = 32;
 const RETRY_MS = 500;
@@ -42,6 +42,7 @@ export class WatchCache {
   readonly #options: Options;
   readonly #collections = new Map<string, Map<string, Cached>>();
   readonly #listeners = new Set<Listener>();
+  readonly #batchListeners = new Set<() => void>();
   readonly #followers = new Map<string, Set<Listener>>();
   readonly #updating = new Map<string, Promise<unknown>>();
   readonly #waiters = new RevisionWaiters();
@@ -80,13 +81,18 @@ export class WatchCache {
     return this.#collections.keys();
   }
 
-  /** Calls `listener` for each change, in revision order, once the cache shows it. Returns how to stop. */
-  onChange(listener: Listener): () => void {
+  /** Calls `listener` for each change, in revision order, once the cache shows it, until `signal` aborts. */
+  onChange(listener: Listener, signal?: AbortSignal): void {
     this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    signal?.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
-  /** As `onChange` for one collection, and after those listeners, whose indexes are then current. */
+  /** Calls `listener` after each batch of changes, and before any writer of those changes is answered. */
+  afterChanges(listener: () => void): void {
+    this.#batchListeners.add(listener);
+  }
+
+  /** As `onChange` for one collection, and after those listeners, whose indexes are then current. Returns how to stop. */
   follow(collection: string, listener: Listener): () => void {
     const followers = this.#followers.get(collection) ?? new Set();
     this.#followers.set(collection, followers.add(listener));
@@ -186,7 +192,7 @@ export class WatchCache {
         compacted = false;
         for await (const changes of this.#store.watch(this.revision, signal)) {
           for (const change of changes) this.#apply(change);
-          this.#waiters.wake();
+          this.#endBatch();
         }
       } catch (error) {
         if (error instanceof HistoryCompacted) {
@@ -195,7 +201,7 @@ export class WatchCache {
         }
         if (!signal.aborted) this.#options.onError(error);
       }
-      await sleep(RETRY_MS * (1 + Math.random()), undefined, { signal }).catch(() => undefined);
+      await sleep(RETRY_MS * (1 + Math.random()), signal);
     }
     this.#waiters.end();
   }
@@ -209,6 +215,11 @@ export class WatchCache {
     for (const key of gone) this.#apply({ key, value: undefined, revision });
     this.#history = new WatchHistory(revision);
     this.#waiters.revision = revision;
+    this.#endBatch();
+  }
+
+  #endBatch(): void {
+    this.#tell(this.#batchListeners, undefined);
     this.#waiters.wake();
   }
 
@@ -236,10 +247,10 @@ export class WatchCache {
     this.#tell(this.#followers.get(collection), change);
   }
 
-  #tell(listeners: Set<Listener> | undefined, change: CacheChange): void {
+  #tell<T>(listeners: Set<(news: T) => void> | undefined, news: T): void {
     for (const listener of listeners ?? []) {
       try {
-        listener(change);
+        listener(news);
       } catch (error) {
         this.#options.onError(error);
       }

@@ -12,7 +12,7 @@ beforeEach(async () => {
   rig = await startRig();
 });
 
-const collect = () => void collectGarbage(rig, rig.signal);
+const collect = () => collectGarbage(rig, rig.signal);
 const referenceTo = ({ apiVersion, kind, metadata: { name, uid } }: KubeObject) => ({
   apiVersion,
   kind,

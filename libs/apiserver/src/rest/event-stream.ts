@@ -1,10 +1,9 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { TimeSlice } from '@umbra/runtime';
 import type { FastifyReply } from 'fastify';
 
 /** How far a reader may fall behind before it is dropped. It can resume from the last event that it saw. */
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
-const EVENTS_PER_TURN = 200;
 /** How long a reader has to take what is left once its watch has ended. */
 const LINGER_MS = 5_000;
 
@@ -33,11 +32,11 @@ export class EventStream {
 
   /** Sends `events`, and then whatever `send` was given meanwhile. */
   async replay(events: Iterable<Buffer>): Promise<void> {
-    let count = 0;
+    const slice = new TimeSlice();
     for (const event of events) {
       if (!this.open) return;
       if (!this.#response.write(event)) await this.#drained();
-      if (++count % EVENTS_PER_TURN === 0) await nextTurn();
+      if (slice.isSpent) await slice.next();
     }
     const backlog = this.#backlog ?? [];
     this.#backlog = undefined;

@@ -1,18 +1,16 @@
 import { Readable } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { badRequest, StatusError, toYaml, type Json, type JsonObject } from '@umbra/kube';
-import type { ReadSource } from '../strategy.js';
+import { TimeSlice } from '@umbra/runtime';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Cached } from '../record.js';
+import type { ReadSource } from '../strategy.js';
 import type { Exchange } from './exchange.js';
 import { inKeyOrder } from './key-order.js';
 import { listOptions } from './options.js';
 import { presenterOf, sendText, type Presenter } from './present.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
 
-/** How much is done between turns of the event loop, so that a large list delays nobody else. */
-const RECORDS_PER_TURN = 500;
-const CHARS_PER_TURN = 256 * 1024;
+const CHUNK_CHARS = 256 * 1024;
 
 /** The last record of a page. Records are ordered by source, then key. */
 type Cursor = { revision: number; source: number; key: string };
@@ -62,10 +60,11 @@ export async function selectRows(
   limit = 0,
 ): Promise<{ rows: Row[]; last?: Omit<Cursor, 'revision'> }> {
   const rows: Row[] = [];
-  let [seen, lastSource, lastKey] = [0, 0, ''];
+  const slice = new TimeSlice();
+  let [lastSource, lastKey] = [0, ''];
   for (const [index, { source, records }] of from.entries()) {
     for (const record of inKeyOrder(records, limit > 0 ? limit + 1 : Infinity)) {
-      if (++seen % RECORDS_PER_TURN === 0) await nextTurn();
+      if (slice.isSpent) await slice.next();
       const row = select(source, record);
       if (!row) continue;
       if (limit > 0 && rows.length === limit) return { rows, last: { source: lastSource, key: lastKey } };
@@ -82,14 +81,15 @@ async function* listChunks(presenter: Presenter, metadata: JsonObject, rows: Row
   const start = presenter.listStart(metadata);
   let chunk = yaml ? toYaml(JSON.parse(`${start}]}`) as Json).replace(/ \[\]\n$/, '\n') : start;
   let separator = '';
+  const slice = new TimeSlice();
   for (const row of rows) {
     const item = presenter.item(row);
     chunk += yaml ? toYaml([JSON.parse(item)]) : separator + item;
     separator = ',';
-    if (chunk.length < (yaml ? CHARS_PER_TURN / 16 : CHARS_PER_TURN)) continue;
+    if (slice.isSpent) await slice.next();
+    if (chunk.length < CHUNK_CHARS) continue;
     yield chunk;
     chunk = '';
-    await nextTurn();
   }
   yield yaml ? chunk : `${chunk}]}\n`;
 }

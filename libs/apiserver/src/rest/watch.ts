@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import { tooManyRequests, withValueAt, type KubeObject, type ObjectMeta } from '@umbra/kube';
-import type { ReadSource } from '../strategy.js';
+import { withValueAt, type KubeObject, type ObjectMeta } from '@umbra/kube';
 import { CRD } from '../kinds.js';
 import { collectionOf, type CacheChange } from '../record.js';
+import type { ReadSource } from '../strategy.js';
 import { EventStream } from './event-stream.js';
 import type { Exchange } from './exchange.js';
 import { expired, selectRows, snapshot } from './list.js';
@@ -10,7 +10,6 @@ import { listOptions } from './options.js';
 import { presenterOf, type Presenter } from './present.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
 
-const MAX_WATCHES_PER_USER = 2_000;
 const BOOKMARK_MS = 30_000;
 /** A watch ends between this and twice this, so that those that began together do not all return together. */
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
@@ -18,8 +17,6 @@ const MAX_TIMEOUT_MS = 24 * 3_600_000;
 
 /** Different selectors can see one change as an addition, a modification and a deletion. */
 const EVENTS_PER_CHANGE = 3;
-
-const openWatches = new Map<string, number>();
 
 type Encoded = { type: string; object: KubeObject; bytes: Buffer };
 
@@ -51,22 +48,10 @@ function changeEvent(
   return bytes;
 }
 
-function holdSlot(user: string): () => void {
-  const count = openWatches.get(user) ?? 0;
-  if (count >= MAX_WATCHES_PER_USER)
-    throw tooManyRequests(`a user may hold ${MAX_WATCHES_PER_USER} watches at once`, 5);
-  openWatches.set(user, count + 1);
-  return () => {
-    const left = (openWatches.get(user) ?? 1) - 1;
-    if (left > 0) openWatches.set(user, left);
-    else openWatches.delete(user);
-  };
-}
-
 export async function watch(exchange: Exchange): Promise<void> {
   const {
     api: { cache, kinds },
-    call: { kind, user, signal },
+    call: { kind, signal },
   } = exchange;
   const { revision = 0, sendInitialEvents, bookmarks, timeoutSeconds } = listOptions(exchange);
   const presenter = presenterOf(exchange);
@@ -89,7 +74,7 @@ export async function watch(exchange: Exchange): Promise<void> {
   // A revision from the future is from before a restore. Listing again is the cure for that too.
   const missed =
     revision > start ? undefined : withState || revision === 0 ? [] : cache.changesSince(revision, collections);
-  const cleanups = [holdSlot(user.name)];
+  const cleanups: (() => void)[] = [];
   const stream = new EventStream(exchange.reply);
   const markProgress = (): void => (bookmarks && missed ? stream.send(bookmark(cache.revision)) : undefined);
   const end = (): void => stream.end();

@@ -91,7 +91,9 @@ export async function write(exchange: Exchange): Promise<void> {
   const target = targetOf(exchange, type === 'apply');
   const body = await readChange(exchange, target, type);
   if (strategy.answer) {
-    const answer = await strategy.answer(decodeObject(target, body), call);
+    const answer = await strategy.answer(decodeObject(target, body), call, (manifest) =>
+      api.objects.preview(manifest, call.user),
+    );
     return sendText(exchange, presenter, presenter.single({ object: answer }), 201);
   }
   const { apiVersion } = objectOrEmpty(body);

@@ -1,20 +1,20 @@
 import { listSome, type ObjectKey } from '@umbra/api';
+import type { DeliveryIndex, IndexedCluster, SourceProgress, Template } from '@umbra/delivery';
 import { LRUCache } from 'lru-cache';
-import type { Fleet } from '../../../fleet/src/context.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
-import type { Template } from '../../../delivery/src/index/source.js';
-import type { SourceProgress } from '../../../delivery/src/status/source-progress.js';
+import type { EventRecorder } from '../events.js';
 
 /** A new leader does not repeat news that is older than this. */
 const OLD_NEWS_MS = 60_000;
 
-/** Tells `kubectl describe` what the fleet did with a template, once for each turn of events. */
+/** Records an Event when a template has reached all its clusters, or is stuck in one, for `kubectl describe` to show. */
 export class Announcer {
-  readonly #fleet: Fleet;
+  readonly #index: DeliveryIndex;
+  readonly #events: EventRecorder;
   readonly #announced = new LRUCache<ObjectKey, string>({ max: 20_000 });
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
+  constructor(index: DeliveryIndex, events: EventRecorder) {
+    this.#index = index;
+    this.#events = events;
   }
 
   /** `sources` is the progress of each that wants the template, and `clusters` are all that should have it. */
@@ -23,7 +23,6 @@ export class Announcer {
     sources: readonly SourceProgress[],
     clusters: readonly IndexedCluster[],
   ): void {
-    const { index, events } = this.#fleet;
     const found = clusters.flatMap((cluster) =>
       sources.flatMap(({ problems }) => {
         const problem = problems.get(cluster.uid)?.get(key);
@@ -38,9 +37,10 @@ export class Announcer {
     const before = this.#announced.get(key);
     this.#announced.set(key, message);
     if (before === message) return;
-    if (stuck) return events.record(object, { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster });
-    const latest = Math.max(changedAt, ...sources.map(({ sourceId }) => index.source(sourceId)?.changedAt ?? 0));
+    if (stuck)
+      return this.#events.record(object, { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster });
+    const latest = Math.max(changedAt, ...sources.map(({ sourceId }) => this.#index.source(sourceId)?.changedAt ?? 0));
     if (before !== undefined || Date.now() - latest <= OLD_NEWS_MS)
-      events.record(object, { type: 'Normal', reason: 'Delivered', message });
+      this.#events.record(object, { type: 'Normal', reason: 'Delivered', message });
   }
 }

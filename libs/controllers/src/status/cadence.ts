@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Fleet } from '../../../fleet/src/context.js';
+import { sleep } from '@umbra/runtime';
 
 const MIN_PAUSE_MS = 50;
 const MAX_PAUSE_MS = 2000;
@@ -12,26 +11,35 @@ const BURST_WRITES = 40;
 /** More than so many waiting orders and reports, or newly connected agents, are a flood. */
 const FLOOD = { waiting: 200, arrivals: 10 };
 
+/** How busy a replica is. */
+export type Load = {
+  /** The store's revision, which rises with each write. */
+  revision: number;
+  /** How many agents are connected. */
+  agents: number;
+  /** How many batches of orders and reports wait to be handled. */
+  waiting: number;
+};
+
 /** Decides when status is next worked out. The busier the fleet, the more changes each pass takes in. */
 export class Cadence {
-  readonly #fleet: Fleet;
+  readonly #load: () => Load;
   readonly #signal: AbortSignal;
   #pauseMs: number;
 
-  constructor(fleet: Fleet, signal: AbortSignal) {
-    this.#fleet = fleet;
+  constructor(load: () => Load, clusters: number, signal: AbortSignal) {
+    this.#load = load;
     this.#signal = signal;
     // The first pass reads every report, and would slow the agents that are about to reconnect.
-    this.#pauseMs = FIRST_PAUSE_MS_PER_CLUSTER * fleet.index.clusters.size;
+    this.#pauseMs = FIRST_PAUSE_MS_PER_CLUSTER * clusters;
   }
 
   /** Waits, and then runs `pass`, which says whether it failed. An urgent one does not wait for the fleet to calm. */
   async run(pass: () => Promise<boolean>, isUrgent: () => boolean): Promise<void> {
-    const { cache } = this.#fleet;
-    const { revision } = cache;
+    const { revision } = this.#load();
     const latest = performance.now() + MAX_DEFERRAL_MS;
     let busy = await this.#isFloodedAfter(Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, this.#pauseMs)));
-    busy ||= cache.revision - revision > BURST_WRITES;
+    busy ||= this.#load().revision - revision > BURST_WRITES;
     // A pass during a flood is out of date before it ends.
     while (busy && !isUrgent() && performance.now() < latest) busy = await this.#isFloodedAfter(LOOK_AGAIN_MS);
     const started = performance.now();
@@ -39,12 +47,10 @@ export class Cadence {
   }
 
   async #isFloodedAfter(ms: number): Promise<boolean> {
-    const { presence, turns } = this.#fleet;
-    const connected = presence.tunnels.size;
-    await sleep(ms, undefined, { signal: this.#signal }).catch(() => undefined);
+    const before = this.#load();
+    await sleep(ms, this.#signal);
     if (this.#signal.aborted) return false;
-    return (
-      turns.orders.waiting + turns.reports.waiting > FLOOD.waiting || presence.tunnels.size - connected > FLOOD.arrivals
-    );
+    const { waiting, agents } = this.#load();
+    return waiting > FLOOD.waiting || agents - before.agents > FLOOD.arrivals;
   }
 }

@@ -1,8 +1,8 @@
 import type { ClusterStatus, Facts } from '@umbra/api';
+import type { Objects } from '@umbra/apiserver';
+import type { DeliveryIndex, IndexedCluster } from '@umbra/delivery';
 import { withTransitionTimes } from '@umbra/interpreter';
 import { timestamp, type Condition } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 
 function readiness({ trouble, hold }: Facts): Condition {
   if (hold)
@@ -18,7 +18,7 @@ function readiness({ trouble, hold }: Facts): Condition {
 
 /** Conditions of other types, which administrators may add, are kept. */
 function write(
-  { objects }: Fleet,
+  objects: Objects,
   { record, uid }: IndexedCluster,
   ready: Condition,
   fields: ClusterStatus,
@@ -30,9 +30,9 @@ function write(
   });
 }
 
-export function writeConnected(fleet: Fleet, cluster: IndexedCluster, facts: Facts): Promise<void> {
+export function writeConnected(objects: Objects, cluster: IndexedCluster, facts: Facts): Promise<void> {
   const { kubernetesVersion, agentVersion, nodes, readyNodes, hold } = facts;
-  return write(fleet, cluster, readiness(facts), {
+  return write(objects, cluster, readiness(facts), {
     kubernetesVersion,
     agentVersion,
     nodes,
@@ -47,20 +47,30 @@ const RECONNECT_GRACE_MS = 2000;
 /** Long enough for a large fleet to find a hub that has just started, or whose leader has just died. */
 const NEW_LEADER_GRACE_MS = 30_000;
 
+/** Which agents are connected to any replica. */
+export interface AgentPresence {
+  isConnected(clusterUid: string): boolean;
+  /** In epoch milliseconds. */
+  lastHeardAt(clusterUid: string): number | undefined;
+}
+
+export type AbsenceOptions = { index: DeliveryIndex; objects: Objects; presence: AgentPresence };
+
 /** The leader's check for clusters that no replica has a connection to. Call `check` every second. */
 export class AbsenceWatch {
   /** When each cluster is to be given up on, by the monotonic clock. */
   readonly #deadlines = new Map<string, number>();
   #graceMs = NEW_LEADER_GRACE_MS;
 
-  constructor(readonly fleet: Fleet) {}
+  constructor(readonly options: AbsenceOptions) {}
 
   async check(): Promise<void> {
-    const { index, presence } = this.fleet;
+    const { index, presence, objects } = this.options;
     const now = performance.now();
     const lost: IndexedCluster[] = [];
     for (const cluster of index.clusters.all()) {
       const { uid, status } = cluster;
+      // It is already marked offline, or has never connected.
       const known = status.lastContact !== undefined || !status.conditions?.length;
       if (known || presence.isConnected(uid)) this.#deadlines.delete(uid);
       else if (!this.#deadlines.has(uid)) this.#deadlines.set(uid, now + this.#graceMs);
@@ -71,7 +81,7 @@ export class AbsenceWatch {
       lost.map((cluster) => {
         const lastContact = timestamp(presence.lastHeardAt(cluster.uid));
         return write(
-          this.fleet,
+          objects,
           cluster,
           {
             type: 'Ready',

@@ -1,15 +1,11 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { HUB_USER } from '@umbra/access';
 import { LABEL, objectKey, UMBRA_API, type Delivery, type DeliveryStatus } from '@umbra/api';
-import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
+import { KIND, MultiMap, storedKey, type IndexedCluster, type Source } from '@umbra/delivery';
 import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
-import type { Source } from '../../../delivery/src/index/source.js';
-import { MultiMap } from '../../../delivery/src/index/multimap.js';
-import { KIND, storedKey } from '../../../delivery/src/schema.js';
-import { eachAtOnce } from '../../../runtime/src/work-queue.js';
+import { eachAtOnce, type RateLimiter } from '@umbra/runtime';
 
 type Stored = ObjectRecord<Delivery>;
 
@@ -47,12 +43,14 @@ function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Sto
 
 /** Keeps the stored Deliveries in step with what is worked out for them. */
 export class Deliveries {
-  readonly #fleet: Fleet;
+  readonly #cache: WatchCache;
+  readonly #reportWrites: RateLimiter;
   readonly #bySource = new MultiMap<string, string>();
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
-    for (const { key, value } of fleet.cache.list<Stored>(collectionOf(KIND.delivery))) {
+  constructor(cache: WatchCache, reportWrites: RateLimiter) {
+    this.#cache = cache;
+    this.#reportWrites = reportWrites;
+    for (const { key, value } of cache.list<Stored>(collectionOf(KIND.delivery))) {
       this.#bySource.add(value.object.metadata.labels?.[LABEL.subscription] ?? '', key);
     }
   }
@@ -71,7 +69,7 @@ export class Deliveries {
 
   async remove(sourceId: string, test: (key: string) => boolean = () => true): Promise<void> {
     await eachAtOnce([...this.#bySource.get(sourceId)].filter(test), CONCURRENT_WRITES, async (key) => {
-      await this.#fleet.cache.update<Stored>(key, (current) =>
+      await this.#cache.update<Stored>(key, (current) =>
         current?.value.object.metadata.labels?.[LABEL.subscription] === sourceId ? null : undefined,
       );
       this.#bySource.delete(sourceId, key);
@@ -79,13 +77,12 @@ export class Deliveries {
   }
 
   async #put(key: string, source: Source, cluster: IndexedCluster, wanted: DeliveryStatus): Promise<void> {
-    const { cache, pacer } = this.#fleet;
-    const stored = cache.get<Stored>(key)?.value;
+    const stored = this.#cache.get<Stored>(key)?.value;
     const own = stored?.object.metadata.labels?.[LABEL.subscription] === source.id ? stored : undefined;
     const status = withTransitionTimes(wanted, own?.observed?.status, timestamp());
     if (jsonEqual(status, own?.observed?.status)) return;
-    await pacer.turn();
+    await this.#reportWrites.take();
     this.#bySource.add(source.id, key);
-    await cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(source, cluster)), observed: { status } }));
+    await this.#cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(source, cluster)), observed: { status } }));
   }
 }

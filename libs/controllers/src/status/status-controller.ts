@@ -1,124 +1,140 @@
 import { keyOf, listSome, parseKey, type DeliveryStatus, type ObjectKey, type SubscriptionStatus } from '@umbra/api';
-import type { ObjectRecord } from '@umbra/apiserver';
+import type { ObjectRecord, Objects, WatchCache } from '@umbra/apiserver';
+import {
+  activeClusters,
+  activeStatus,
+  departingStatus,
+  ObjectStatus,
+  observedOf,
+  parseReportKey,
+  readAhead,
+  REPORTS,
+  showsFleetStatus,
+  SourceProgress,
+  storedKey,
+  subscriptionStatus,
+  targetClusters,
+  type DeliveryIndex,
+  type IndexedCluster,
+  type Source,
+} from '@umbra/delivery';
 import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { byName } from '@umbra/placement';
-import type { Fleet, Term } from '../../../fleet/src/context.js';
-import { activeClusters, readAhead, ObjectStatus, targetClusters } from '../../../delivery/src/status/object-status.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
-import type { Source } from '../../../delivery/src/index/source.js';
-import { parseReportKey, REPORTS, storedKey } from '../../../delivery/src/schema.js';
-import { eachAtOnce } from '../../../runtime/src/work-queue.js';
+import { eachAtOnce, WorkQueue, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
+import type { Logger } from 'pino';
+import type { Term } from '../election.js';
+import type { EventRecorder } from '../events.js';
+import type { Informer } from '../informer.js';
 import { Announcer } from './announcer.js';
-import { Cadence } from './cadence.js';
+import { Cadence, type Load } from './cadence.js';
 import { Deliveries } from './deliveries.js';
-import { activeStatus, departingStatus } from '../../../delivery/src/status/delivery-status.js';
-import { SourceProgress } from '../../../delivery/src/status/source-progress.js';
-import { subscriptionStatus } from '../../../delivery/src/status/subscription-status.js';
-import { observedOf, showsFleetStatus } from '../../../delivery/src/status/template-status.js';
 
 type Summed = Map<IndexedCluster, DeliveryStatus>;
 
-const CLUSTERS_PER_TURN = 100;
-/** Summing up a cluster sorts its problems, and in a first delivery every object is one. */
-const PROBLEMS_PER_TURN = 5000;
+export type StatusControllerOptions = {
+  cache: WatchCache;
+  objects: Objects;
+  informer: Informer;
+  events: EventRecorder;
+  slicer: TimeSlicer;
+  reportWrites: RateLimiter;
+  load: () => Load;
+  log: Logger;
+};
+
+/** So many reports can be parsed in the step that evaluates an object. More are parsed ahead, in slices. */
+const REPORTS_READ_AT_ONCE = 100;
 const MAX_PENDING_WRITES = 64;
 
-/** The leader's loop that turns reports into the status of templates, Subscriptions and Deliveries. */
+/**
+ * The leader's loop that turns reports into status. Changes only mark objects and sources. Each pass then evaluates
+ * the marked objects, and after them writes the Deliveries and Subscriptions of the marked sources.
+ */
 export class StatusController {
-  readonly #fleet: Fleet;
+  readonly #options: StatusControllerOptions;
+  readonly #index: DeliveryIndex;
   readonly #term: Term;
   readonly #deliveries: Deliveries;
   readonly #announcer: Announcer;
+  readonly #queue: WorkQueue<'pass'>;
   readonly #progress = new Map<string, SourceProgress>();
   /** The sources in whose progress each object is counted. */
   readonly #counted = new Map<ObjectKey, string[]>();
   #keys = new Set<ObjectKey>();
   #sources = new Set<string>();
-  /** Sources whose wishes or ledger changed since this pass began, so that what it has counted may be out of date. */
+  /** Sources whose desired objects or ledger changed since this pass began, so that what it has counted may be out of date. */
   #unsettled = new Set<string>();
-  #wake: (() => void) | undefined;
 
-  constructor(fleet: Fleet, term: Term) {
-    this.#fleet = fleet;
+  constructor(options: StatusControllerOptions, term: Term) {
+    const { cache, informer, events, reportWrites, load, log } = options;
+    this.#options = options;
+    this.#index = informer.index;
     this.#term = term;
-    this.#deliveries = new Deliveries(fleet);
-    this.#announcer = new Announcer(fleet);
+    this.#deliveries = new Deliveries(cache, reportWrites);
+    this.#announcer = new Announcer(informer.index, events);
+    const cadence = new Cadence(load, informer.index.clusters.size, term.signal);
+    const isUrgent = (): boolean => [...this.#unsettled].some((sourceId) => this.#claimsSuccess(sourceId));
+    this.#queue = new WorkQueue({
+      work: async () => (this.waiting === 0 ? undefined : cadence.run(() => this.#pass(), isUrgent)),
+      onError: (err) => log.warn({ err }, 'cannot work out the status'),
+      concurrency: 1,
+      signal: term.signal,
+    });
+    this.#subscribe();
   }
 
-  async run(): Promise<void> {
-    const { signal } = this.#term;
-    const cadence = new Cadence(this.#fleet, signal);
-    this.#subscribe();
-    // Subscribing builds every selection, which is no change, and must not make the first pass urgent.
-    this.#unsettled.clear();
-    while (!signal.aborted) {
-      if (this.#keys.size + this.#sources.size === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      await cadence.run(
-        () => this.#pass(),
-        () => [...this.#unsettled].some((sourceId) => this.#claimsSuccess(sourceId)),
-      );
-    }
+  get waiting(): number {
+    return this.#keys.size + this.#sources.size;
   }
 
   #storedStatus({ subscription }: Source): SubscriptionStatus | undefined {
-    const record = this.#fleet.cache.get<ObjectRecord>(storedKey(keyOf(subscription)));
+    const record = this.#options.cache.get<ObjectRecord>(storedKey(keyOf(subscription)));
     return record?.value.observed?.status;
   }
 
   /** Someone may be waiting on such a status, so it is soon taken back when a change makes it untrue. */
   #claimsSuccess(sourceId: string): boolean {
-    const source = this.#fleet.index.source(sourceId);
+    const source = this.#index.source(sourceId);
     const conditions = (source && this.#storedStatus(source)?.conditions) ?? [];
     return conditions.some(({ type, status }) => type === 'Applied' && status === 'True');
   }
 
   #subscribe(): void {
-    const { index, cache, metrics } = this.#fleet;
+    const { cache, informer } = this.#options;
+    const { ledgers, selections, templates } = this.#index;
     const { signal } = this.#term;
-    metrics.queue('status', () => this.#keys.size + this.#sources.size);
-    const changed = (sourceId: string, keys: Iterable<ObjectKey> = []): void => {
-      this.#unsettled.add(sourceId);
-      this.#mark([sourceId], keys);
-    };
-    index.listen(
-      {
-        orders: (keys, _clusters, sourceId) => changed(sourceId, keys),
-        wishes: changed,
-        reachability: (uid) => this.#mark(index.ledgers.boundTo(uid), []),
-      },
-      signal,
-    );
-    const stop = cache.onChange(({ collection, key: stored }) => {
+    informer.subscribe((invalidation) => {
+      if (invalidation.type === 'reachability') this.#mark(ledgers.boundTo(invalidation.clusterUid), []);
+      if (invalidation.type !== 'orders' && invalidation.type !== 'desired') return;
+      this.#unsettled.add(invalidation.sourceId);
+      this.#mark([invalidation.sourceId], invalidation.keys ?? []);
+    }, signal);
+    cache.onChange(({ collection, key: stored }) => {
       if (!collection.startsWith(REPORTS)) return;
       const { key } = parseReportKey(stored);
-      this.#mark(index.ledgers.holding(key), [key]);
-    });
-    signal.addEventListener('abort', () => {
-      stop();
-      this.#wake?.();
-    });
-    for (const { id } of index.sources()) this.#mark([id], index.selections.get(id)?.wanted.keys() ?? []);
+      this.#mark(ledgers.holding(key), [key]);
+    }, signal);
+    for (const { id } of this.#index.sources()) this.#mark([id], selections.get(id)?.wanted.keys() ?? []);
     // These may have lost their last Subscription just as the last leader stopped.
-    this.#mark([], index.templates.observed());
+    this.#mark([], templates.observed());
   }
 
   #mark(sources: Iterable<string>, keys: Iterable<ObjectKey>): void {
     for (const sourceId of sources) this.#sources.add(sourceId);
     for (const key of keys) this.#keys.add(key);
-    this.#wake?.();
+    this.#queue.add('pass');
   }
 
   /** Says whether any write failed. What did is marked again. */
   async #pass(): Promise<boolean> {
-    this.#fleet.index.selections.settle();
     const [keys, sources] = [this.#keys, this.#sources];
     [this.#keys, this.#sources, this.#unsettled] = [new Set(), new Set(), new Set()];
     let failed = false;
     const each = <T>(items: Iterable<T>, work: (item: T) => Promise<void>, again: (item: T) => void): Promise<void> =>
       eachAtOnce(items, MAX_PENDING_WRITES, (item) =>
         work(item).catch((err: unknown) => {
-          if (!failed) this.#fleet.log.warn({ err }, 'cannot write a status');
+          if (!failed) this.#options.log.warn({ err }, 'cannot write a status');
           failed = true;
           again(item);
         }),
@@ -127,7 +143,7 @@ export class StatusController {
       keys,
       async (key) => {
         await this.#readReports(key);
-        await this.#inTurn(() => this.#evaluate(key, sources));
+        await this.#inSlice(() => this.#evaluate(key, sources));
       },
       (key) => this.#mark([], [key]),
     );
@@ -135,34 +151,28 @@ export class StatusController {
       sources,
       async (sourceId) => {
         const ahead = await this.#sumUpAhead(sourceId);
-        await this.#inTurn(() => this.#report(sourceId, ahead));
+        await this.#inSlice(() => this.#report(sourceId, ahead));
       },
       (sourceId) => this.#mark([sourceId], []),
     );
     return failed;
   }
 
-  async #inTurn(work: () => Promise<void> | void): Promise<void> {
-    await this.#fleet.turns.status.take(() => (this.#term.signal.aborted ? undefined : work()));
-  }
-
-  /** Does `work` for all but the last few items, a few in each turn, ahead of a step that must be done in one go. */
-  async #ahead<T>(items: T[], work: (item: T) => unknown, perTurn = CLUSTERS_PER_TURN): Promise<void> {
-    while (items.length > perTurn) {
-      const some = items.splice(0, perTurn);
-      await this.#inTurn(() => some.forEach(work));
-    }
+  async #inSlice(work: () => Promise<void> | void): Promise<void> {
+    await this.#options.slicer.run(() => (this.#term.signal.aborted ? undefined : work()));
   }
 
   /** Parsing a large fleet's reports is most of the work of evaluating an object. */
   #readReports(key: ObjectKey): Promise<void> {
-    const { index } = this.#fleet;
+    const index = this.#index;
     const uids = [...index.ledgers.holding(key)].flatMap((sourceId) => index.ledgers.clusters(sourceId));
-    return this.#ahead(uids, (uid) => readAhead(index, key, uid));
+    return this.#options.slicer.each(uids.slice(REPORTS_READ_AT_ONCE), (uid) => readAhead(index, key, uid));
   }
 
   async #evaluate(key: ObjectKey, sources: Set<string>): Promise<void> {
-    const { index, cache, objects, pacer } = this.#fleet;
+    const { cache, objects, informer, reportWrites } = this.#options;
+    const state = informer.state();
+    const { index } = state;
     const template = index.templates.get(key);
     const wanting = index.selections.wanting(key);
     for (const sourceId of this.#counted.get(key) ?? [])
@@ -173,7 +183,7 @@ export class StatusController {
     if (!template || !record) return;
 
     const statuses = new Map(
-      targetClusters(index, key).map((cluster) => [cluster, new ObjectStatus(index, key, cluster)]),
+      targetClusters(index, key).map((cluster) => [cluster, new ObjectStatus(state, key, cluster)]),
     );
     for (const sourceId of wanting) {
       const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
@@ -198,31 +208,31 @@ export class StatusController {
       template.object,
       [...statuses.values()].map(({ target }) => target),
       record.observed,
+      state.now,
     );
     if (jsonEqual(observed, record.observed)) return;
-    await pacer.turn();
+    await reportWrites.take();
     this.#term.assertLeading();
     await objects.observe(storedKey(key), template.object.metadata.uid ?? '', () => observed);
   }
 
   #sumUp(sourceId: string, cluster: IndexedCluster): DeliveryStatus {
-    const objects = this.#fleet.index.selections.get(sourceId)?.wanted.size ?? 0;
+    const objects = this.#index.selections.get(sourceId)?.wanted.size ?? 0;
     return activeStatus(cluster, objects, this.#progress.get(sourceId)?.problems.get(cluster.uid));
   }
 
-  /** A cluster that changes meanwhile is another key, and so is summed up again. */
+  /** Sums up each cluster in slices. A Cluster that changes meanwhile becomes a new key of the map, and so is summed up again. */
   async #sumUpAhead(sourceId: string): Promise<Summed> {
-    const { index } = this.#fleet;
+    const index = this.#index;
     const ahead: Summed = new Map();
     const clusters = index.source(sourceId)?.access ? [] : activeClusters(index, sourceId);
-    const most = this.#progress.get(sourceId)?.mostProblems ?? 0;
-    const perTurn = Math.min(CLUSTERS_PER_TURN, Math.ceil(PROBLEMS_PER_TURN / most));
-    await this.#ahead(clusters, (cluster) => ahead.set(cluster, this.#sumUp(sourceId, cluster)), perTurn);
+    await this.#options.slicer.each(clusters, (cluster) => ahead.set(cluster, this.#sumUp(sourceId, cluster)));
     return ahead;
   }
 
   async #report(sourceId: string, ahead: Summed): Promise<void> {
-    const { index } = this.#fleet;
+    const state = this.#options.informer.state();
+    const { index } = state;
     const source = index.source(sourceId);
     const ledger = index.ledgers.get(sourceId);
     if (!source) this.#progress.delete(sourceId);
@@ -231,10 +241,10 @@ export class StatusController {
 
     const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
     const deliveries: Summed = new Map();
-    for (const [uid, { state }] of Object.entries(ledger.seats)) {
+    for (const [uid, binding] of Object.entries(ledger.seats)) {
       const cluster = index.clusters.get(uid);
       if (!cluster) continue;
-      if (state) deliveries.set(cluster, departingStatus(index, sourceId, cluster, state));
+      if (binding.state) deliveries.set(cluster, departingStatus(state, sourceId, cluster, binding.state));
       else deliveries.set(cluster, ahead.get(cluster) ?? this.#sumUp(sourceId, cluster));
     }
     const status = subscriptionStatus({ index, source, ledger, progress, deliveries });
@@ -246,12 +256,12 @@ export class StatusController {
   }
 
   async #writeSubscription(source: Source, wanted: SubscriptionStatus): Promise<void> {
-    const { objects, pacer, events } = this.#fleet;
+    const { objects, reportWrites, events } = this.#options;
     const { id, subscription } = source;
     const before = this.#storedStatus(source);
     const status = withTransitionTimes(wanted, before, timestamp());
     if (jsonEqual(status, before)) return;
-    await pacer.turn();
+    await reportWrites.take();
     if (this.#unsettled.has(id) && wanted.completedReleases) return;
     await objects.observe(storedKey(keyOf(subscription)), id, () => ({ status }));
     const [placed] = wanted.conditions ?? [];

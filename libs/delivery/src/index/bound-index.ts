@@ -1,7 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
 import type { CacheChange, Cached } from '@umbra/apiserver';
+import { BOUND, parseReportKey, type StoredBound, type StoreView } from '../schema.js';
 import { MultiMap } from './multimap.js';
-import { BOUND, parseReportKey, type StoreView, type StoredBound } from '../schema.js';
 
 type Stored = Cached<StoredBound>;
 

@@ -1,9 +1,9 @@
-import { Authorizer } from '@umbra/access';
-import { parseKey, type Cluster, type Grant, type Interpreter, type ObjectKey, type Subscription } from '@umbra/api';
+import { parseKey, type Cluster, type Interpreter, type ObjectKey, type Subscription } from '@umbra/api';
 import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type ObjectRecord } from '@umbra/apiserver';
 import { Interpreters } from '@umbra/interpreter';
-import { jsonEqual, type KubeObject } from '@umbra/kube';
+import { jsonEqual } from '@umbra/kube';
 import { selects } from '@umbra/placement';
+import type { ReadRights, Rights } from '../rights.js';
 import {
   ENTRIES,
   isTemplateKind,
@@ -11,29 +11,20 @@ import {
   LEDGERS,
   parseEntryKey,
   REPORTS,
-  type LedgerEntry,
   type Ledger,
+  type LedgerEntry,
   type StoreView,
 } from '../schema.js';
+import type { DeliveryState } from '../state.js';
 import { Clusters, isPlacedAlike } from './clusters.js';
-import { accessSources, lapsedAccessSource } from '../../../access/src/grant-rbac.js';
+import type { DeliveryIndex, Invalidation } from './delivery-index.js';
 import { Ledgers } from './ledgers.js';
 import { Overrides, type OverrideRecord } from './overrides.js';
 import { Readings } from './readings.js';
+import { rolloutDigest } from './rollout-digest.js';
 import { Selections } from './selections.js';
 import { sourceOf, type Source } from './source.js';
 import { Templates } from './templates.js';
-
-/** Listeners are called in the middle of a change, so they may only note what to look at later. */
-export interface ModelListener {
-  /** The orders for these objects in these clusters may differ now. */
-  orders?(keys: readonly ObjectKey[], clusterUids: readonly string[], sourceId: string): void;
-  /** What a source wants may differ now: for these objects or, without them, in every way. */
-  wishes?(sourceId: string, keys?: readonly ObjectKey[]): void;
-  /** A cluster became reachable or unreachable. */
-  reachability?(clusterUid: string): void;
-  interpreters?(): void;
-}
 
 /** Whether an author wrote, rather than a controller noting what it observed. */
 function isAuthored({ previous, current }: CacheChange<ObjectRecord>): boolean {
@@ -42,62 +33,67 @@ function isAuthored({ previous, current }: CacheChange<ObjectRecord>): boolean {
   return authoredAt(previous) !== authoredAt(current);
 }
 
-/** Every input of delivery, indexed and kept current. It decides nothing and writes nothing. */
-export class Model {
-  readonly clusters = new Clusters();
-  readonly templates: Templates;
-  readonly ledgers: Ledgers;
-  readonly overrides: Overrides;
-  readonly selections = new Selections({
-    catalogue: () => this,
-    onChange: (sourceId, keys) => this.#wishesChanged(sourceId, keys),
-  });
-  interpreters = new Interpreters([]);
-  readings = new Readings(this.interpreters);
-  #authorizer = new Authorizer([], 0);
+/**
+ * Keeps a `DeliveryIndex` in step with the store. Give `absorb` each change of a batch, and then call `settle`, which
+ * finishes the index and says what the batch may have affected.
+ */
+export class Indexer<R extends Rights = Rights> {
+  readonly #readRights: ReadRights<R>;
+  readonly #clusters = new Clusters();
+  readonly #templates: Templates;
+  readonly #ledgers: Ledgers;
+  readonly #overrides: Overrides;
+  readonly #selections = new Selections();
   readonly #sources = new Map<string, Source>();
-  readonly #listeners = new Set<ModelListener>();
+  readonly #rolloutDigests = new Map<string, string>();
+  readonly #index: Omit<DeliveryIndex, 'interpreters' | 'readings'> & {
+    interpreters: Interpreters;
+    readings: Readings;
+  };
+  #rights: R;
+  #grantsChanged = false;
+  #invalidations: Invalidation[] = [];
 
-  constructor(
-    readonly stored: StoreView,
-    readonly kinds: Kinds,
-  ) {
-    this.templates = new Templates(stored);
-    this.ledgers = new Ledgers(stored);
-    this.overrides = new Overrides(stored);
-    for (const record of this.#objects<Cluster>(KIND.cluster))
-      this.clusters.set(record.value.object.metadata.name, record);
-    this.#loadInterpreters();
-    this.#loadGrants();
-    for (const { value } of this.#objects<Subscription>(KIND.subscription))
+  constructor(stored: StoreView, kinds: Kinds, readRights: ReadRights<R>, now: number) {
+    this.#readRights = readRights;
+    this.#templates = new Templates(stored);
+    this.#ledgers = new Ledgers(stored);
+    this.#overrides = new Overrides(stored);
+    this.#index = {
+      stored,
+      kinds,
+      clusters: this.#clusters,
+      templates: this.#templates,
+      ledgers: this.#ledgers,
+      overrides: this.#overrides,
+      selections: this.#selections,
+      ...readInterpreters(stored),
+      source: (id) => this.#sources.get(id) ?? this.#rights.lapsedSource(id),
+      sources: () => this.#sources.values(),
+      rolloutDigest: (source) => this.#rolloutDigest(source),
+    };
+    for (const record of stored.list<ObjectRecord<Cluster>>(collectionOf(KIND.cluster)))
+      this.#clusters.set(record.value.object.metadata.name, record);
+    this.#rights = readRights(this.#index, now);
+    this.#rightsChanged();
+    for (const { value } of stored.list<ObjectRecord<Subscription>>(collectionOf(KIND.subscription)))
       this.#setSource(value.object.metadata.uid ?? '', sourceOf(value));
+    this.settle(now);
   }
 
-  get authorizer(): Authorizer {
-    return this.#authorizer;
+  get index(): DeliveryIndex {
+    return this.#index;
   }
 
-  source(id: string): Source | undefined {
-    return this.#sources.get(id) ?? lapsedAccessSource(id);
-  }
-
-  sources(): IterableIterator<Source> {
-    return this.#sources.values();
-  }
-
-  listen(listener: ModelListener, signal: AbortSignal): void {
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener));
-  }
-
-  /** To be called every so often, and before any decision on access. */
-  expireGrants(): void {
-    if (Date.now() >= this.#authorizer.validUntil) this.#loadGrants();
+  /** A Grant that has expired by `now` counts for nothing, even if `settle` has not been called since. */
+  state(now: number): DeliveryState<R> {
+    const rights = now < this.#rights.validUntil ? this.#rights : this.#readRights(this.#index, now);
+    return { index: this.#index, rights, now };
   }
 
   absorb(change: CacheChange): void {
     const { collection, key, current, previous } = change;
-    if (collection.startsWith(REPORTS)) return previous && this.readings.forget(previous);
+    if (collection.startsWith(REPORTS)) return previous && this.#index.readings.forget(previous);
     if (collection === LEDGERS)
       return this.#ledgerChanged(key.slice(LEDGERS.length + 1), current?.value as Ledger | undefined);
     if (collection === ENTRIES)
@@ -109,48 +105,58 @@ export class Model {
       this.#authored(groupKind, change as CacheChange<ObjectRecord>);
   }
 
-  #objects<T extends KubeObject>(groupKind: string): Cached<ObjectRecord<T>>[] {
-    return [...this.stored.list<ObjectRecord<T>>(collectionOf(groupKind))];
+  /** Time alone can change the rights, so call it also once their `validUntil` has passed. */
+  settle(now: number): Invalidation[] {
+    if (this.#grantsChanged || now >= this.#rights.validUntil) {
+      this.#grantsChanged = false;
+      this.#rights = this.#readRights(this.#index, now);
+      this.#rightsChanged();
+    }
+    for (const { sourceId, keys } of this.#selections.rebuildStale(this.#index)) this.#objectsChanged(sourceId, keys);
+    const invalidations = this.#invalidations;
+    this.#invalidations = [];
+    return invalidations;
+  }
+
+  #rolloutDigest(source: Source): string {
+    const digest = this.#rolloutDigests.get(source.id) ?? rolloutDigest(this.#index, source);
+    this.#rolloutDigests.set(source.id, digest);
+    return digest;
   }
 
   #authored(groupKind: string, { key, previous, current }: CacheChange<ObjectRecord>): void {
     if (groupKind === KIND.grant) {
-      this.#loadGrants();
+      this.#grantsChanged = true;
     } else if (groupKind === KIND.interpreter) {
-      this.#loadInterpreters();
+      this.#interpretersChanged();
     } else if (groupKind === KIND.subscription) {
       const source = current && sourceOf(current.value as ObjectRecord<Subscription>);
       const formerId = previous?.value.object.metadata.uid;
       if (formerId && formerId !== source?.id) this.#setSource(formerId, undefined);
       if (source) this.#setSource(source.id, source);
     } else if (groupKind === KIND.localization || groupKind === KIND.globalization) {
-      for (const affected of this.overrides.set(key, current?.value as OverrideRecord | undefined)) {
-        for (const sourceId of this.ledgers.holding(affected)) this.#wishesChanged(sourceId, [affected]);
+      for (const affected of this.#overrides.set(key, current?.value as OverrideRecord | undefined)) {
+        for (const sourceId of this.#ledgers.holding(affected)) this.#objectsChanged(sourceId, [affected]);
       }
     } else if (isTemplateKind(groupKind)) {
-      this.templates.refresh(key.slice(OBJECTS.length));
+      const template = key.slice(OBJECTS.length);
+      this.#templates.refresh(template);
       // Whether a feed's kind is namespaced is known only once it is defined.
-      if (groupKind === KIND.definition && !(previous && current)) this.selections.invalidateAll();
-      this.selections.templateChanged(key.slice(OBJECTS.length));
+      if (groupKind === KIND.definition && !(previous && current)) this.#selections.invalidateAll();
+      for (const { sourceId, keys } of this.#selections.templateChanged(template)) this.#objectsChanged(sourceId, keys);
     }
   }
 
-  #loadInterpreters(): void {
-    const sorted = this.#objects<Interpreter>(KIND.interpreter).sort((a, b) => (a.key < b.key ? -1 : 1));
-    this.interpreters = new Interpreters(sorted.map(({ value }) => value.object.spec));
-    this.readings = new Readings(this.interpreters);
-    this.selections.invalidateAll();
-    for (const { id } of this.#sources.values()) this.#everythingChanged(id);
-    for (const listener of this.#listeners) listener.interpreters?.();
+  #interpretersChanged(): void {
+    Object.assign(this.#index, readInterpreters(this.#index.stored));
+    this.#selections.invalidateAll();
+    for (const id of this.#sources.keys()) this.#everythingChanged(id);
+    this.#invalidations.push({ type: 'interpreters' });
   }
 
-  #loadGrants(): void {
-    this.#authorizer = new Authorizer(
-      this.#objects<Grant>(KIND.grant).map(({ value }) => value.object),
-      Date.now(),
-    );
-    const current = new Map(accessSources(this.#authorizer.grants).map((access) => [access.source.id, access]));
-    this.templates.setSynthetic([...current.values()].flatMap(({ templates }) => templates));
+  #rightsChanged(): void {
+    const current = new Map(this.#rights.accessSources().map((access) => [access.source.id, access]));
+    this.#templates.setSynthetic([...current.values()].flatMap(({ templates }) => templates));
     for (const { id, access } of this.#sources.values()) {
       if (!access) this.#everythingChanged(id);
       else if (!current.has(id)) this.#setSource(id, undefined);
@@ -162,57 +168,72 @@ export class Model {
   #setSource(id: string, source: Source | undefined): void {
     if (source) this.#sources.set(id, source);
     else this.#sources.delete(id);
-    this.selections.set(id, source?.subscription);
+    this.#selections.set(id, source?.subscription);
     this.#everythingChanged(id);
   }
 
   #clusterChanged({ key, current }: CacheChange<ObjectRecord<Cluster>>): void {
-    const { before, after } = this.clusters.set(parseKey(key.slice(OBJECTS.length)).name, current);
+    const { before, after } = this.#clusters.set(parseKey(key.slice(OBJECTS.length)).name, current);
     if (after && before && after.downSince !== before.downSince)
-      for (const listener of this.#listeners) listener.reachability?.(after.uid);
+      this.#invalidations.push({ type: 'reachability', clusterUid: after.uid });
     if (isPlacedAlike(before, after)) return;
     const uids = [before, after].flatMap((cluster) => cluster?.uid ?? []);
-    const affected = new Set(uids.flatMap((uid) => [...this.ledgers.boundTo(uid)]));
-    for (const id of affected) this.#ordersChanged(id, [...this.ledgers.entries(id).keys()], uids);
+    const affected = new Set(uids.flatMap((uid) => [...this.#ledgers.boundTo(uid)]));
+    for (const id of affected) this.#ordersChanged(id, [...this.#ledgers.entries(id).keys()], uids);
     for (const { id, subscription } of this.#sources.values()) {
       if ([before, after].some((cluster) => cluster && selects(subscription.spec, cluster))) affected.add(id);
     }
-    for (const id of affected) for (const listener of this.#listeners) listener.wishes?.(id);
+    for (const id of affected) this.#desiredChanged(id);
   }
 
   #ledgerChanged(sourceId: string, after: Ledger | undefined): void {
-    const before = this.ledgers.get(sourceId);
-    this.ledgers.setLedger(sourceId, after);
+    const before = this.#ledgers.get(sourceId);
+    this.#ledgers.setLedger(sourceId, after);
     const everywhere = before?.basis !== after?.basis || !jsonEqual(before?.rollout, after?.rollout);
     const uids = Object.keys({ ...before?.seats, ...after?.seats }).filter(
       (uid) => everywhere || !jsonEqual(before?.seats[uid], after?.seats[uid]),
     );
-    this.#ordersChanged(sourceId, [...this.ledgers.entries(sourceId).keys()], uids);
+    this.#ordersChanged(sourceId, [...this.#ledgers.entries(sourceId).keys()], uids);
   }
 
   #entryChanged({ sourceId, key }: { sourceId: string; key: ObjectKey }, entry: LedgerEntry | undefined): void {
-    this.ledgers.setEntry(sourceId, key, entry);
+    this.#ledgers.setEntry(sourceId, key, entry);
     this.#ordersChanged(sourceId, [key]);
   }
 
   #everythingChanged(sourceId: string): void {
-    this.#ordersChanged(sourceId, [...this.ledgers.entries(sourceId).keys()]);
-    for (const listener of this.#listeners) listener.wishes?.(sourceId);
+    this.#ordersChanged(sourceId, [...this.#ledgers.entries(sourceId).keys()]);
+    this.#desiredChanged(sourceId);
   }
 
-  #wishesChanged(sourceId: string, keys: readonly ObjectKey[]): void {
-    const entries = this.ledgers.entries(sourceId);
+  /** These objects came into a source's selection, left it, or changed within it. */
+  #objectsChanged(sourceId: string, keys: readonly ObjectKey[]): void {
+    const entries = this.#ledgers.entries(sourceId);
     if (keys.length > 0 && this.#sources.get(sourceId)?.subscription.spec.rollout) {
       // Any change starts a new rollout, which holds every object in the later waves.
       this.#ordersChanged(sourceId, [...entries.keys()]);
     } else if (keys.length > 0) {
-      const waiting = [...this.ledgers.removing(sourceId)].filter((key) => entries.get(key)?.via !== undefined);
-      this.#ordersChanged(sourceId, [...keys.filter((key) => entries.has(key)), ...waiting]);
+      // A dropped dependency is held while the object that used it is, and that may be one of these.
+      const dependencies = [...this.#ledgers.removing(sourceId)].filter((key) => entries.get(key)?.via !== undefined);
+      this.#ordersChanged(sourceId, [...keys.filter((key) => entries.has(key)), ...dependencies]);
     }
-    for (const listener of this.#listeners) listener.wishes?.(sourceId, keys);
+    this.#desiredChanged(sourceId, keys);
   }
 
-  #ordersChanged(sourceId: string, keys: readonly ObjectKey[], clusterUids = this.ledgers.clusters(sourceId)): void {
-    for (const listener of this.#listeners) listener.orders?.(keys, clusterUids, sourceId);
+  #desiredChanged(sourceId: string, keys?: readonly ObjectKey[]): void {
+    this.#rolloutDigests.delete(sourceId);
+    this.#invalidations.push({ type: 'desired', sourceId, keys });
   }
+
+  #ordersChanged(sourceId: string, keys: readonly ObjectKey[], clusterUids = this.#ledgers.clusters(sourceId)): void {
+    this.#invalidations.push({ type: 'orders', sourceId, keys, clusterUids });
+  }
+}
+
+/** Readings judge health by the Interpreters, so the two are replaced together. */
+function readInterpreters(stored: StoreView): { interpreters: Interpreters; readings: Readings } {
+  const records = [...stored.list<ObjectRecord<Interpreter>>(collectionOf(KIND.interpreter))];
+  const specs = records.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ value }) => value.object.spec);
+  const interpreters = new Interpreters(specs);
+  return { interpreters, readings: new Readings(interpreters) };
 }

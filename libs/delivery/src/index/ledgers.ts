@@ -1,6 +1,6 @@
 import type { ObjectKey } from '@umbra/api';
+import { ENTRIES, LEDGERS, parseEntryKey, type Ledger, type LedgerEntry, type StoreView } from '../schema.js';
 import { MultiMap } from './multimap.js';
-import { ENTRIES, LEDGERS, parseEntryKey, type LedgerEntry, type Ledger, type StoreView } from '../schema.js';
 
 const NO_ENTRIES: ReadonlyMap<ObjectKey, LedgerEntry> = new Map();
 
@@ -47,7 +47,7 @@ export class Ledgers {
     return this.#byObject.get(key);
   }
 
-  /** The sources that have a binding for a cluster. */
+  /** The sources that have a cluster binding for a cluster. */
   boundTo(clusterUid: string): ReadonlySet<string> {
     return this.#byCluster.get(clusterUid);
   }

@@ -2,8 +2,8 @@ import { objectKey, type ObjectKey, type Override, type OverrideSpec } from '@um
 import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import { groupKindOf, matchesLabelSelector } from '@umbra/kube';
 import { versionInEffect, type ClusterInfo, type OverrideVersion } from '@umbra/placement';
-import { MultiMap } from './multimap.js';
 import { KIND, type StoreView } from '../schema.js';
+import { MultiMap } from './multimap.js';
 
 export type OverrideNotes = { createdAt: number; versions: OverrideVersion[] };
 export type OverrideRecord = ObjectRecord<Override>;

@@ -1,14 +1,14 @@
 import { describeKey, objectKey, parseKey, type ObjectKey, type Subscription } from '@umbra/api';
-import type { Kinds } from '@umbra/apiserver';
 import { leadsTo, type Interpreters, type Link } from '@umbra/interpreter';
 import { groupKindOf, messageOf } from '@umbra/kube';
 import { isTemplateKind, KIND } from '../schema.js';
+import type { DeliveryIndex } from './delivery-index.js';
 import { inScope, scopesOf, type Scope } from './feeds.js';
 import type { Template } from './source.js';
-import type { Templates } from './templates.js';
 
-export type Catalogue = { templates: Templates; kinds: Kinds; interpreters: Interpreters };
+export type Catalogue = Pick<DeliveryIndex, 'templates' | 'kinds' | 'interpreters'>;
 
+/** A rule that finds `parent`'s dependencies by testing each candidate, and so must see every new one. */
 type Search = { parent: ObjectKey; link: Extract<Link, { by: 'test' }> };
 
 const MAX_NOTES = 20;
@@ -28,7 +28,7 @@ function linksFrom(template: Template, interpreters: Interpreters): Links {
   return found;
 }
 
-/** The interests under which a change to a template is announced. */
+/** What a Selection can look out for that covers a template: its key, its kind in its namespace, and its whole namespace. */
 export function interestsIn(key: ObjectKey): string[] {
   const { groupKind, namespace } = parseKey(key);
   return [key, `${groupKind}/${namespace}`, `*/${namespace}`];
@@ -38,7 +38,7 @@ export function interestsIn(key: ObjectKey): string[] {
 export class Selection {
   /** For a dependency, the value is the template that it follows. */
   readonly wanted = new Map<ObjectKey, ObjectKey | undefined>();
-  /** Named, but not on the hub. Likewise. */
+  /** Templates that are named but are not on the hub. The value is the template that names one, unless a feed does. */
   readonly missing = new Map<ObjectKey, ObjectKey | undefined>();
   /** Rules that failed, by what they failed on. */
   readonly ruleErrors = new Map<string, string>();
@@ -48,6 +48,7 @@ export class Selection {
   readonly #scopes: Scope[];
   readonly #follows: boolean;
   readonly #searches = new Map<string, Search[]>();
+  /** Each wanted template's links as text, which tells whether an edit has changed what it depends on. */
   readonly #signatures = new Map<ObjectKey, string>();
 
   constructor(

@@ -49,13 +49,10 @@ it('keeps, change by change, the same selection that a fresh look gives, and ann
           kinds: { byGroupKind: () => ({ namespaced: true }) },
           interpreters: new Interpreters(withRule ? [pointsBack] : []),
         };
-        const announced = new Set();
-        const selections = new Selections({
-          catalogue: () => catalogue,
-          onChange: (_id, keys) => keys.forEach((key) => announced.add(key)),
-        });
+        const selections = new Selections();
         const subscription = { metadata: { namespace: 'n' }, spec: { feeds: chosen } };
         selections.set('s', subscription);
+        selections.rebuildStale(catalogue);
         for (const [object, dice] of writes) {
           const before = new Set(selections.get('s').wanted.keys());
           const key = `${object.kind}/n/${object.metadata.name}`;
@@ -64,9 +61,9 @@ it('keeps, change by change, the same selection that a fresh look gives, and ann
             stored.set(`objects:${key}`, {
               value: { object: { ...object, metadata: { ...object.metadata, namespace: 'n' } } },
             });
-          announced.clear();
           catalogue.templates.refresh(key);
-          selections.templateChanged(key);
+          const changes = [...selections.templateChanged(key), ...selections.rebuildStale(catalogue)];
+          const announced = new Set(changes.flatMap(({ keys }) => keys));
 
           const [kept, fresh] = [selections.get('s'), new Selection(subscription, catalogue)];
           const after = new Set(fresh.wanted.keys());

@@ -4,7 +4,7 @@ import type { KubeObject, User } from '@umbra/kube';
 
 export type Template = { key: ObjectKey; object: KubeObject; writer: User; changedAt: number };
 
-/** Whatever has a ledger: a Subscription, or the RBAC that goes with a Grant. */
+/** What sends objects to clusters, and so has a ledger: a Subscription, or the RBAC that goes with a Grant. */
 export type Source = {
   id: string;
   subscription: Subscription;

@@ -1,7 +1,7 @@
 import { parseKey, type ObjectKey } from '@umbra/api';
 import { OBJECTS, type Cached, type ObjectRecord } from '@umbra/apiserver';
-import { MultiMap } from './multimap.js';
 import { isTemplateKind, storedKey, type StoreView } from '../schema.js';
+import { MultiMap } from './multimap.js';
 import type { Template } from './source.js';
 
 /** The stored templates, and those that the hub makes for Grants. */

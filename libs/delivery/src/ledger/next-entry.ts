@@ -1,26 +1,27 @@
 import { ANNOTATION, type ObjectKey } from '@umbra/api';
 import { jsonEqual } from '@umbra/kube';
-import { ObjectStatus } from '../status/object-status.js';
-import type { Model } from '../index/indexer.js';
 import type { Source } from '../index/source.js';
 import type { LedgerEntry } from '../schema.js';
+import type { DeliveryState } from '../state.js';
+import { ObjectStatus } from '../status/object-status.js';
 import type { Placement } from './place.js';
 
-function isConfirmed(index: Model, source: Source, key: ObjectKey): boolean {
+function isConfirmed(state: DeliveryState, source: Source, key: ObjectKey): boolean {
+  const { index } = state;
   return index.ledgers.clusters(source.id).every((uid) => {
     const cluster = index.clusters.get(uid);
-    return !cluster || new ObjectStatus(index, key, cluster).isReleasedBy(source.id);
+    return !cluster || new ObjectStatus(state, key, cluster).isReleasedBy(source.id);
   });
 }
 
 /** What a ledger should say about one object: nothing, once every cluster has confirmed its removal. */
 export function nextEntry(
-  index: Model,
+  state: DeliveryState,
   source: Source,
   key: ObjectKey,
   placement: Placement | undefined,
-  now: number,
 ): LedgerEntry | undefined {
+  const { index, now } = state;
   const entry = index.ledgers.entries(source.id).get(key);
   const wanted = index.selections.get(source.id)?.wanted;
   const template = wanted?.has(key) ? index.templates.get(key) : undefined;
@@ -28,7 +29,7 @@ export function nextEntry(
   if (source.deleting && !(entry && template)) return entry;
   if (!template) {
     if (entry?.removeAt === undefined) return entry && { ...entry, removeAt: now };
-    return isConfirmed(index, source, key) ? undefined : entry;
+    return isConfirmed(state, source, key) ? undefined : entry;
   }
   const policy = template.object.metadata.annotations?.[ANNOTATION.onRemove];
   const divided = placement?.divisions.get(key);

@@ -7,12 +7,12 @@ const range = (count) => Array.from({ length: count }, (_, index) => `c${index}`
 function placeInTurn(...steps) {
   let ledger;
   const index = { ledgers: { get: () => ledger, entries: () => new Map() }, clusters: { get: (uid) => ({ uid }) } };
-  steps.forEach((step, index) => {
-    const { chosen, now = index * 1000, approve } = Array.isArray(step) ? { chosen: step } : step;
+  steps.forEach((step, turn) => {
+    const { chosen, now = turn * 1000, approve } = Array.isArray(step) ? { chosen: step } : step;
     const annotations = { 'umbra.dev/approve-removal': approve && ledger.approval };
     const source = { id: 's', changedAt: 1, subscription: { metadata: { annotations }, spec: {} } };
     const placement = { chosen: chosen.map((uid) => ({ uid })), eligible: new Set(), failedOver: [] };
-    ({ ledger } = nextLedger(index, source, placement, now));
+    ({ ledger } = nextLedger({ index, now }, source, placement));
   });
   const count = (state) => Object.values(ledger.seats).filter((binding) => binding.state === state).length;
   return { awaiting: count('awaiting'), leaving: count('leaving') };

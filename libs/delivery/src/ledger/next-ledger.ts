@@ -1,38 +1,42 @@
 import { ANNOTATION, digestOf } from '@umbra/api';
 import { needsApproval, orderWaves, type ClusterInfo } from '@umbra/placement';
-import { rolloutDigest } from '../index/rollout-digest.js';
-import { ObjectStatus } from '../status/object-status.js';
-import type { Model } from '../index/indexer.js';
 import type { Source } from '../index/source.js';
-import type { Ledger, Rollout, ClusterBinding } from '../schema.js';
+import type { ClusterBinding, Ledger, Rollout } from '../schema.js';
+import type { DeliveryState } from '../state.js';
+import { ObjectStatus } from '../status/object-status.js';
 import type { Placement } from './place.js';
 
 /** Clusters that leave within this time of each other count as one removal, as when they are relabelled one by one. */
 const DEPARTURE_WINDOW_MS = 60_000;
 
-type Step = { index: Model; source: Source; placement: Placement; previous: Ledger | undefined; now: number };
+type Step = DeliveryState & { source: Source; placement: Placement; previous: Ledger | undefined };
 
-function isReadyIn({ index, source }: Step, clusters: readonly ClusterInfo[]): boolean {
+function isReadyIn(step: Step, clusters: readonly ClusterInfo[]): boolean {
+  const { index, source } = step;
   const keys = [...(index.selections.get(source.id)?.wanted.keys() ?? [])];
   return clusters.every(
     (cluster) =>
       index.clusters.get(cluster.uid)?.downSince === undefined &&
-      keys.every((key) => !new ObjectStatus(index, key, cluster).problemFor(source.id)),
+      keys.every((key) => !new ObjectStatus(step, key, cluster).problemFor(source.id)),
   );
 }
 
-function hasLeft({ index, source }: Step, cluster: ClusterInfo): boolean {
+function hasLeft(step: Step, cluster: ClusterInfo): boolean {
+  const { index, source } = step;
   const abandoned = source.subscription.metadata.annotations?.[ANNOTATION.abandon]?.split(',').includes(cluster.name);
   return (
     abandoned ||
     [...index.ledgers.entries(source.id).keys()].every((key) =>
-      new ObjectStatus(index, key, cluster).isReleasedBy(source.id),
+      new ObjectStatus(step, key, cluster).isReleasedBy(source.id),
     )
   );
 }
 
 /** Lets the dropped clusters go, unless so many go at once that someone must approve. */
-function gate({ source, previous, placement, now }: Step, dropped: string[]): Pick<Ledger, 'approval' | 'departures'> {
+function checkApproval(
+  { source, previous, placement, now }: Step,
+  dropped: string[],
+): Pick<Ledger, 'approval' | 'departures'> {
   if (dropped.length === 0 || source.deleting) return { departures: previous?.departures };
   const seats = previous?.seats ?? {};
   const { clusters: left = [], at = 0 } = previous?.departures ?? {};
@@ -80,7 +84,7 @@ function nextBindings(step: Step): Pick<Ledger, 'seats' | 'approval' | 'departur
       dropped.push(uid);
     }
   }
-  const { approval, departures } = gate(step, dropped);
+  const { approval, departures } = checkApproval(step, dropped);
   for (const uid of dropped) {
     const binding = previous?.seats[uid];
     seats[uid] = approval
@@ -94,7 +98,7 @@ function nextRollout(step: Step): { rollout?: Rollout; nextAt?: number } {
   const { index, source, placement, previous, now } = step;
   const spec = source.subscription.spec.rollout;
   if (!spec || source.deleting) return {};
-  const digest = rolloutDigest(index, source);
+  const digest = index.rolloutDigest(source);
   const waves = orderWaves(spec.waves, placement.chosen);
   const upTo = (wave: number): Rollout => {
     const released = waves.slice(0, wave).flatMap((clusters) => clusters.map(({ uid }) => uid));
@@ -119,12 +123,11 @@ function nextRollout(step: Step): { rollout?: Rollout; nextAt?: number } {
 
 /** The ledger that follows from a placement, and when time alone will change it. */
 export function nextLedger(
-  index: Model,
+  state: DeliveryState,
   source: Source,
   placement: Placement,
-  now: number,
 ): { ledger: Ledger; nextAt?: number } {
-  const step = { index, source, placement, previous: index.ledgers.get(source.id), now };
+  const step = { ...state, source, placement, previous: state.index.ledgers.get(source.id) };
   const { rollout, nextAt } = nextRollout(step);
   const failedOver = placement.failedOver.length > 0 ? placement.failedOver : undefined;
   return {

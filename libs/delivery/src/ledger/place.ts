@@ -11,11 +11,11 @@ import {
   type Schedule,
   type Workload,
 } from '@umbra/placement';
-import { ObjectStatus } from '../status/object-status.js';
 import type { IndexedCluster } from '../index/clusters.js';
-import type { Model } from '../index/indexer.js';
 import type { Source } from '../index/source.js';
 import { capacityKey, type Capacity, type Ledger } from '../schema.js';
+import type { DeliveryState } from '../state.js';
+import { ObjectStatus } from '../status/object-status.js';
 
 export type Placement = Schedule & {
   eligible: Set<string>;
@@ -24,7 +24,8 @@ export type Placement = Schedule & {
   nextAt?: number;
 };
 
-function workloadOf(index: Model, source: Source, key: ObjectKey, settled: boolean): Workload | [] {
+function workloadOf(state: DeliveryState, source: Source, key: ObjectKey, settled: boolean): Workload | [] {
+  const { index } = state;
   const object = index.templates.get(key)?.object;
   const total = object && index.interpreters.replicas(object);
   if (!object || total === undefined) return [];
@@ -38,7 +39,7 @@ function workloadOf(index: Model, source: Source, key: ObjectKey, settled: boole
     if (share === 0) return free;
     const running = Math.min(
       share,
-      numberAt(new ObjectStatus(index, key, cluster).target.live, 'status.readyReplicas'),
+      numberAt(new ObjectStatus(state, key, cluster).target.live, 'status.readyReplicas'),
     );
     // Replicas that were given room keep it, though reports of free room and of readiness arrive at different times.
     return settled && division?.unplaced === 0 ? Math.max(share, free + running) : free + running;
@@ -47,11 +48,10 @@ function workloadOf(index: Model, source: Source, key: ObjectKey, settled: boole
 }
 
 function failOver(
-  index: Model,
+  { index, now }: DeliveryState,
   source: Source,
   eligible: readonly IndexedCluster[],
   ledger: Ledger | undefined,
-  now: number,
 ): Pick<Placement, 'failedOver' | 'nextAt' | 'shortfall'> {
   const { spec } = source.subscription;
   if (!spec.failover || !(isDividing(spec) || spec.schedulingBySubGroup)) return { failedOver: [] };
@@ -88,12 +88,13 @@ function failOver(
 }
 
 /** Where a source's objects should be now, and how its replicas divide. */
-export function place(index: Model, source: Source, now: number): Placement {
+export function place(state: DeliveryState, source: Source): Placement {
+  const { index, rights, now } = state;
   if (source.deleting) return { chosen: [], divisions: new Map(), eligible: new Set(), failedOver: [] };
   const { spec } = source.subscription;
   const ledger = index.ledgers.get(source.id);
   const placed = new Set(
-    Object.entries(ledger?.seats ?? {}).flatMap(([uid, { state }]) => (state === 'leaving' ? [] : [uid])),
+    Object.entries(ledger?.seats ?? {}).flatMap(([uid, binding]) => (binding.state === 'leaving' ? [] : [uid])),
   );
 
   const eligible: IndexedCluster[] = [];
@@ -103,18 +104,18 @@ export function place(index: Model, source: Source, now: number): Placement {
     const verdict = eligibility(spec, cluster, { placed: placed.has(cluster.uid), now });
     if (!verdict.eligible) continue;
     nextAt = Math.min(nextAt, verdict.until ?? Infinity);
-    if (placed.has(cluster.uid) || index.authorizer.reaches(source.owner, { cluster })) eligible.push(cluster);
+    if (placed.has(cluster.uid) || rights.reaches(source.owner, { cluster })) eligible.push(cluster);
     else barred.push(cluster.name);
   }
 
-  const failover = failOver(index, source, eligible, ledger, now);
+  const failover = failOver(state, source, eligible, ledger);
   const out = new Set(failover.failedOver);
   const candidates = eligible.filter(({ uid }) => !out.has(uid));
   const unmeasured =
     isDynamic(spec) &&
     candidates.some(({ uid, downSince }) => downSince === undefined && !index.stored.get(capacityKey(uid)));
   const wanted = isDividing(spec) ? [...(index.selections.get(source.id)?.wanted.keys() ?? [])] : [];
-  const workloads = wanted.flatMap((key) => workloadOf(index, source, key, ledger?.basis === source.changedAt));
+  const workloads = wanted.flatMap((key) => workloadOf(state, source, key, ledger?.basis === source.changedAt));
   const result: Schedule =
     unmeasured && placed.size === 0
       ? {

@@ -1,12 +1,11 @@
 import { describeKey, type ObjectKey } from '@umbra/api';
 import { eligibility, isDividing, type ClusterInfo } from '@umbra/placement';
-import type { Model } from '../index/indexer.js';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { EffectiveOverride } from '../index/overrides.js';
 import type { Source, Template } from '../index/source.js';
-import { reportKey, type LedgerEntry, type Ledger, type ClusterBinding, type StoredReport } from '../schema.js';
+import { reportKey, type ClusterBinding, type Ledger, type LedgerEntry, type StoredReport } from '../schema.js';
+import type { DeliveryState } from '../state.js';
 import { render, type Rendered } from './render.js';
-import { clearance, lacksRight } from '../../../access/src/fleet-rights.js';
-import { rolloutDigest } from '../index/rollout-digest.js';
 
 export type HoldReason =
   | 'Pending'
@@ -28,8 +27,8 @@ export type Intent = { source: Source; apiVersion: string } & (
   | { action: 'release' }
 );
 
-type Case = {
-  index: Model;
+/** One source, object and cluster, with what the source's ledger says of them. */
+type Case = DeliveryState & {
   source: Source;
   key: ObjectKey;
   cluster: ClusterInfo;
@@ -48,11 +47,11 @@ function isPaused({ subscription: { spec }, deleting }: Source, cluster: Cluster
 
 function awaitsWave({ index, source, ledger: { rollout }, cluster }: Case): boolean {
   if (!source.subscription.spec.rollout) return false;
-  return rollout?.digest !== rolloutDigest(index, source) || !(rollout.done || rollout.released.includes(cluster.uid));
+  return rollout?.digest !== index.rolloutDigest(source) || !(rollout.done || rollout.released.includes(cluster.uid));
 }
 
 /** The overrides in effect. ApplyLater ones wait for a change to the template, or to any Subscription that sends it here. */
-export function overridesFor(index: Model, template: Template, cluster: ClusterInfo): EffectiveOverride[] {
+export function overridesFor(index: DeliveryIndex, template: Template, cluster: ClusterInfo): EffectiveOverride[] {
   const { key } = template;
   if (index.overrides.of(key).size === 0) return [];
   const changes = index.ledgers
@@ -66,7 +65,7 @@ export function overridesFor(index: Model, template: Template, cluster: ClusterI
 }
 
 function whenWanted(context: Case, template: Template): Outcome {
-  const { index, source, cluster, ledger, entry } = context;
+  const { index, rights, source, cluster, ledger, entry } = context;
   const { spec } = source.subscription;
   const hold = (reason: HoldReason, message: string, rendered?: Rendered): Outcome => ({
     action: 'hold',
@@ -83,10 +82,10 @@ function whenWanted(context: Case, template: Template): Outcome {
   const overrides = overridesFor(index, template, cluster);
   const rendered = render(index, template, { cluster, overrides, replicas });
 
-  const lenders = spec.delegate ? [] : [template.writer, ...overrides.map(({ writer }) => writer)];
-  const { denial, requires } = clearance(
-    index,
-    [source.owner, ...lenders],
+  // Unless the owner delegates, the object goes only where everyone who wrote a part of it could have put it.
+  const writers = spec.delegate ? [] : [template.writer, ...overrides.map(({ writer }) => writer)];
+  const { denial, requires } = rights.clearance(
+    [source.owner, ...writers],
     'error' in rendered ? template.object : rendered.object,
     cluster,
   );
@@ -102,28 +101,28 @@ function whenWanted(context: Case, template: Template): Outcome {
     );
   const adopt =
     spec.conflictResolution === 'Adopt' &&
-    index.authorizer.administers(source.owner, { namespace: template.object.metadata.namespace ?? '', cluster });
+    rights.administers(source.owner, { namespace: template.object.metadata.namespace ?? '', cluster });
   return { action: 'apply', template, rendered, adopt, requires };
 }
 
-/** The leader marked it, and this replica's own view agrees. A leader that was paused can mark things wrongly. */
-function isLeaving({ source, cluster, ledger, binding }: Case): boolean {
+/**
+ * Whether the source is leaving the cluster altogether. The ledger must say so, and this replica must come to the same
+ * view from its own state, because a leader whose process was suspended can write a mark that is out of date.
+ */
+function isLeaving({ now, source, cluster, ledger, binding }: Case): boolean {
   if (binding.state !== 'leaving') return false;
   if (source.deleting) return true;
   if (ledger.basis !== source.changedAt) return false;
-  return (
-    binding.displaced === true ||
-    !eligibility(source.subscription.spec, cluster, { placed: true, now: Date.now() }).eligible
-  );
+  return binding.displaced === true || !eligibility(source.subscription.spec, cluster, { placed: true, now }).eligible;
 }
 
 /** Why an object that was dropped from a Subscription must stay in a cluster for now. */
 function reasonToWait(context: Case): [HoldReason, string] | undefined {
-  const { index, source, key, cluster, entry } = context;
+  const { index, rights, source, key, cluster, entry } = context;
   if (awaitsWave(context)) return ['WaitingForWave', 'it is removed with the wave of this cluster'];
   const parent =
     entry.via !== undefined && index.selections.get(source.id)?.wanted.has(entry.via)
-      ? intentOf(index, source, entry.via, cluster)
+      ? intentOf(context, source, entry.via, cluster)
       : undefined;
   if (entry.via !== undefined && parent?.action === 'hold')
     return ['StillNeeded', `${describeKey(entry.via)} is held at a version that uses it`];
@@ -133,19 +132,20 @@ function reasonToWait(context: Case): [HoldReason, string] | undefined {
     template && template.changedAt > source.changedAt && entry.via === undefined && !source.subscription.spec.delegate
       ? template.writer
       : undefined;
-  const denial = editor && lacksRight(index, editor, 'delete', key, cluster);
+  const denial = editor && rights.denial(editor, 'delete', key, cluster);
   return denial ? ['Forbidden', denial] : undefined;
 }
 
+/** `dropped` is whether the object has left the source. Otherwise it is the cluster that has. */
 function whenUnwanted(context: Case, dropped: boolean): Outcome {
-  const { index, source, key, cluster, entry, binding } = context;
+  const { index, rights, source, key, cluster, entry, binding } = context;
   const hold = (reason: HoldReason, message: string): Outcome => ({ action: 'hold', reason, message, wanted: false });
   // Whoever deletes a Subscription has shown the right to remove all that it has put in clusters.
   const vouched =
     source.deleting &&
     index.ledgers.covering(key, cluster.uid).length === 1 &&
     index.stored.get<StoredReport>(reportKey(key, cluster.uid)) !== undefined;
-  if (!vouched && lacksRight(index, source.owner, 'delete', key, cluster)) return { action: 'release' };
+  if (!vouched && rights.denial(source.owner, 'delete', key, cluster)) return { action: 'release' };
   if (isPaused(source, cluster)) return hold('Paused', PAUSED);
   if (binding.state === 'awaiting') return hold('AwaitingApproval', 'its removal waits for `kubectl umbra approve`');
   if (binding.state === 'retiring') return hold('FailingOver', 'it is removed once its replacements are ready');
@@ -154,11 +154,12 @@ function whenUnwanted(context: Case, dropped: boolean): Outcome {
   const wait = leaving ? undefined : reasonToWait(context);
   if (wait) return hold(...wait);
 
+  // `Delete` destroys data, so it counts only if whoever wrote the annotation may delete in this cluster.
   const { policy, writer } = entry.onRemove ?? {};
   const honoured =
     policy === 'Keep' ||
     source.subscription.spec.delegate ||
-    (writer && !lacksRight(index, writer, 'delete', key, cluster));
+    (writer && !rights.denial(writer, 'delete', key, cluster));
   return {
     action: 'remove',
     markedAt: leaving ? binding.since : (entry.removeAt ?? 0),
@@ -167,14 +168,19 @@ function whenUnwanted(context: Case, dropped: boolean): Outcome {
 }
 
 /** Nothing, unless the source's ledger has both the object and the cluster: what is not written down is not sent. */
-export function intentOf(index: Model, source: Source, key: ObjectKey, cluster: ClusterInfo): Intent | undefined {
+export function intentOf(
+  { index, rights, now }: DeliveryState,
+  source: Source,
+  key: ObjectKey,
+  cluster: ClusterInfo,
+): Intent | undefined {
   const ledger = index.ledgers.get(source.id);
   const entry = index.ledgers.entries(source.id).get(key);
   const binding = ledger?.seats[cluster.uid];
   if (!ledger || !entry || !binding) return undefined;
   const template =
     !source.deleting && index.selections.get(source.id)?.wanted.has(key) ? index.templates.get(key) : undefined;
-  const context = { index, source, key, cluster, ledger, entry, binding };
+  const context = { index, rights, now, source, key, cluster, ledger, entry, binding };
   const outcome = template && !binding.state ? whenWanted(context, template) : whenUnwanted(context, !template);
   return Object.assign(outcome, { source, apiVersion: template?.object.apiVersion ?? entry.apiVersion });
 }

@@ -1,6 +1,6 @@
 import { digestOf, type ObjectKey, type Order } from '@umbra/api';
 import type { ClusterInfo } from '@umbra/placement';
-import type { Model } from '../index/indexer.js';
+import type { DeliveryState } from '../state.js';
 import { intentOf, type Intent } from './intent.js';
 
 export type Decision = {
@@ -63,12 +63,13 @@ function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Or
   }
 }
 
-/** What a cluster should do about an object. It is a function of the index alone, and so the same on every replica. */
-export function decide(index: Model, key: ObjectKey, cluster: ClusterInfo): Decision {
+/** What a cluster should do about an object. It is the one source of orders, and plans, `why` and status ask it too. */
+export function decide(state: DeliveryState, key: ObjectKey, cluster: ClusterInfo): Decision {
+  const { index } = state;
   const intents: Intent[] = [];
   for (const sourceId of index.ledgers.covering(key, cluster.uid)) {
     const source = index.source(sourceId);
-    const intent = source && intentOf(index, source, key, cluster);
+    const intent = source && intentOf(state, source, key, cluster);
     if (intent) intents.push(intent);
   }
   if (intents.length > 1)

@@ -10,7 +10,7 @@ import {
 } from '@umbra/kube';
 import { applyPatches, type ClusterInfo } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
-import type { Model } from '../index/indexer.js';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { EffectiveOverride } from '../index/overrides.js';
 import type { Template } from '../index/source.js';
 
@@ -43,7 +43,7 @@ export function renderPlain(template: Template): Rendered {
   return rendered;
 }
 
-function vary(index: Model, template: Template, { cluster, overrides, replicas }: Variation): Rendered {
+function vary(index: DeliveryIndex, template: Template, { cluster, overrides, replicas }: Variation): Rendered {
   const kind =
     index.kinds.byType(template.object.apiVersion, template.object.kind) ??
     index.kinds.byGroupKind(groupKindOf(template.object));
@@ -66,7 +66,7 @@ function vary(index: Model, template: Template, { cluster, overrides, replicas }
 }
 
 /** A template as one cluster gets it. Clusters that get the same share one result. */
-export function render(index: Model, template: Template, variation: Variation): Rendered | { error: string } {
+export function render(index: DeliveryIndex, template: Template, variation: Variation): Rendered | { error: string } {
   const { cluster, overrides, replicas } = variation;
   const base = renderPlain(template);
   if (overrides.length === 0 && replicas === undefined) return base;

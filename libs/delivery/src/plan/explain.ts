@@ -1,26 +1,26 @@
 import { describeKey, type Explanation, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { byName, eligibility } from '@umbra/placement';
-import { mayRead } from '../../../access/src/fleet-rights.js';
-import { overridesFor } from '../orders/intent.js';
-import { ObjectStatus } from '../status/object-status.js';
 import type { IndexedCluster } from '../index/clusters.js';
-import type { Model } from '../index/indexer.js';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import { describeOverride, targets } from '../index/overrides.js';
 import { describeSource, type Source } from '../index/source.js';
+import { overridesFor } from '../orders/intent.js';
+import type { DeliveryState } from '../state.js';
+import { ObjectStatus } from '../status/object-status.js';
 
 type Finding = Explanation['clusters'][number]['findings'][number];
 
 function whyNotChosen(
-  index: Model,
+  { index, rights, now }: DeliveryState,
   { id, subscription: { spec }, owner, deleting }: Source,
   cluster: IndexedCluster,
 ): Finding {
   const ledger = index.ledgers.get(id);
   if (deleting) return { reason: 'Removing', message: 'the Subscription is being deleted' };
-  const verdict = eligibility(spec, cluster, { placed: ledger?.seats[cluster.uid] !== undefined, now: Date.now() });
+  const verdict = eligibility(spec, cluster, { placed: ledger?.seats[cluster.uid] !== undefined, now });
   if (!verdict.eligible) return { reason: verdict.reason, message: verdict.message };
-  if (!index.authorizer.reaches(owner, { cluster }))
+  if (!rights.reaches(owner, { cluster }))
     return { reason: 'Forbidden', message: `its owner, ${owner.name}, has no Grant for the cluster` };
   if (ledger?.failedOver?.includes(cluster.uid))
     return {
@@ -33,7 +33,7 @@ function whyNotChosen(
   };
 }
 
-function overrideFindings(index: Model, key: ObjectKey, cluster: IndexedCluster): Finding[] {
+function overrideFindings(index: DeliveryIndex, key: ObjectKey, cluster: IndexedCluster): Finding[] {
   const template = index.templates.get(key);
   const inEffect = template ? overridesFor(index, template, cluster) : [];
   const waiting = [...index.overrides.of(key)].filter(
@@ -53,7 +53,7 @@ function overrideFindings(index: Model, key: ObjectKey, cluster: IndexedCluster)
 }
 
 function findingsIn(
-  index: Model,
+  state: DeliveryState,
   key: ObjectKey,
   sources: readonly Source[],
   cluster: IndexedCluster,
@@ -61,7 +61,8 @@ function findingsIn(
 ): Finding[] {
   if (sources.length === 0)
     return [{ reason: 'NoSubscription', message: `no Subscription has ${describeKey(key)} as a feed or a dependency` }];
-  const status = new ObjectStatus(index, key, cluster);
+  const { index } = state;
+  const status = new ObjectStatus(state, key, cluster);
   const findings = sources.flatMap((source): Finding[] => {
     const subscription = describeSource(source);
     const intent = status.decision.intents.find((found) => found.source.id === source.id);
@@ -70,7 +71,7 @@ function findingsIn(
     if (!binding || binding.state || !wanted) {
       const cause =
         wanted || source.deleting
-          ? whyNotChosen(index, source, cluster)
+          ? whyNotChosen(state, source, cluster)
           : { reason: 'NotWanted', message: 'it is no longer a feed or a dependency' };
       return [cause, ...(intent?.action === 'hold' ? [{ reason: intent.reason, message: intent.message }] : [])].map(
         (finding) => ({ subscription, ...finding }),
@@ -107,16 +108,17 @@ function findingsIn(
 }
 
 /** Why a template is, or is not, in each cluster that the caller has a Grant for or that it is sent to. */
-export function explain(index: Model, key: ObjectKey, user: User): Explanation {
+export function explain(state: DeliveryState, key: ObjectKey, user: User): Explanation {
+  const { index, rights } = state;
   const wanting = index.selections.wanting(key);
   const sources = [...new Set([...wanting, ...index.ledgers.holding(key)])].flatMap((id) => index.source(id) ?? []);
   const clusters = [...index.clusters.all()].filter(
-    (cluster) => index.authorizer.reaches(user, { cluster }) || index.ledgers.covering(key, cluster.uid).length > 0,
+    (cluster) => rights.reaches(user, { cluster }) || index.ledgers.covering(key, cluster.uid).length > 0,
   );
   return {
     clusters: clusters.sort(byName).map((cluster) => ({
       cluster: cluster.name,
-      findings: findingsIn(index, key, sources, cluster, mayRead(index, user, key, cluster)),
+      findings: findingsIn(state, key, sources, cluster, rights.mayRead(user, key, cluster)),
     })),
     dependencies: [...new Set(wanting.flatMap((id) => index.selections.get(id)?.dependenciesOf(key) ?? []))],
   };

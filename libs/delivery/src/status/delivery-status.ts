@@ -1,9 +1,9 @@
 import { describeKey, type DeliveryStatus, type ObjectKey } from '@umbra/api';
 import type { Condition } from '@umbra/kube';
-import { ObjectStatus, type Problem } from './object-status.js';
 import type { IndexedCluster } from '../index/clusters.js';
-import type { Model } from '../index/indexer.js';
 import type { ClusterBinding } from '../schema.js';
+import type { DeliveryState } from '../state.js';
+import { ObjectStatus, type Problem } from './object-status.js';
 
 const MAX_PROBLEMS = 20;
 
@@ -21,20 +21,20 @@ function failing(type: string, worst: [ObjectKey, Problem]): Condition {
 }
 
 export function departingStatus(
-  index: Model,
+  state: DeliveryState,
   sourceId: string,
   cluster: IndexedCluster,
-  state: NonNullable<ClusterBinding['state']>,
+  departure: NonNullable<ClusterBinding['state']>,
 ): DeliveryStatus {
-  const keys = state === 'leaving' ? [...index.ledgers.entries(sourceId).keys()] : [];
+  const keys = departure === 'leaving' ? [...state.index.ledgers.entries(sourceId).keys()] : [];
   const problems = keys.flatMap((object) => {
-    const message = new ObjectStatus(index, object, cluster).removalObstacle;
+    const message = new ObjectStatus(state, object, cluster).removalObstacle;
     return message ? { object, reason: 'NotRemoved', message } : [];
   });
   const conditions = ['Scheduled', 'Applied', 'Ready'].map((type): Condition => ({
     type,
     status: 'False',
-    ...DEPARTING[state],
+    ...DEPARTING[departure],
   }));
   return { conditions, problems: problems.slice(0, MAX_PROBLEMS) };
 }

@@ -1,13 +1,13 @@
 import type { ObjectKey } from '@umbra/api';
 import type { Health, Target } from '@umbra/interpreter';
-import { byName, type ClusterInfo } from '@umbra/placement';
-import type { IndexedCluster } from '../index/clusters.js';
-import type { Model } from '../index/indexer.js';
+import type { ClusterInfo } from '@umbra/placement';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Reading } from '../index/readings.js';
 import { describeSource } from '../index/source.js';
-import { reportKey, type StoredReport } from '../schema.js';
-import { decide, type Decision } from '../orders/order.js';
 import type { Intent } from '../orders/intent.js';
+import { decide, type Decision } from '../orders/order.js';
+import { reportKey, type StoredReport } from '../schema.js';
+import type { DeliveryState } from '../state.js';
 
 /** Why an object is not ready in a cluster. */
 export type Problem = {
@@ -20,8 +20,8 @@ export type Problem = {
   stuck: boolean;
 };
 
-/** Parses a report now, so that a `ObjectStatus` that is made later need not. */
-export function readAhead(index: Model, key: ObjectKey, clusterUid: string): void {
+/** Parses a report now, so that an `ObjectStatus` that is made later need not. */
+export function readAhead(index: DeliveryIndex, key: ObjectKey, clusterUid: string): void {
   index.readings.of(index.stored.get<StoredReport>(reportKey(key, clusterUid)));
 }
 
@@ -35,22 +35,23 @@ export class ObjectStatus {
   readonly #report: StoredReport | undefined;
   readonly #reading: Reading | undefined;
 
-  constructor(index: Model, key: ObjectKey, cluster: ClusterInfo) {
+  constructor(state: DeliveryState, key: ObjectKey, cluster: ClusterInfo) {
+    const { index } = state;
     const report = index.stored.get<StoredReport>(reportKey(key, cluster.uid));
-    this.decision = decide(index, key, cluster);
+    this.decision = decide(state, key, cluster);
     this.#cluster = cluster;
     this.#report = report?.value;
     this.#reading = index.readings.of(report);
   }
 
-  /** As the template's aggregated status sees it. */
+  /** What this cluster adds to the template's aggregated status. */
   get target(): Target {
     const current = this.#has(this.decision.ruling) && this.#reading?.observed === true;
     const health: Health = current && this.#reading ? this.#reading.health : { state: 'Progressing' };
     return { cluster: this.#cluster.name, live: this.#reading?.live, current, health };
   }
 
-  /** As a source that wants it there sees it. */
+  /** Why the object is not ready, from the side of one source that wants it there. */
   problemFor(sourceId: string): Problem | undefined {
     const { intents, ruling } = this.decision;
     const intent = intents.find(({ source }) => source.id === sourceId);
@@ -110,21 +111,8 @@ export class ObjectStatus {
     return order?.action === 'remove' && this.#report?.digest === order.digest ? this.#report.message : undefined;
   }
 
+  /** Whether the cluster has reported the very content that an intent is for. */
   #has(intent: Intent | undefined): boolean {
     return this.#report?.state === 'Applied' && this.#report.digest === digestOfIntent(intent);
   }
-}
-
-/** The clusters that a source sends to now. */
-export function activeClusters(index: Model, sourceId: string): IndexedCluster[] {
-  if (index.source(sourceId)?.deleting !== false) return [];
-  return Object.entries(index.ledgers.get(sourceId)?.seats ?? {}).flatMap(([uid, { state }]) =>
-    state ? [] : (index.clusters.get(uid) ?? []),
-  );
-}
-
-/** Every cluster that should have a template, in order of name. */
-export function targetClusters(index: Model, key: ObjectKey): IndexedCluster[] {
-  const clusters = new Set(index.selections.wanting(key).flatMap((sourceId) => activeClusters(index, sourceId)));
-  return [...clusters].sort(byName);
 }

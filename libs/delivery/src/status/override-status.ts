@@ -1,13 +1,10 @@
-import { describeKey, keyOf, type Override } from '@umbra/api';
-import { withTransitionTimes } from '@umbra/interpreter';
-import { jsonEqual, timestamp, type Condition } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import type { Model } from '../index/indexer.js';
+import { describeKey, type Override } from '@umbra/api';
+import type { Condition } from '@umbra/kube';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import { feedKeyOf, targets } from '../index/overrides.js';
-import { storedKey } from '../schema.js';
 
 /** Whether an override has anything to change. */
-export function matchOf(index: Model, override: Override): Condition {
+export function matchOf(index: DeliveryIndex, override: Override): Condition {
   const unmatched = (reason: string, message: string): Condition => ({
     type: 'Matched',
     status: 'False',
@@ -26,15 +23,4 @@ export function matchOf(index: Model, override: Override): Condition {
       ? `${override.metadata.namespace} is no cluster's namespace`
       : 'its clusterAffinity matches no cluster',
   );
-}
-
-export async function writeOverrideStatuses({ index, objects }: Fleet): Promise<void> {
-  for (const { object, observed } of [...index.overrides.all()]) {
-    const status = withTransitionTimes({ conditions: [matchOf(index, object)] }, observed?.status, timestamp());
-    const key = storedKey(keyOf(object));
-    if (!jsonEqual(status, observed?.status))
-      await objects.observe(key, object.metadata.uid ?? '', (stored) => ({
-        status: withTransitionTimes(status, stored?.status, timestamp()),
-      }));
-  }
 }

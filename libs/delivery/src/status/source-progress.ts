@@ -1,8 +1,8 @@
 import { parseKey, type AggregatedStatus, type ObjectKey } from '@umbra/api';
 import { fleetTotals, type Target } from '@umbra/interpreter';
-import type { Problem, ObjectStatus } from './object-status.js';
 import type { IndexedCluster } from '../index/clusters.js';
 import type { Template } from '../index/source.js';
+import type { ObjectStatus, Problem } from './object-status.js';
 
 const MAX_FEEDS = 50;
 const MAX_DETAILS = 20;
@@ -15,11 +15,6 @@ export class SourceProgress {
   readonly feeds = new Map<ObjectKey, AggregatedStatus>();
 
   constructor(readonly sourceId: string) {}
-
-  /** How many problems the cluster with the most has. */
-  get mostProblems(): number {
-    return [...this.problems.values()].reduce((most, { size }) => Math.max(most, size), 0);
-  }
 
   forget(key: ObjectKey): void {
     for (const problems of this.problems.values()) problems.delete(key);

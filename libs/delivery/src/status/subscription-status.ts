@@ -1,12 +1,12 @@
 import { describeKey, listSome, parseKey, type DeliveryStatus, type SubscriptionStatus } from '@umbra/api';
 import type { Condition } from '@umbra/kube';
 import { byName } from '@umbra/placement';
-import { activeClusters } from './object-status.js';
 import type { IndexedCluster } from '../index/clusters.js';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import { isHelmChartFeed } from '../index/feeds.js';
-import type { Model } from '../index/indexer.js';
 import type { Source } from '../index/source.js';
-import type { Ledger, ClusterBinding } from '../schema.js';
+import { activeClusters } from '../index/targets.js';
+import type { ClusterBinding, Ledger } from '../schema.js';
 import type { SourceProgress } from './source-progress.js';
 
 export const HELM_CHART_ADVICE =
@@ -16,7 +16,7 @@ const MAX_NOTES = 20;
 const MAX_DIVIDED = 50;
 
 type Inputs = {
-  index: Model;
+  index: DeliveryIndex;
   source: Source;
   ledger: Ledger;
   progress: SourceProgress;

@@ -1,6 +1,6 @@
 import type { Observed } from '@umbra/apiserver';
 import { aggregateStatus, fleetTotals, reflect, withTransitionTimes, type Target } from '@umbra/interpreter';
-import { groupKindOf, timestamp, type JsonObject, type KubeObject, type Kind } from '@umbra/kube';
+import { groupKindOf, timestamp, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
 
 /** Whether clusters have anything to say about a kind. A Namespace's status, for one, is the hub's own. */
 export function showsFleetStatus(kind: Kind | undefined): boolean {
@@ -16,13 +16,14 @@ export function observedOf(
   template: KubeObject,
   targets: readonly Target[],
   previous: Observed | undefined,
+  now: number,
 ): Observed | undefined {
   // Until it is first sent anywhere, a template shows its kind's initial status and costs no second write.
   if (targets.length === 0 && !previous) return undefined;
   const status = withTransitionTimes(
     aggregateStatus(template, targets, previous?.status),
     previous?.status,
-    timestamp(),
+    timestamp(now),
   );
   const reflected = reflect(template, targets);
   return {

@@ -2,7 +2,10 @@ import type { Settings } from '@umbra/api';
 
 /** A whole fleet reports at once after a change. The hub parses each batch in one go, and holds it until it is stored. */
 const REPORT_BYTES = { fleet: 8 * 1024 * 1024, least: 2048, most: 128 * 1024 };
-/** About twice what a TLS handshake and a welcome cost a hub that has just started. The most is within a new leader's patience. */
+/**
+ * `each` is about twice what a TLS handshake and a welcome cost a hub that has just started. `most` is well under the
+ * 30 s after which a new leader marks an absent cluster offline.
+ */
 const RECONNECT_MS = { each: 30, most: 18_000 };
 
 export type AgentLimits = Pick<Settings, 'reportBytes' | 'reconnectMs'>;

@@ -9,11 +9,20 @@ import {
   type ObjectKey,
   type Report,
 } from '@umbra/api';
+import type { WatchCache } from '@umbra/apiserver';
+import type { EventRecorder } from '@umbra/controllers';
+import {
+  boundKey,
+  reportKey,
+  type BoundIndex,
+  type DeliveryIndex,
+  type StoredBound,
+  type StoredReport,
+} from '@umbra/delivery';
 import { leadsTo } from '@umbra/interpreter';
 import { groupKindOf, hasCode, isJsonObject, jsonEqual, parseJson, validateLabels, type KubeObject } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { boundKey, reportKey, type StoredBound, type StoredReport } from '../../../delivery/src/schema.js';
-import { eachAtOnce } from '../../../runtime/src/work-queue.js';
+import { eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
+import type { Counter, Histogram } from 'prom-client';
 
 const CONCURRENT_WRITES = 64;
 /** One cluster cannot fill the store by claiming bindings. */
@@ -37,19 +46,43 @@ function parseObject(text: string, key: ObjectKey): KubeObject | undefined {
   }
 }
 
-/** Stores what one cluster reports: only about what it was sent, or what a rule binds to that. */
-export class Intake {
-  constructor(
-    readonly fleet: Fleet,
-    readonly clusterUid: string,
-  ) {}
+export type IntakeOptions = {
+  cache: WatchCache;
+  index: DeliveryIndex;
+  bound: BoundIndex;
+  events: EventRecorder;
+  slicer: TimeSlicer;
+  reportWrites: RateLimiter;
+  metrics: Metrics;
+};
 
-  async take({ reports, bound, unbound }: Extract<AgentMessage, { type: 'reports' }>): Promise<void> {
-    const turns = this.fleet.turns.reports;
-    await eachAtOnce(reports, CONCURRENT_WRITES, (report) => this.#count(turns.take(() => this.#takeReport(report))));
-    await eachAtOnce(unbound, CONCURRENT_WRITES, (key) => this.#write(boundKey(key, this.clusterUid), () => null));
+/** Stores what clusters report. A cluster is believed only about what it was sent, and what a rule binds to that. */
+export class Intake {
+  readonly #options: IntakeOptions;
+  readonly #reports: Counter;
+  readonly #deliveryTimes: Histogram;
+
+  constructor(options: IntakeOptions) {
+    this.#options = options;
+    const { metrics } = options;
+    this.#reports = metrics.counter('reports_total', 'Reports and bound resources from agents.', ['outcome']);
+    this.#deliveryTimes = metrics.histogram(
+      'delivery_seconds',
+      "From a template's edit until a cluster reports it applied.",
+    );
+  }
+
+  async take(
+    clusterUid: string,
+    { reports, bound, unbound }: Extract<AgentMessage, { type: 'reports' }>,
+  ): Promise<void> {
+    const { slicer } = this.#options;
+    await eachAtOnce(reports, CONCURRENT_WRITES, (report) =>
+      this.#count(slicer.run(() => this.#takeReport(clusterUid, report))),
+    );
+    await eachAtOnce(unbound, CONCURRENT_WRITES, (key) => this.#write(boundKey(key, clusterUid), () => null));
     // A parent comes before what is bound to it, and must be stored before that is checked.
-    for (const report of bound) await this.#count(turns.take(() => this.#takeBound(report)));
+    for (const report of bound) await this.#count(slicer.run(() => this.#takeBound(clusterUid, report)));
   }
 
   async #count(taking: Promise<boolean>): Promise<void> {
@@ -57,19 +90,19 @@ export class Intake {
       if (hasCode(error, 413)) return false;
       throw error;
     });
-    this.fleet.metrics.reports.inc({ outcome: taken ? 'stored' : 'refused' });
+    this.#reports.inc({ outcome: taken ? 'stored' : 'refused' });
   }
 
-  #isPlaced(key: ObjectKey): boolean {
-    return this.fleet.index.ledgers.covering(key, this.clusterUid).length > 0;
+  #isPlaced(key: ObjectKey, clusterUid: string): boolean {
+    return this.#options.index.ledgers.covering(key, clusterUid).length > 0;
   }
 
-  async #takeReport({ key, object: text, repaired, ...receipt }: Report): Promise<boolean> {
-    const { index, events, metrics } = this.fleet;
+  async #takeReport(clusterUid: string, { key, object: text, repaired, ...receipt }: Report): Promise<boolean> {
+    const { index, events } = this.#options;
     const live = text === undefined ? undefined : parseObject(text, key);
-    if (!this.#isPlaced(key) || (text !== undefined && !live)) return false;
+    if (!this.#isPlaced(key, clusterUid) || (text !== undefined && !live)) return false;
     let news = false;
-    await this.#write<StoredReport>(reportKey(key, this.clusterUid), (stored) => {
+    await this.#write<StoredReport>(reportKey(key, clusterUid), (stored) => {
       news = receipt.state === 'Applied' && receipt.digest !== stored?.digest;
       return {
         ...receipt,
@@ -77,12 +110,12 @@ export class Intake {
       };
     });
     const template = news || repaired ? index.templates.get(key) : undefined;
-    const cluster = index.clusters.get(this.clusterUid);
+    const cluster = index.clusters.get(clusterUid);
     if (!template?.changedAt || !cluster) return true;
     const boundAt = Math.max(
       ...index.ledgers.covering(key, cluster.uid).map((id) => index.ledgers.get(id)?.seats[cluster.uid]?.since ?? 0),
     );
-    if (news) metrics.delivery.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
+    if (news) this.#deliveryTimes.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
     if (repaired)
       events.record(template.object, {
         type: 'Warning',
@@ -93,12 +126,15 @@ export class Intake {
     return true;
   }
 
-  async #takeBound({ key, version, bindings: claimed, object: text }: BoundReport): Promise<boolean> {
-    const stored = boundKey(key, this.clusterUid);
+  async #takeBound(
+    clusterUid: string,
+    { key, version, bindings: claimed, object: text }: BoundReport,
+  ): Promise<boolean> {
+    const stored = boundKey(key, clusterUid);
     const object = parseObject(text, key);
-    const bindings = object ? claimed.filter((binding) => this.#binds(binding, object)) : [];
+    const bindings = object ? claimed.filter((binding) => this.#binds(clusterUid, binding, object)) : [];
     const full =
-      !this.fleet.cache.get(stored) && this.fleet.bound.byCluster.get(this.clusterUid).size >= MAX_BOUND_PER_CLUSTER;
+      !this.#options.cache.get(stored) && this.#options.bound.byCluster.get(clusterUid).size >= MAX_BOUND_PER_CLUSTER;
     const taken = bindings.length > 0 && !full;
     await this.#write<StoredBound>(stored, () =>
       taken ? { version, bindings, object: JSON.stringify(object) } : null,
@@ -106,19 +142,18 @@ export class Intake {
     return taken;
   }
 
-  #binds({ root, parent }: Binding, candidate: KubeObject): boolean {
-    const { cache, index } = this.fleet;
+  #binds(clusterUid: string, { root, parent }: Binding, candidate: KubeObject): boolean {
+    const { cache, index } = this.#options;
     const { namespace } = candidate.metadata;
     const namespaced = index.kinds.byGroupKind(groupKindOf(candidate))?.namespaced;
     if (
-      !this.#isPlaced(root) ||
+      !this.#isPlaced(root, clusterUid) ||
       namespaced !== (namespace !== undefined) ||
       (namespaced && namespace !== parseKey(root).namespace)
     )
       return false;
-    const through = parent === root ? undefined : cache.get<StoredBound>(boundKey(parent, this.clusterUid))?.value;
-    const text =
-      parent === root ? cache.get<StoredReport>(reportKey(root, this.clusterUid))?.value.object : through?.object;
+    const through = parent === root ? undefined : cache.get<StoredBound>(boundKey(parent, clusterUid))?.value;
+    const text = parent === root ? cache.get<StoredReport>(reportKey(root, clusterUid))?.value.object : through?.object;
     if (text === undefined || through?.bindings.every((binding) => binding.root !== root)) return false;
     return index.interpreters
       .bound(JSON.parse(text) as KubeObject, () => undefined)
@@ -137,8 +172,8 @@ export class Intake {
     key: string,
     next: (stored: T | undefined) => T | null,
   ): Promise<void> {
-    await this.fleet.pacer.turn();
-    await this.fleet.cache.update<T>(key, (current) => {
+    await this.#options.reportWrites.take();
+    await this.#options.cache.update<T>(key, (current) => {
       const value = next(current?.value);
       return jsonEqual(value ?? undefined, current?.value) ? undefined : value;
     });

@@ -1,9 +1,12 @@
 import { BATCH_BYTES, type ObjectKey, type Order } from '@umbra/api';
+import type { WatchCache } from '@umbra/apiserver';
+import { decide, type DeliveryState } from '@umbra/delivery';
 import { stageOf } from '@umbra/interpreter';
-import type { Tunnel } from '@umbra/tunnel';
+import type { TimeSlicer } from '@umbra/runtime';
 import { LRUCache } from 'lru-cache';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { decide } from '../../../delivery/src/orders/order.js';
+import type { Logger } from 'pino';
+import type { Counter } from 'prom-client';
+import type { AgentConnection } from './connection.js';
 
 /** Bounds the work for one batch, which requests have to wait for, to a few milliseconds. */
 const BATCH_KEYS = 128;
@@ -22,22 +25,38 @@ function encode(order: Order): string {
   return text;
 }
 
+export type OrderFeedOptions = {
+  cache: Pick<WatchCache, 'revision' | 'sync'>;
+  state: () => DeliveryState;
+  slicer: TimeSlicer;
+  /** Counts orders, by action. */
+  sent: Counter;
+  log: Logger;
+};
+
 /** Sends one agent the orders that differ from those it has. */
 export class OrderFeed {
-  readonly #fleet: Fleet;
+  readonly #options: OrderFeedOptions;
   readonly #clusterUid: string;
-  readonly #tunnel: Tunnel;
+  readonly #tunnel: AgentConnection;
+  /** The stamp of each order that the agent has. */
   readonly #sent: Map<ObjectKey, string>;
   #dirty: Set<ObjectKey>;
   #flushing = false;
+  /** Whether the agent has been told once that it has all its orders, which it waits for before removing anything. */
   #started = false;
 
-  constructor(fleet: Fleet, clusterUid: string, tunnel: Tunnel, stamps: Iterable<[ObjectKey, string]>) {
-    this.#fleet = fleet;
+  constructor(
+    options: OrderFeedOptions,
+    clusterUid: string,
+    tunnel: AgentConnection,
+    stamps: Iterable<[ObjectKey, string]>,
+  ) {
+    this.#options = options;
     this.#clusterUid = clusterUid;
     this.#tunnel = tunnel;
     this.#sent = new Map(stamps);
-    this.#dirty = new Set([...this.#sent.keys(), ...fleet.index.ledgers.keysFor(clusterUid)]);
+    this.#dirty = new Set([...this.#sent.keys(), ...options.state().index.ledgers.keysFor(clusterUid)]);
     this.mark([]);
   }
 
@@ -46,17 +65,17 @@ export class OrderFeed {
     if (this.#flushing) return;
     this.#flushing = true;
     this.#flush().catch((err: unknown) => {
-      this.#fleet.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
+      this.#options.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
       this.#tunnel.close('the hub cannot work out its orders');
     });
   }
 
   async #flush(): Promise<void> {
-    const turns = this.#fleet.turns.orders;
+    const { slicer } = this.#options;
     let keys: ObjectKey[] = [];
     let at = 0;
     while (at < keys.length || this.#dirty.size > 0 || !this.#started) {
-      at = await turns.take(() => {
+      at = await slicer.run(() => {
         if (at < keys.length) return this.#sendBatch(keys, at);
         keys = [...this.#dirty].sort((a, b) => stageOf(a) - stageOf(b));
         this.#dirty = new Set();
@@ -69,10 +88,10 @@ export class OrderFeed {
 
   /** Gives the index of the first key that did not fit. */
   async #sendBatch(keys: readonly ObjectKey[], start: number): Promise<number> {
-    const { cache, metrics } = this.#fleet;
+    const { cache, sent } = this.#options;
     let batch = this.#collect(keys, start);
     if (batch.orders.some(({ action }) => action === 'remove')) {
-      // A replica that was paused wakes with an old cache, and must not remove on its word.
+      // A replica that was suspended wakes with an old cache, so it catches up before it orders a removal.
       const { revision } = cache;
       await cache.sync();
       if (cache.revision !== revision) batch = this.#collect(keys, start);
@@ -84,7 +103,7 @@ export class OrderFeed {
     for (const key of forget) this.#sent.delete(key);
     for (const { key, stamp, action } of orders) {
       this.#sent.set(key, stamp);
-      metrics.orders.inc({ action });
+      sent.inc({ action });
     }
     const head = JSON.stringify({ type: 'orders', revision: cache.revision, forget, complete });
     this.#tunnel.send(`${head.slice(0, -1)},"orders":[${orders.map(encode).join()}]}`);
@@ -92,13 +111,13 @@ export class OrderFeed {
   }
 
   #collect(keys: readonly ObjectKey[], start: number): { orders: Order[]; forget: ObjectKey[]; next: number } {
-    const { index } = this.#fleet;
-    const cluster = index.clusters.get(this.#clusterUid);
+    const state = this.#options.state();
+    const cluster = state.index.clusters.get(this.#clusterUid);
     const batch = { orders: [] as Order[], forget: [] as ObjectKey[], next: cluster ? start : keys.length };
     const end = Math.min(keys.length, start + BATCH_KEYS);
     for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
-      const { order } = decide(index, key, cluster);
+      const { order } = decide(state, key, cluster);
       if (order?.stamp === this.#sent.get(key)) continue;
       if (order) batch.orders.push(order);
       else batch.forget.push(key);

@@ -1,18 +1,17 @@
 import type { HubMessage } from '@umbra/api';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { parseReportKey, reportKey, type StoredReport } from '../../../delivery/src/schema.js';
+import { parseReportKey, reportKey, type BoundIndex, type DeliveryIndex, type StoredReport } from '@umbra/delivery';
 
 const PER_MESSAGE = 250;
 
 /** What the hub has stored from a cluster, without the objects. Each message is worked out when it is asked for. */
-export function* receiptsFor({ cache, index, bound }: Fleet, clusterUid: string): Generator<HubMessage, void> {
+export function* receiptsFor(index: DeliveryIndex, bound: BoundIndex, clusterUid: string): Generator<HubMessage, void> {
   const keys = [...index.ledgers.keysFor(clusterUid)];
   const records = [...bound.byCluster.get(clusterUid)];
   while (keys.length + records.length > 0) {
     yield {
       type: 'receipts',
       reports: keys.splice(0, PER_MESSAGE).flatMap((key) => {
-        const stored = cache.get<StoredReport>(reportKey(key, clusterUid))?.value;
+        const stored = index.stored.get<StoredReport>(reportKey(key, clusterUid))?.value;
         return stored ? { ...stored, key, object: undefined } : [];
       }),
       bound: records.splice(0, PER_MESSAGE).map(({ key, value: { version, bindings } }) => ({

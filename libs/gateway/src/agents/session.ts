@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ANNOTATION,
   parseAgentMessage,
@@ -8,31 +7,43 @@ import {
   type ObjectKey,
   type Settings,
 } from '@umbra/api';
+import type { Objects, WatchCache } from '@umbra/apiserver';
+import { writeConnected } from '@umbra/controllers';
+import { capacityKey, differencesKey, STORE_ID_KEY, type BoundIndex, type DeliveryIndex } from '@umbra/delivery';
 import { jsonEqual, messageOf, type Json } from '@umbra/kube';
-import { Tunnel } from '@umbra/tunnel';
-import type { WebSocket } from 'ws';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { capacityKey, differencesKey, STORE_ID_KEY } from '../../../delivery/src/schema.js';
-import { writeConnected } from '../../../controllers/src/status/cluster-status.js';
-import { Intake } from './intake.js';
-import { OrderFeed } from './order-feed.js';
+import { sleep, type TimeSlicer } from '@umbra/runtime';
+import type { Logger } from 'pino';
+import type { Presence } from '../replicas/presence.js';
+import type { AgentConnection, Connect } from './connection.js';
+import type { Intake } from './intake.js';
+import { OrderFeed, type OrderFeedOptions } from './order-feed.js';
 import { receiptsFor } from './receipts.js';
 
+/** What all the sessions of a replica share. */
 export type SessionOptions = {
-  clusterUid: string;
-  joinKey: string;
-  keepAliveMs: number;
+  cache: WatchCache;
+  objects: Objects;
+  index: DeliveryIndex;
+  bound: BoundIndex;
+  presence: Presence;
+  intake: Intake;
+  feed: OrderFeedOptions;
+  /** Each has a line of its own, so that a flood of reports holds up no edit. */
+  slicers: Record<'orders' | 'reports', TimeSlicer>;
   settings(): Omit<Settings, 'acceptedHold'>;
+  log: Logger;
 };
+
+/** Who an agent has proved to be. */
+export type AgentIdentity = { clusterUid: string; joinKey: string };
 
 const RETRY_MS = 500;
 
 /** One connection from one agent. */
 export class AgentSession {
-  readonly tunnel: Tunnel;
-  readonly #fleet: Fleet;
+  readonly tunnel: AgentConnection;
   readonly #options: SessionOptions;
-  readonly #intake: Intake;
+  readonly #agent: AgentIdentity;
   /** The latest message of each type that is yet to be handled, which bounds what an agent can make the hub hold. */
   readonly #inbox = new Map<AgentMessage['type'], AgentMessage>();
   #feed: OrderFeed | undefined;
@@ -41,14 +52,11 @@ export class AgentSession {
   #working = false;
   #open = true;
 
-  constructor(fleet: Fleet, socket: WebSocket, options: SessionOptions) {
-    this.#fleet = fleet;
+  constructor(options: SessionOptions, agent: AgentIdentity, connect: Connect) {
     this.#options = options;
-    this.#intake = new Intake(fleet, options.clusterUid);
-    this.tunnel = new Tunnel(socket, {
-      side: 'hub',
-      keepAliveMs: options.keepAliveMs,
-      defer: (deliver) => void fleet.turns.reports.take(deliver),
+    this.#agent = agent;
+    this.tunnel = connect({
+      defer: (deliver) => void options.slicers.reports.run(deliver),
       onMessage: (message) => this.#receive(parseAgentMessage(message)),
     });
     void this.tunnel.closed.then(() => (this.#open = false));
@@ -60,14 +68,14 @@ export class AgentSession {
 
   /** To be called when its Cluster or the fleet's settings have changed. */
   review(): void {
-    const cluster = this.#fleet.index.clusters.get(this.#options.clusterUid);
-    if (cluster?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] !== this.#options.joinKey) {
+    const cluster = this.#options.index.clusters.get(this.#agent.clusterUid);
+    if (cluster?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] !== this.#agent.joinKey) {
       return this.tunnel.close(cluster ? 'another agent has joined as this Cluster' : 'the Cluster was deleted');
     }
     if (!this.#settings) return;
     const settings = this.#currentSettings();
     if (!jsonEqual(settings, this.#settings)) this.#send({ type: 'settings', settings: (this.#settings = settings) });
-    // The leader may have given the cluster up just as it connected here.
+    // The leader may have marked the cluster offline just as it connected here. Storing its facts again undoes that.
     if (this.#facts && cluster.status.lastContact !== undefined && !this.#inbox.has('facts'))
       this.#receive({ type: 'facts', facts: this.#facts });
   }
@@ -78,7 +86,7 @@ export class AgentSession {
 
   #currentSettings(): Settings {
     const { annotations } =
-      this.#fleet.index.clusters.get(this.#options.clusterUid)?.record.value.object.metadata ?? {};
+      this.#options.index.clusters.get(this.#agent.clusterUid)?.record.value.object.metadata ?? {};
     return { ...this.#options.settings(), acceptedHold: annotations?.[ANNOTATION.acceptHub] };
   }
 
@@ -100,8 +108,8 @@ export class AgentSession {
           await this.#handle(message);
           done = true;
         } catch (error) {
-          this.#fleet.log.debug(
-            { cluster: this.#options.clusterUid, type, reason: messageOf(error) },
+          this.#options.log.debug(
+            { cluster: this.#agent.clusterUid, type, reason: messageOf(error) },
             "cannot store an agent's message",
           );
           await sleep(RETRY_MS * (1 + Math.random()));
@@ -112,22 +120,22 @@ export class AgentSession {
   }
 
   async #handle(message: AgentMessage): Promise<void> {
-    const { clusterUid } = this.#options;
-    const cluster = this.#fleet.index.clusters.get(clusterUid);
+    const { clusterUid } = this.#agent;
+    const cluster = this.#options.index.clusters.get(clusterUid);
     if (!cluster) return;
     if ((message.type === 'hello') !== !this.#feed) return this.tunnel.close('hello must come first, and once');
     switch (message.type) {
       case 'hello':
         if (message.clusterId === cluster.id) {
-          await this.#fleet.cache.sync();
+          await this.#options.cache.sync();
           await this.#sendReceipts();
-          return this.#fleet.turns.orders.take(() => this.#welcome(message.stamps));
+          return this.#options.slicers.orders.run(() => this.#welcome(message.stamps));
         }
         return this.tunnel.close(
           `this identity belongs to the cluster with ID ${cluster.id}, not ${message.clusterId}`,
         );
       case 'facts':
-        await writeConnected(this.#fleet, cluster, (this.#facts = message.facts));
+        await writeConnected(this.#options.objects, cluster, (this.#facts = message.facts));
         return message.facts.hold ? undefined : this.#store(differencesKey(clusterUid), undefined);
       case 'capacity':
         return this.#store(capacityKey(clusterUid), { nodes: message.nodes });
@@ -138,30 +146,30 @@ export class AgentSession {
           challenge: this.#facts?.hold?.challenge,
         });
       case 'reports':
-        await this.#intake.take(message);
+        await this.#options.intake.take(clusterUid, message);
         return this.#send({ type: 'stored' });
     }
   }
 
   async #store(key: string, value: Json | undefined): Promise<void> {
-    await this.#fleet.cache.update<Json>(key, (current) =>
+    await this.#options.cache.update<Json>(key, (current) =>
       jsonEqual(current?.value, value) ? undefined : (value ?? null),
     );
   }
 
   async #sendReceipts(): Promise<void> {
-    const receipts = receiptsFor(this.#fleet, this.#options.clusterUid);
+    const receipts = receiptsFor(this.#options.index, this.#options.bound, this.#agent.clusterUid);
     const sendNext = (): boolean => {
       const { value } = receipts.next();
       if (value) this.#send(value);
       return value !== undefined;
     };
-    while (this.#open && (await this.#fleet.turns.orders.take(sendNext))) await this.tunnel.drained();
+    while (this.#open && (await this.#options.slicers.orders.run(sendNext))) await this.tunnel.drained();
   }
 
   #welcome(stamps: [ObjectKey, string][]): void {
-    const { cache, presence } = this.#fleet;
-    const { clusterUid } = this.#options;
+    const { cache, presence } = this.#options;
+    const { clusterUid } = this.#agent;
     if (!this.#open) return;
     const storeId = cache.get<{ id: string }>(STORE_ID_KEY)?.value.id ?? '';
     this.#send({
@@ -170,7 +178,7 @@ export class AgentSession {
       revision: cache.revision,
       settings: (this.#settings = this.#currentSettings()),
     });
-    this.#feed = new OrderFeed(this.#fleet, clusterUid, this.tunnel, stamps);
+    this.#feed = new OrderFeed(this.#options.feed, clusterUid, this.tunnel, stamps);
     presence.attach(clusterUid, this.tunnel);
   }
 }

@@ -1,60 +1,51 @@
 import type { Settings } from '@umbra/api';
 import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import type { Informer } from '@umbra/controllers';
+import { KIND, type Invalidation } from '@umbra/delivery';
 import { jsonEqual } from '@umbra/kube';
 import { isDynamic } from '@umbra/placement';
-import type { WebSocket } from 'ws';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { KIND } from '../../../delivery/src/schema.js';
-import { AgentSession } from './session.js';
+import type { Metrics } from '@umbra/runtime';
 import { agentLimits } from './agent-limits.js';
+import type { Connect } from './connection.js';
+import { AgentSession, type AgentIdentity, type SessionOptions } from './session.js';
+
+export type SessionsOptions = Pick<SessionOptions, 'cache' | 'objects' | 'presence' | 'intake' | 'slicers' | 'log'> & {
+  informer: Informer;
+  metrics: Metrics;
+};
 
 /** The agents that are connected to this replica. */
 export class Sessions {
-  readonly #fleet: Fleet;
-  readonly #keepAliveMs: number;
+  readonly #options: SessionOptions;
   readonly #sessions = new Map<string, AgentSession>();
   /** The sources that divide by capacity. While there are none, no agent counts its pods. */
   readonly #dynamic = new Set<string>();
 
-  constructor(fleet: Fleet, keepAliveMs: number) {
-    this.#fleet = fleet;
-    this.#keepAliveMs = keepAliveMs;
-  }
-
-  start(signal: AbortSignal): void {
-    const { index, cache } = this.#fleet;
+  constructor({ informer, metrics, ...options }: SessionsOptions, signal: AbortSignal) {
+    const { cache, slicers, log } = options;
+    const { index, bound, state } = informer;
+    const sent = metrics.counter('orders_total', 'Orders sent to agents.', ['action']);
+    const feed = { cache, state, slicer: slicers.orders, sent, log };
+    this.#options = { ...options, index, bound, feed, settings: () => this.#settings() };
     for (const { id } of index.sources()) this.#noteSource(id);
-    index.listen(
-      {
-        orders: (keys, clusterUids) => {
-          if (keys.length > 0) for (const uid of clusterUids) this.#sessions.get(uid)?.mark(keys);
-        },
-        wishes: (sourceId, keys) => keys ?? this.#noteSource(sourceId),
-        interpreters: () => this.#reviewAll(),
-      },
-      signal,
-    );
+    informer.subscribe((invalidation) => this.#invalidated(invalidation), signal);
     cache.onChange(({ collection, previous }) => {
       if (collection === collectionOf(KIND.cluster))
         this.#sessions.get((previous?.value as ObjectRecord | undefined)?.object.metadata.uid ?? '')?.review();
-    });
+    }, signal);
   }
 
-  accept(socket: WebSocket, { clusterUid, joinKey }: { clusterUid: string; joinKey: string }): void {
-    const { log, index } = this.#fleet;
+  accept(agent: AgentIdentity, connect: Connect): void {
+    const { log, index } = this.#options;
+    const { clusterUid } = agent;
     const cluster = index.clusters.get(clusterUid)?.name;
-    const session = new AgentSession(this.#fleet, socket, {
-      clusterUid,
-      joinKey,
-      keepAliveMs: this.#keepAliveMs,
-      settings: () => this.#settings(),
-    });
+    const session = new AgentSession(this.#options, agent, connect);
     this.#sessions.get(clusterUid)?.tunnel.close('the cluster connected again');
-    const shares = agentLimits(this.#sessions.size);
+    const limits = agentLimits(this.#sessions.size);
     this.#sessions.set(clusterUid, session);
     log.info({ cluster }, 'agent connected');
     session.review();
-    if (!jsonEqual(shares, agentLimits(this.#sessions.size))) this.#announceShares();
+    if (!jsonEqual(limits, agentLimits(this.#sessions.size))) this.#announceLimits();
     void session.tunnel.closed.then((reason) => {
       if (this.#sessions.get(clusterUid) === session) this.#sessions.delete(clusterUid);
       log.info({ cluster, reason }, 'agent disconnected');
@@ -65,9 +56,19 @@ export class Sessions {
     for (const { tunnel } of this.#sessions.values()) tunnel.close(reason);
   }
 
+  #invalidated(invalidation: Invalidation): void {
+    if (invalidation.type === 'orders' && invalidation.keys.length > 0) {
+      for (const uid of invalidation.clusterUids) this.#sessions.get(uid)?.mark(invalidation.keys);
+    } else if (invalidation.type === 'desired' && !invalidation.keys) {
+      this.#noteSource(invalidation.sourceId);
+    } else if (invalidation.type === 'interpreters') {
+      this.#reviewAll();
+    }
+  }
+
   #settings(): Omit<Settings, 'acceptedHold'> {
     return {
-      interpreters: [...this.#fleet.index.interpreters.specs],
+      interpreters: [...this.#options.index.interpreters.specs],
       wantsCapacity: this.#dynamic.size > 0,
       ...agentLimits(this.#sessions.size),
     };
@@ -75,7 +76,7 @@ export class Sessions {
 
   #noteSource(sourceId: string): void {
     const wanted = this.#dynamic.size > 0;
-    const spec = this.#fleet.index.source(sourceId)?.subscription.spec;
+    const spec = this.#options.index.source(sourceId)?.subscription.spec;
     this.#dynamic[spec && isDynamic(spec) ? 'add' : 'delete'](sourceId);
     if (wanted !== this.#dynamic.size > 0) this.#reviewAll();
   }
@@ -84,10 +85,10 @@ export class Sessions {
     for (const session of this.#sessions.values()) session.review();
   }
 
-  /** Unlike other settings, shares need not arrive before any order, and they change when the hub is busiest. */
-  #announceShares(): void {
-    const { turns, log } = this.#fleet;
+  /** Unlike other settings, limits need not arrive before any order, and they change when the hub is busiest. */
+  #announceLimits(): void {
+    const { slicers, log } = this.#options;
     for (const session of this.#sessions.values())
-      turns.orders.take(() => session.review()).catch((err: unknown) => log.warn({ err }, 'cannot send settings'));
+      slicers.orders.run(() => session.review()).catch((err: unknown) => log.warn({ err }, 'cannot send settings'));
   }
 }

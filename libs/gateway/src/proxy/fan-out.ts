@@ -1,4 +1,6 @@
+import { isStream, type Admitted } from '@umbra/access';
 import { LABEL, listSome } from '@umbra/api';
+import type { IndexedCluster } from '@umbra/delivery';
 import {
   arrayOrEmpty,
   badRequest,
@@ -14,11 +16,8 @@ import {
   type JsonObject,
 } from '@umbra/kube';
 import { byName } from '@umbra/placement';
+import { eachAtOnce } from '@umbra/runtime';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Admitted } from '../../../access/src/gate/gatekeeper.js';
-import { isStream } from '../../../access/src/gate/permit.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
-import { eachAtOnce } from '../../../runtime/src/work-queue.js';
 import type { Checked } from './path.js';
 import type { Fetched, Upstream } from './upstream.js';
 

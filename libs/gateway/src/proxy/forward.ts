@@ -1,11 +1,11 @@
 import { validateHeaderName, validateHeaderValue, type IncomingMessage } from 'node:http';
+import type { Admitted } from '@umbra/access';
 import type { ProxyResponse } from '@umbra/api';
+import type { IndexedCluster } from '@umbra/delivery';
 import { StatusError } from '@umbra/kube';
 import type { TunnelStream } from '@umbra/tunnel';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Admitted } from '../../../access/src/gate/gatekeeper.js';
 import { upgradeHeadOf } from '../upgrades.js';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import { requestHeaders, responseHeaders } from './headers.js';
 import type { Upstream } from './upstream.js';
 

@@ -1,12 +1,9 @@
-import { intersectRules, isAdministrator } from '@umbra/access';
-
+import { intersectRules, isAdministrator, personMay, type HubState } from '@umbra/access';
 import { readObjectBody } from '@umbra/apiserver';
 import { textAt } from '@umbra/interpreter';
 import { arrayOrEmpty, objectOrEmpty, valueAt, withValueAt, type JsonObject } from '@umbra/kube';
+import { reviewedRequest } from '@umbra/registry';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { reviewedRequest } from '../../../registry/src/kinds/reviews.js';
-import { personMay } from '../../../access/src/gate/permit.js';
-import type { Model } from '../../../delivery/src/index/indexer.js';
 import type { Forwarding } from './forward.js';
 import type { Checked } from './path.js';
 
@@ -25,7 +22,7 @@ export function isAccessReview({ info }: Checked, { pass }: Forwarding): boolean
 export async function reviewThroughProxy(
   request: FastifyRequest,
   reply: FastifyReply,
-  index: Model,
+  state: HubState,
   { info }: Checked,
   forwarding: Forwarding,
 ): Promise<FastifyReply> {
@@ -35,7 +32,7 @@ export async function reviewThroughProxy(
     pass: { user },
     path,
   } = forwarding;
-  const kind = index.kinds.byResource(info.group, info.resource);
+  const kind = state.index.kinds.byResource(info.group, info.resource);
   const review = objectOrEmpty(await readObjectBody(request, kind?.schema ?? {}));
   const headers = { accept: 'application/json', 'content-type': 'application/json' };
   const { status, body } = await upstream.fetch(
@@ -45,7 +42,7 @@ export async function reviewThroughProxy(
   );
   let answer = JSON.parse(body.toString()) as JsonObject;
   if (status === 201 && kind?.kind === 'SelfSubjectRulesReview') {
-    const granted = index.authorizer.rulesAt(user, {
+    const granted = state.rights.rulesAt(user, {
       namespace: textAt(review, 'spec.namespace') ?? '',
       cluster,
       live: true,
@@ -62,7 +59,7 @@ export async function reviewThroughProxy(
       ...objectOrEmpty(rule),
     }));
     answer = withValueAt(answer, ['status', 'resourceRules'], intersectRules(theirs, [...granted, selfReviews]));
-  } else if (status === 201 && !personMay(index, user, reviewedRequest(review), { family: 'proxy', cluster })) {
+  } else if (status === 201 && !personMay(state, user, reviewedRequest(review), { family: 'proxy', cluster })) {
     answer = { ...answer, status: { allowed: false, reason: 'no Grant on the hub allows it' } };
   }
   return reply.code(status).send(answer);

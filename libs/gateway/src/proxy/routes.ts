@@ -1,17 +1,22 @@
+import type { Gatekeeper, HubState } from '@umbra/access';
 import { objectKey, parseBoundName, selectorIn } from '@umbra/api';
-import { warner } from '@umbra/apiserver';
+import { warner, type WatchCache } from '@umbra/apiserver';
+import { targetClusters } from '@umbra/delivery';
 import { badRequest, conflict, matchesLabelSelector, notFound, parseLabelSelector, StatusError } from '@umbra/kube';
+import { POD_STREAMS } from '@umbra/registry';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { targetClusters } from '../../../delivery/src/status/object-status.js';
-import type { Gatekeeper } from '../../../access/src/gate/gatekeeper.js';
 import { fanOut } from './fan-out.js';
 import { forward } from './forward.js';
 import { checkPath } from './path.js';
 import { isAccessReview, reviewThroughProxy } from './reviews.js';
 import type { Upstream } from './upstream.js';
 
-export const POD_STREAMS = ['log', 'exec', 'attach', 'portforward'];
+export type ProxyOptions = {
+  cache: Pick<WatchCache, 'sync'>;
+  state: () => HubState;
+  gatekeeper: Gatekeeper;
+  upstream: Upstream;
+};
 
 const NATIVE = /^(\/clusters\/([^/?]+)\/proxy)((?:[/?].*)?)$/s;
 const CLUSTERNET = /^(\/apis\/proxies\.clusternet\.io\/v1alpha1\/sockets\/([^/?]+)\/proxy\/direct)((?:[/?].*)?)$/s;
@@ -26,10 +31,7 @@ function targetIn(url: string, pattern: RegExp): Target {
   return { prefix, cluster, url: rest };
 }
 
-export function registerProxy(
-  app: FastifyInstance,
-  { fleet: { cache, index }, gatekeeper, upstream }: { fleet: Fleet; gatekeeper: Gatekeeper; upstream: Upstream },
-): void {
+export function registerProxy(app: FastifyInstance, { cache, state, gatekeeper, upstream }: ProxyOptions): void {
   async function proxy(
     request: FastifyRequest,
     reply: FastifyReply,
@@ -40,7 +42,7 @@ export function registerProxy(
     const selector = selectorIn(name);
     if (selector !== undefined) {
       const labels = parseLabelSelector(selector);
-      const among = [...index.clusters.all()].filter((cluster) => matchesLabelSelector(labels, cluster.labels));
+      const among = [...state().index.clusters.all()].filter((cluster) => matchesLabelSelector(labels, cluster.labels));
       return fanOut(request, reply, {
         upstream,
         checked,
@@ -51,7 +53,7 @@ export function registerProxy(
     const [cluster] = pass.clusters;
     if (!cluster) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, name);
     const forwarding = { upstream, cluster, pass, prefix, path };
-    if (isAccessReview(checked, forwarding)) return reviewThroughProxy(request, reply, index, checked, forwarding);
+    if (isAccessReview(checked, forwarding)) return reviewThroughProxy(request, reply, state(), checked, forwarding);
     await forward(request, reply, forwarding);
     return reply;
   }
@@ -61,7 +63,9 @@ export function registerProxy(
     const { info, path } = checkPath(request.method, request.url);
     let pod = parseBoundName(info.name);
     if (!pod) {
-      const clusters = targetClusters(index, objectKey('Pod', info.namespace, info.name)).map(({ name }) => name);
+      const clusters = targetClusters(state().index, objectKey('Pod', info.namespace, info.name)).map(
+        ({ name }) => name,
+      );
       if (clusters.length !== 1 || !clusters[0]) {
         await gatekeeper.admit(request, reply, { info, family: 'hub' });
         throw clusters.length === 0

@@ -1,7 +1,7 @@
 import { isProxyResponse, type ProxyRequest, type ProxyResponse } from '@umbra/api';
+import type { IndexedCluster } from '@umbra/delivery';
 import { messageOf, StatusError, timestamp, unavailable } from '@umbra/kube';
 import type { TunnelStream } from '@umbra/tunnel';
-import type { IndexedCluster } from '../../../delivery/src/index/clusters.js';
 import type { Peers } from '../replicas/peers.js';
 import type { Presence } from '../replicas/presence.js';
 

@@ -1,8 +1,9 @@
 import type { CacheChange, WatchCache } from '@umbra/apiserver';
-import type { Tunnel } from '@umbra/tunnel';
+import type { AgentPresence } from '@umbra/controllers';
+import { REPLICAS, type ReplicaLease } from '@umbra/delivery';
+import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
-import { REPLICAS, type ReplicaLease } from '../../../delivery/src/schema.js';
-import { WorkQueue } from '../../../runtime/src/work-queue.js';
+import type { AgentConnection } from '../agents/connection.js';
 
 const RENEW_MS = 5000;
 const DEAD_AFTER_MS = 20_000;
@@ -13,10 +14,10 @@ const TUNNELS_PER_MS = 10;
 type Peer = { replica: ReplicaLease; clusters: Set<string>; seenAt: number };
 
 /** Which replica holds each agent's connection. Each publishes its own in one lease, which also probes the store. */
-export class Presence {
+export class Presence implements AgentPresence {
   readonly #cache: WatchCache;
   readonly #key: string;
-  readonly #local = new Map<string, Tunnel>();
+  readonly #local = new Map<string, AgentConnection>();
   readonly #peers = new Map<string, Peer>();
   readonly #lastHeard = new Map<string, number>();
   #queue: WorkQueue<string> | undefined;
@@ -28,7 +29,7 @@ export class Presence {
     cache.onChange((change) => change.collection === REPLICAS && this.#absorb(change));
   }
 
-  get tunnels(): ReadonlyMap<string, Tunnel> {
+  get tunnels(): ReadonlyMap<string, AgentConnection> {
     return this.#local;
   }
 
@@ -40,7 +41,7 @@ export class Presence {
           renewedAt: Date.now(),
           clusters: [...this.#local.keys()],
         }));
-        queue.addAt(key, Date.now() + RENEW_MS);
+        queue.addAfter(key, RENEW_MS);
         for (const [other, peer] of this.#peers)
           if (!isAlive(peer))
             await this.#cache.update(other, () => (this.#peers.get(other) === peer ? null : undefined));
@@ -58,7 +59,7 @@ export class Presence {
     await this.#cache.update(this.#key, () => null);
   }
 
-  attach(clusterUid: string, tunnel: Tunnel): void {
+  attach(clusterUid: string, tunnel: AgentConnection): void {
     this.#local.get(clusterUid)?.close('the cluster connected again');
     this.#local.set(clusterUid, tunnel);
     this.#publishSoon();
@@ -88,7 +89,7 @@ export class Presence {
   }
 
   #publishSoon(): void {
-    this.#queue?.addAt(this.#key, Date.now() + PUBLISH_DELAY_MS + this.#local.size / TUNNELS_PER_MS);
+    this.#queue?.addAfter(this.#key, PUBLISH_DELAY_MS + this.#local.size / TUNNELS_PER_MS);
   }
 
   #holders(clusterUid: string): Peer[] {

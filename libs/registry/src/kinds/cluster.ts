@@ -1,13 +1,14 @@
-import { HUB_USER, isAdministrator } from '@umbra/access';
+import { HUB_USER, isAdministrator, type HubState } from '@umbra/access';
 import { ANNOTATION, LABEL, type Cluster, type Taint } from '@umbra/api';
 import type { Admission, Strategy, Write } from '@umbra/apiserver';
+import type { AgentPresence } from '@umbra/controllers';
+import { differencesKey, type DeliveryIndex, type Differences } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
 import {
   ageColumn,
   ageOf,
   dnsLabelRule,
   forbidden,
-  invalid,
   invalidValue,
   isDnsLabel,
   notFound,
@@ -18,8 +19,7 @@ import {
   type KubeObject,
   type StatusCause,
 } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { differencesKey, type Differences } from '../../../delivery/src/schema.js';
+import { chain, on, refuseIfAny, WRITES } from '../admission.js';
 
 /** With `cluster-` before it, it must still be a namespace's name. */
 const MAX_NAME_LENGTH = 55;
@@ -32,25 +32,18 @@ export function clusterNameError(name: string): string | undefined {
   return isClusterId(name) ? "a cluster's name must not have the form of an ID" : undefined;
 }
 
-function admit(
-  { index }: Fleet,
-  { operation, object, previous, user, kind, subresource }: Write,
-): Admission | undefined {
-  if (operation === 'delete' || subresource) return undefined;
-  const [{ metadata, spec }, before] = [object as Cluster, previous?.object as Cluster | undefined];
-  // Only a join sets these, and replacing the object from a file must not lose them.
-  const source = user === HUB_USER ? (object as Cluster) : before;
-  const [clusterId, joinKey] = [source?.spec.clusterId, source?.metadata.annotations?.[ANNOTATION.joinKey]];
-  const namespace = spec.namespace || `cluster-${metadata.name}`;
-  const addedAt = (taint: Taint): string | undefined =>
-    taint.timeAdded ??
-    before?.spec.taints?.find(
-      ({ key, value, effect }) => key === taint.key && value === taint.value && effect === taint.effect,
-    )?.timeAdded;
-  const taints = spec.taints?.map((taint) =>
-    taint.effect === 'NoExecute' ? { ...taint, timeAdded: addedAt(taint) ?? timestamp() } : taint,
-  );
+/** Only a join sets a Cluster's ID and key, and replacing the object from a file must not lose them. */
+function joinedAs({ object, previous, user }: Write): { clusterId?: string; joinKey?: string } {
+  const joined = (user === HUB_USER ? object : previous?.object) as Cluster | undefined;
+  return { clusterId: joined?.spec.clusterId, joinKey: joined?.metadata.annotations?.[ANNOTATION.joinKey] };
+}
 
+const namespaceOf = ({ metadata, spec }: Cluster): string => spec.namespace || `cluster-${metadata.name}`;
+
+function validate({ clusters }: DeliveryIndex, write: Write): undefined {
+  const { metadata, spec } = write.object as Cluster;
+  const { clusterId } = joinedAs(write);
+  const namespace = namespaceOf(write.object as Cluster);
   const causes: StatusCause[] = [
     ...validateName(clusterNameError, metadata.name, 'metadata.name'),
     ...validateName(dnsLabelRule, namespace, 'spec.namespace'),
@@ -58,12 +51,15 @@ function admit(
   ];
   if ((spec.clusterId ?? clusterId) !== clusterId)
     causes.push(invalidValue('spec.clusterId', spec.clusterId, 'is set by joining'));
-  const rival = [...index.clusters.all()].find(
-    (other) => other.namespace === namespace && other.name !== metadata.name,
-  );
+  const rival = [...clusters.all()].find((other) => other.namespace === namespace && other.name !== metadata.name);
   if (rival) causes.push(invalidValue('spec.namespace', namespace, `belongs to the cluster ${rival.name}`));
-  if (causes.length > 0) throw invalid(kind, metadata.name, causes);
+  refuseIfAny(write, causes);
+}
 
+function setIdentity(write: Write): Admission {
+  const cluster = write.object as Cluster;
+  const { metadata, spec } = cluster;
+  const { clusterId, joinKey } = joinedAs(write);
   const labels = {
     ...metadata.labels,
     [LABEL.clusterName]: metadata.name,
@@ -72,11 +68,25 @@ function admit(
   const annotations = joinKey ? { ...metadata.annotations, [ANNOTATION.joinKey]: joinKey } : metadata.annotations;
   return {
     object: {
-      ...object,
+      ...cluster,
       metadata: { ...metadata, labels, annotations },
-      spec: { ...spec, clusterId, namespace, taints },
+      spec: { ...spec, clusterId, namespace: namespaceOf(cluster) },
     },
   };
+}
+
+/** A toleration's seconds count from when a NoExecute taint was first added. */
+function timeTaints({ object, previous }: Write): Admission {
+  const [{ spec }, before] = [object as Cluster, previous?.object as Cluster | undefined];
+  const addedAt = (taint: Taint): string | undefined =>
+    taint.timeAdded ??
+    before?.spec.taints?.find(
+      ({ key, value, effect }) => key === taint.key && value === taint.value && effect === taint.effect,
+    )?.timeAdded;
+  const taints = spec.taints?.map((taint) =>
+    taint.effect === 'NoExecute' ? { ...taint, timeAdded: addedAt(taint) ?? timestamp() } : taint,
+  );
+  return { object: { ...object, spec: { ...spec, taints } } };
 }
 
 function describeReadiness(cluster: KubeObject): string {
@@ -85,16 +95,19 @@ function describeReadiness(cluster: KubeObject): string {
   return reason === 'AgentOffline' ? 'Offline' : typeof reason === 'string' ? reason : 'Joining';
 }
 
-export function clusterStrategy(fleet: () => Fleet): Strategy {
+export function clusterStrategy(state: () => HubState, presence: Pick<AgentPresence, 'lastHeardAt'>): Strategy {
   return {
     statusWriters: ['status'],
-    admit: (write) => admit(fleet(), write),
+    admit: chain(
+      on(WRITES, (write) => validate(state().index, write)),
+      on(WRITES, setIdentity),
+      on(WRITES, timeTaints),
+    ),
     sources: ({ user, cluster, info }, stored) => {
-      const { index } = fleet();
       if (cluster !== undefined) return [];
-      if (index.authorizer.allows(user, { ...info, subresource: '' }, { namespace: '' })) return [stored];
+      if (state().rights.allows(user, { ...info, subresource: '' }, { namespace: '' })) return [stored];
       const isVisible = ({ value }: Parameters<typeof stored.show>[0]): boolean =>
-        index.authorizer.reaches(user, { cluster: { labels: value.object.metadata.labels ?? {} } });
+        state().rights.reaches(user, { cluster: { labels: value.object.metadata.labels ?? {} } });
       const find: typeof stored.find = (namespace, name) => {
         const record = stored.find(namespace, name);
         if (!record || !isVisible(record))
@@ -107,7 +120,7 @@ export function clusterStrategy(fleet: () => Fleet): Strategy {
     views: {
       differences: ({ value: { object } }, { user, kind }) => {
         if (!isAdministrator(user)) throw notFound(kind, object.metadata.name);
-        const stored = fleet().cache.get<Differences>(differencesKey(object.metadata.uid ?? ''))?.value;
+        const stored = state().index.stored.get<Differences>(differencesKey(object.metadata.uid ?? ''))?.value;
         if (!stored)
           throw new StatusError(404, 'NotFound', `the agent of ${object.metadata.name} has sent no differences`);
         return stored;
@@ -122,7 +135,7 @@ export function clusterStrategy(fleet: () => Fleet): Strategy {
         (cluster) => `${numberAt(cluster, 'status.readyNodes')}/${numberAt(cluster, 'status.nodes')}`,
       ),
       column('Last Contact', 'The time since its agent was last heard from.', (cluster) => {
-        const heardAt = fleet().presence.lastHeardAt(cluster.metadata.uid ?? '');
+        const heardAt = presence.lastHeardAt(cluster.metadata.uid ?? '');
         return ageOf(
           textAt(cluster, 'status.lastContact') ??
             (heardAt === undefined ? undefined : new Date(heardAt).toISOString()),

@@ -1,6 +1,6 @@
 import { nameError } from '@umbra/access';
 import type { Grant } from '@umbra/api';
-import type { Strategy } from '@umbra/apiserver';
+import type { Strategy, Write } from '@umbra/apiserver';
 import { column, textColumn, textsAt } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -12,8 +12,8 @@ import {
   validateName,
   type StatusCause,
 } from '@umbra/kube';
+import { chain, on, validating, WRITES } from '../admission.js';
 import { expiryColumn } from '../columns.js';
-import { refuseIfAny } from '../admission.js';
 
 function validateGrant({ spec }: Grant): StatusCause[] {
   // Everyone who logs in is in this one reserved group.
@@ -32,15 +32,14 @@ function validateGrant({ spec }: Grant): StatusCause[] {
   ];
 }
 
+function warnOfIdleProxy(write: Write): undefined {
+  const { proxy, clusterSelector } = (write.object as Grant).spec;
+  if (proxy && !clusterSelector)
+    write.warn('spec.proxy has no effect without spec.clusterSelector; {} selects every cluster');
+}
+
 export const grantStrategy: Strategy = {
-  admit(write) {
-    if (write.operation === 'delete') return undefined;
-    const grant = write.object as Grant;
-    refuseIfAny(write, validateGrant(grant));
-    if (grant.spec.proxy && !grant.spec.clusterSelector)
-      write.warn('spec.proxy has no effect without spec.clusterSelector; {} selects every cluster');
-    return undefined;
-  },
+  admit: chain(validating(validateGrant), on(WRITES, warnOfIdleProxy)),
   columns: [
     column('Subjects', 'Who it is for.', (grant) => textsAt(grant, 'spec.subjects.*.name').join()),
     textColumn('Role', 'spec.role', '<rules>'),

@@ -1,22 +1,14 @@
+import type { HubState } from '@umbra/access';
 import { describeKey, type Override } from '@umbra/api';
 import type { Admission, Strategy, Write } from '@umbra/apiserver';
+import { feedKeyOf, KIND, matchOf, targets, type DeliveryIndex, type OverrideNotes } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn } from '@umbra/interpreter';
-import {
-  ageColumn,
-  forbidden,
-  invalidValue,
-  jsonEqual,
-  messageOf,
-  validateLabelSelector,
-  type StatusCause,
-} from '@umbra/kube';
+import { ageColumn, invalidValue, jsonEqual, messageOf, validateLabelSelector, type StatusCause } from '@umbra/kube';
 import { parsePatch, pruneVersions } from '@umbra/placement';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { lacksRight } from '../../../access/src/fleet-rights.js';
-import type { Model } from '../../../delivery/src/index/indexer.js';
-import { feedKeyOf, targets, type OverrideNotes } from '../../../delivery/src/index/overrides.js';
-import { matchOf } from '../../../delivery/src/status/override-status.js';
-import { refuseIfAny } from '../admission.js';
+import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
+
+/** An override may patch a Secret, and then holds a secret itself. */
+export const ENCRYPTED_OVERRIDES = [KIND.localization, KIND.globalization];
 
 function validateOverride({ spec }: Override): StatusCause[] {
   const unparsed = (spec.overrides ?? []).flatMap((patch, at) => {
@@ -30,7 +22,7 @@ function validateOverride({ spec }: Override): StatusCause[] {
   return [...unparsed, ...validateLabelSelector(spec.clusterAffinity, 'spec.clusterAffinity')];
 }
 
-function warnings(index: Model, override: Override): string[] {
+function warnings(index: DeliveryIndex, override: Override): string[] {
   const { overrides = [], overridePolicy } = override.spec;
   const { status, message = '' } = matchOf(index, override);
   const key = feedKeyOf(override.spec) ?? '';
@@ -50,24 +42,21 @@ function warnings(index: Model, override: Override): string[] {
   ];
 }
 
-function admit(index: Model, write: Write): Admission | undefined {
-  const { operation, previous, user, kind, subresource } = write;
-  const override = write.object as Override;
-  if (subresource) return undefined;
-  if (operation !== 'delete') refuseIfAny(write, validateOverride(override));
-  // Taking an override away changes the object as much as adding one.
-  for (const version of [override, previous?.object as Override | undefined]) {
+/** Taking an override away changes the object as much as adding one, so the version before the write is checked too. */
+function checkRights({ index, rights }: HubState, write: Write): undefined {
+  for (const version of [write.object, write.previous?.object] as (Override | undefined)[]) {
     const key = version && feedKeyOf(version.spec);
     if (!version || key === undefined) continue;
-    for (const cluster of index.clusters.all()) {
-      const denial = targets(version, version.spec, cluster) && lacksRight(index, user, 'write', key, cluster);
-      if (denial)
-        throw forbidden(
-          `${kind.plural}.${kind.group} ${JSON.stringify(override.metadata.name)} is forbidden: ${denial}`,
-        );
-    }
+    for (const cluster of index.clusters.all())
+      if (targets(version, version.spec, cluster)) forbidIf(write, rights.denial(write.user, 'write', key, cluster));
   }
-  if (operation === 'delete' || jsonEqual(override.spec, previous?.object.spec)) return undefined;
+}
+
+/** Earlier versions are kept, because under ApplyLater a cluster stays on one until its template next changes. */
+function recordVersion(index: DeliveryIndex, write: Write): Admission | undefined {
+  const { previous, user } = write;
+  const override = write.object as Override;
+  if (jsonEqual(override.spec, previous?.object.spec)) return undefined;
   for (const warning of warnings(index, override)) write.warn(warning);
 
   const earlier = previous?.notes as OverrideNotes | undefined;
@@ -81,10 +70,14 @@ function admit(index: Model, write: Write): Admission | undefined {
   return { notes };
 }
 
-export function overrideStrategy(fleet: () => Fleet): Strategy {
+export function overrideStrategy(state: () => HubState): Strategy {
   return {
     statusWriters: ['status'],
-    admit: (write) => admit(fleet().index, write),
+    admit: chain(
+      on(WRITES, validating(validateOverride)),
+      on(EVERY_OPERATION, (write) => checkRights(state(), write)),
+      on(WRITES, (write) => recordVersion(state().index, write)),
+    ),
     columns: [
       column('Feed', 'The template that it changes.', (object) => {
         const key = feedKeyOf((object as Override).spec);

@@ -1,8 +1,7 @@
-import type { Strategy, Call } from '@umbra/apiserver';
+import { personMay, type HubState } from '@umbra/access';
+import type { Call, Strategy } from '@umbra/apiserver';
 import { textAt } from '@umbra/interpreter';
 import { forbidden, type Json, type KubeObject, type RequestInfo } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { personMay } from '../../../access/src/gate/permit.js';
 
 /** The request that a SelfSubjectAccessReview asks about. */
 export function reviewedRequest(review: Json): RequestInfo {
@@ -25,7 +24,7 @@ export function reviewedRequest(review: Json): RequestInfo {
   };
 }
 
-export function reviewStrategies(fleet: () => Fleet): Record<string, Strategy> {
+export function reviewStrategies(state: () => HubState): Record<string, Strategy> {
   const answering = (status: (review: KubeObject, call: Call) => Json): Strategy => ({
     answer: (review, call) => {
       if (call.cluster !== undefined) throw forbidden("ask through the cluster's proxy");
@@ -37,21 +36,21 @@ export function reviewStrategies(fleet: () => Fleet): Record<string, Strategy> {
       userInfo: { username: user.name, groups: user.groups },
     })),
     'SelfSubjectAccessReview.authorization.k8s.io': answering((review, { user }) => {
-      const { index } = fleet();
+      const { index } = state();
       const asked = reviewedRequest(review);
       // kubectl names its current namespace even for a kind that has none.
       const clusterScoped =
         asked.resource !== 'namespaces' && index.kinds.byResource(asked.group, asked.resource)?.namespaced === false;
       return {
-        allowed: personMay(index, user, clusterScoped ? { ...asked, namespace: '' } : asked, { family: 'hub' }),
+        allowed: personMay(state(), user, clusterScoped ? { ...asked, namespace: '' } : asked, { family: 'hub' }),
       };
     }),
     'SelfSubjectRulesReview.authorization.k8s.io': answering((review, { user }) => {
-      const { index } = fleet();
+      const { index, rights } = state();
       const openToAll = index.kinds.all().flatMap(({ group, plural: resource, namespaced }) => {
         const may = (verb: string): boolean =>
           personMay(
-            index,
+            state(),
             user,
             {
               isResource: true,
@@ -71,15 +70,12 @@ export function reviewStrategies(fleet: () => Fleet): Record<string, Strategy> {
           : ['get', 'list', 'watch', 'create'].filter(
               (verb) =>
                 may(verb) &&
-                !index.authorizer.allows(user, { verb, group, resource, subresource: '', name: '' }, { namespace: '' }),
+                !rights.allows(user, { verb, group, resource, subresource: '', name: '' }, { namespace: '' }),
             );
         return verbs.length > 0 ? { verbs, apiGroups: [group], resources: [resource] } : [];
       });
       return {
-        resourceRules: [
-          ...index.authorizer.rulesAt(user, { namespace: textAt(review, 'spec.namespace') ?? '' }),
-          ...openToAll,
-        ],
+        resourceRules: [...rights.rulesAt(user, { namespace: textAt(review, 'spec.namespace') ?? '' }), ...openToAll],
         nonResourceRules: [
           {
             verbs: ['get'],

@@ -1,6 +1,22 @@
-import { isAdministrator, nameError, readSigningRequest } from '@umbra/access';
+import {
+  agentUidOf,
+  isAdministrator,
+  joinConflict,
+  joinTokenOf,
+  nameError,
+  readRequest,
+  type HubState,
+} from '@umbra/access';
 import { AGENT_SIGNER, ANNOTATION, fingerprintOf, objectKey, type Token, type TokenStatus } from '@umbra/api';
-import type { Admission, Strategy, ObjectRecord, Write } from '@umbra/apiserver';
+import {
+  observe,
+  type Admission,
+  type ObjectRecord,
+  type Strategy,
+  type WatchCache,
+  type Write,
+} from '@umbra/apiserver';
+import { KIND, storedKey, type DeliveryIndex } from '@umbra/delivery';
 import { column, textAt, textColumn, textsAt } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -8,60 +24,24 @@ import {
   forbidden,
   invalid,
   invalidValue,
-  jsonEqual,
   messageOf,
   objectOrEmpty,
   timestamp,
   type JsonObject,
-  type KubeObject,
-  type Labels,
 } from '@umbra/kube';
-import { LRUCache } from 'lru-cache';
+import { chain, keepSpecImmutable, on } from '../admission.js';
 import { clusterNameError, isClusterId } from './cluster.js';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { agentUidOf, joinTokenOf } from '../../../access/src/gate/authenticate.js';
-import type { Model } from '../../../delivery/src/index/indexer.js';
-import { KIND, storedKey } from '../../../delivery/src/schema.js';
 
 const CLIENT_SIGNER = 'kubernetes.io/kube-apiserver-client';
 
-export type Join = { name: string; clusterId: string; key: string; labels: Labels; takeover: boolean };
-
-/** What a request was admitted as. The signer goes by this, and never by what the request says of itself. */
-export type RequestNotes = { join?: Join; renewal?: { clusterUid: string; joinKey: string }; person?: boolean };
-
-type SigningRequest = ReturnType<typeof readSigningRequest>;
-
-/** A request is read when it is admitted and again when it is signed, and reading is much of what a join costs. */
-const lastRead = new LRUCache<string, SigningRequest>({
-  maxSize: 256 * 1024,
-  sizeCalculation: (_read, encoded) => encoded.length + 1,
-});
-
-export function readRequest(object: KubeObject): SigningRequest {
-  const encoded = textAt(object, 'spec.request') ?? '';
-  let read = lastRead.get(encoded);
-  if (!read) lastRead.set(encoded, (read = readSigningRequest(Buffer.from(encoded, 'base64').toString())));
-  return read;
-}
-
-/** Why a join would take what is another cluster's. An agent that joins again with the same key is no stranger. */
-export function joinConflict(index: Model, { name, clusterId, key, takeover }: Join): string | undefined {
-  const [named, identified] = [index.clusters.find(name), index.clusters.find(clusterId)];
-  const advice = (cluster: string): string =>
-    `to take it over, join as ${cluster} with a token from \`kubectl umbra token create --join --cluster ${cluster}\``;
-  if (identified && identified !== named)
-    return `this cluster has already joined as ${identified.name}; ${advice(identified.name)}`;
-  const sameKey = named?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] === key;
-  return named && !takeover && !sameKey ? `the name ${name} is taken; choose another or, ${advice(name)}` : undefined;
-}
+type Context = { cache: WatchCache; index: DeliveryIndex };
 
 const approved = (reason: string): JsonObject => ({
   conditions: [{ type: 'Approved', status: 'True', reason, lastUpdateTime: timestamp() }],
 });
 
 async function admitJoin(
-  { cache, index, objects }: Fleet,
+  { cache, index }: Context,
   { object, kind, dryRun }: Write,
   tokenName: string,
   key: string,
@@ -77,10 +57,10 @@ async function admitJoin(
   if (cluster !== undefined && cluster !== name)
     throw forbidden(`the token is for the cluster ${cluster}, not ${name}`);
   const join = { name, clusterId, key, labels, takeover: cluster === name };
-  const clash = joinConflict(index, join);
+  const clash = joinConflict(index.clusters, join);
   if (clash) throw conflict(clash);
 
-  await objects.observe(token.key, token.value.object.metadata.uid ?? '', (observed) => {
+  await observe(cache, token.key, token.value.object.metadata.uid ?? '', (observed) => {
     const { usedBy = [] } = (observed?.status ?? {}) as TokenStatus;
     // A use is one name with one key, however often its request is filed.
     const use = `${name}/${key.slice(0, 32)}`;
@@ -92,7 +72,7 @@ async function admitJoin(
   return { notes: { join }, status: approval === 'Manual' ? undefined : approved('JoinToken') };
 }
 
-async function admitNew(fleet: Fleet, write: Write): Promise<Admission> {
+async function admitNew(context: Context, write: Write): Promise<Admission> {
   const { object, kind, user } = write;
   const refuse = (field: string, value: unknown, detail: string): Error =>
     invalid(kind, object.metadata.name, [invalidValue(field, value, detail)]);
@@ -103,10 +83,10 @@ async function admitNew(fleet: Fleet, write: Write): Promise<Admission> {
   const signer = (tokenName ?? clusterUid) ? AGENT_SIGNER : CLIENT_SIGNER;
   if (textAt(object, 'spec.signerName') !== signer)
     throw refuse('spec.signerName', textAt(object, 'spec.signerName'), `must be ${signer}`);
-  if (tokenName) return admitJoin(fleet, write, tokenName, fingerprintOf(publicKey));
+  if (tokenName) return admitJoin(context, write, tokenName, fingerprintOf(publicKey));
   if (clusterUid) {
     const joinKey =
-      fleet.index.clusters.get(clusterUid)?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] ?? '';
+      context.index.clusters.get(clusterUid)?.record.value.object.metadata.annotations?.[ANNOTATION.joinKey] ?? '';
     return { notes: { renewal: { clusterUid, joinKey } }, status: approved('Renewal') };
   }
   for (const name of [subject.commonName, ...subject.organizations]) {
@@ -116,7 +96,16 @@ async function admitNew(fleet: Fleet, write: Write): Promise<Admission> {
   return { notes: { person: true } };
 }
 
-export function signingRequestStrategy(fleet: () => Fleet): Strategy {
+function checkApprover({ subresource, user }: Write): undefined {
+  if (subresource && !isAdministrator(user)) throw forbidden('only administrators approve signing requests');
+}
+
+function setRequester({ object, user }: Write): Admission {
+  const requester = { username: user.name, groups: user.groups, uid: undefined, extra: undefined };
+  return { object: { ...object, spec: { ...objectOrEmpty(object.spec), ...requester } } };
+}
+
+export function signingRequestStrategy(state: () => HubState, cache: WatchCache): Strategy {
   return {
     statusWriters: ['status', 'approval'],
     columns: [
@@ -138,20 +127,11 @@ export function signingRequestStrategy(fleet: () => Fleet): Strategy {
           ].join() || 'Pending',
       ),
     ],
-    async admit(write) {
-      const { operation, object, previous, user, kind, subresource } = write;
-      if (subresource && !isAdministrator(user)) throw forbidden('only administrators approve signing requests');
-      if (operation === 'update' && !jsonEqual(object.spec, previous?.object.spec))
-        throw invalid(kind, object.metadata.name, [invalidValue('spec', '...', 'field is immutable')]);
-      if (operation !== 'create') return undefined;
-      const spec = {
-        ...objectOrEmpty(object.spec),
-        username: user.name,
-        groups: user.groups,
-        uid: undefined,
-        extra: undefined,
-      };
-      return { ...(await admitNew(fleet(), write)), object: { ...object, spec } };
-    },
+    admit: chain(
+      checkApprover,
+      keepSpecImmutable,
+      on(['create'], (write) => admitNew({ cache, index: state().index }, write)),
+      on(['create'], setRequester),
+    ),
   };
 }

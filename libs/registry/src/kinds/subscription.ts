@@ -1,13 +1,13 @@
-import { isAdministrator } from '@umbra/access';
+import { isAdministrator, type HubState } from '@umbra/access';
 import { FINALIZER, type Contents, type Subscription, type SubscriptionSpec } from '@umbra/api';
 import type { Admission, Strategy, Write } from '@umbra/apiserver';
+import type { DeliveryIndex, SubscriptionNotes } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
-import { ageColumn, forbidden, jsonEqual, type Column, type KubeObject } from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import type { Model } from '../../../delivery/src/index/indexer.js';
-import type { SubscriptionNotes } from '../../../delivery/src/index/source.js';
-import { refuseIfAny } from '../admission.js';
-import { sendingDenial, validateSubscription, specWarnings, withdrawingDenial } from './subscription-rights.js';
+import { ageColumn, jsonEqual, withValueAt, type Column } from '@umbra/kube';
+import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
+import { describeReady } from '../columns.js';
+import { sendingDenial, withdrawingDenial } from './subscription-rights.js';
+import { specWarnings, validateSubscription } from './subscription-validation.js';
 
 /** A pause changes nothing of what is wanted, and so must not set off what waits for the next change. */
 const withoutPause = (spec: SubscriptionSpec): SubscriptionSpec => ({
@@ -16,26 +16,27 @@ const withoutPause = (spec: SubscriptionSpec): SubscriptionSpec => ({
   pausedClusters: undefined,
 });
 
-function admit(index: Model, write: Write): Admission | undefined {
-  const { operation, previous, user, subresource } = write;
-  const subscription = write.object as Subscription;
-  const { metadata, spec } = subscription;
-  const before = previous?.object as Subscription | undefined;
+const changesSpec = ({ operation, object, previous }: Write): boolean =>
+  operation !== 'delete' && !jsonEqual(object.spec, previous?.object.spec);
+
+function checkRights(state: HubState, write: Write): undefined {
+  const { previous, user } = write;
+  const [subscription, before] = [write.object as Subscription, previous?.object as Subscription | undefined];
   const owner = previous?.creator ?? user;
-  if (subresource) return undefined;
-  if (operation !== 'delete') refuseIfAny(write, validateSubscription(spec));
+  if (subscription.spec.delegate && !before?.spec.delegate && user.name !== owner.name && !isAdministrator(user))
+    forbidIf(write, `only its owner, ${owner.name}, may set delegate`);
+  if (before) forbidIf(write, withdrawingDenial(state, user, subscription.metadata.uid ?? '', owner));
+  if (changesSpec(write)) forbidIf(write, sendingDenial(state, user, subscription, owner));
+}
 
-  const respecified = operation !== 'delete' && !jsonEqual(spec, before?.spec);
-  const lends = spec.delegate && !before?.spec.delegate && user.name !== owner.name && !isAdministrator(user);
-  const denial =
-    (lends ? `only its owner, ${owner.name}, may set delegate` : undefined) ??
-    (before && withdrawingDenial(index, user, metadata.uid ?? '', owner)) ??
-    (respecified ? sendingDenial(index, user, subscription, owner) : undefined);
-  if (denial)
-    throw forbidden(`subscriptions.apps.clusternet.io ${JSON.stringify(metadata.name)} is forbidden: ${denial}`);
-  if (operation === 'delete') return undefined;
-  if (respecified) for (const warning of specWarnings(index, spec)) write.warn(warning);
+function warnOfIdleFields(index: DeliveryIndex, write: Write): undefined {
+  if (changesSpec(write))
+    for (const warning of specWarnings(index, (write.object as Subscription).spec)) write.warn(warning);
+}
 
+/** The time of a change always rises, since a ledger names by it the spec that it was decided for. */
+function noteTimes({ object, previous }: Write): Admission {
+  const [{ spec }, before] = [object as Subscription, previous?.object as Subscription | undefined];
   const earlier = previous?.notes as SubscriptionNotes | undefined;
   const now = Math.max(Date.now(), (earlier?.changedAt ?? 0) + 1);
   const changed = !before || !earlier || !jsonEqual(withoutPause(spec), withoutPause(before.spec));
@@ -43,29 +44,32 @@ function admit(index: Model, write: Write): Admission | undefined {
     createdAt: earlier?.createdAt ?? now,
     changedAt: changed ? now : earlier.changedAt,
   };
-  if (metadata.deletionTimestamp || metadata.finalizers?.includes(FINALIZER)) return { notes };
-  return {
-    notes,
-    object: { ...subscription, metadata: { ...metadata, finalizers: [...(metadata.finalizers ?? []), FINALIZER] } },
-  };
+  return { notes };
+}
+
+function addFinalizer({ object }: Write): Admission | undefined {
+  const { deletionTimestamp, finalizers = [] } = object.metadata;
+  if (deletionTimestamp || finalizers.includes(FINALIZER)) return undefined;
+  return { object: withValueAt(object, ['metadata', 'finalizers'], [...finalizers, FINALIZER]) };
 }
 
 const ratio = (name: string, description: string, part: string, whole: string): Column =>
   column(name, description, (object) => `${numberAt(object, `status.${part}`)}/${numberAt(object, `status.${whole}`)}`);
 
-export function describeReady(object: KubeObject): string {
-  const ready = conditionOf(object, 'Ready');
-  return ready?.status === 'True' ? 'Ready' : (textAt(ready, 'reason') ?? 'Pending');
-}
-
-export function subscriptionStrategy(fleet: () => Fleet): Strategy {
+export function subscriptionStrategy(state: () => HubState): Strategy {
   return {
     statusWriters: ['status'],
     initialStatus: () => ({ observedGeneration: 0 }),
-    admit: (write) => admit(fleet().index, write),
+    admit: chain(
+      on(WRITES, validating(validateSubscription)),
+      on(EVERY_OPERATION, (write) => checkRights(state(), write)),
+      on(WRITES, (write) => warnOfIdleFields(state().index, write)),
+      on(WRITES, noteTimes),
+      on(WRITES, addFinalizer),
+    ),
     views: {
       contents: ({ value: { object } }): Contents => {
-        const { selections, templates } = fleet().index;
+        const { selections, templates } = state().index;
         const wanted = [...(selections.get(object.metadata.uid ?? '')?.wanted ?? [])];
         return {
           items: wanted.map(([key, via]) => ({

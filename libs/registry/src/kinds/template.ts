@@ -1,107 +1,37 @@
-import { checkEscalation, HUB_USER, isAdministrator } from '@umbra/access';
-import { ANNOTATION, describeKey, keyOf, LABEL, listSome, parseBoundName } from '@umbra/api';
-import type { Strategy, Call, ObjectRecord, ReadSource, Write } from '@umbra/apiserver';
+import type { HubState } from '@umbra/access';
+import { ANNOTATION, keyOf, LABEL, parseBoundName } from '@umbra/api';
+import type { Call, ObjectRecord, ReadSource, Strategy } from '@umbra/apiserver';
+import { explain, ObjectStatus, showsFleetStatus, summaryOf, targetClusters } from '@umbra/delivery';
 import { aggregateStatus, column, isReflected, traitsOf } from '@umbra/interpreter';
-import {
-  ageColumn,
-  forbidden,
-  invalidValue,
-  notFound,
-  unsupportedValue,
-  type Column,
-  type JsonObject,
-  type Kind,
-  type KubeObject,
-} from '@umbra/kube';
-import type { Fleet } from '../../../fleet/src/context.js';
-import { lacksRight } from '../../../access/src/fleet-rights.js';
-import { activeClusters, ObjectStatus, targetClusters } from '../../../delivery/src/status/object-status.js';
-import { ACCESS_NAME_PREFIX } from '../../../access/src/grant-rbac.js';
-import type { Model } from '../../../delivery/src/index/indexer.js';
-import { describeSource } from '../../../delivery/src/index/source.js';
-import { POD_STREAMS } from '../../../gateway/src/proxy/routes.js';
-import { showsFleetStatus, summaryOf } from '../../../delivery/src/status/template-status.js';
-import { refuseIfAny } from '../admission.js';
-import { explain } from '../../../delivery/src/plan/explain.js';
+import { ageColumn, forbidden, notFound, type Column, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
 import { Reported } from '../reported.js';
+import type { RegistryOptions } from '../strategies.js';
+import { admitTemplate } from './template-admission.js';
 
-const POLICIES = ['Delete', 'Keep'];
+export const ENCRYPTED_TEMPLATES = ['Secret'];
 
-/** Deleting a template removes it from clusters, which is not for someone who could not do that there. */
-function checkRemoval(index: Model, { object, user }: Write): void {
-  const key = keyOf(object);
-  for (const sourceId of isAdministrator(user) ? [] : index.selections.wanting(key)) {
-    const source = index.source(sourceId);
-    if (!source || source.subscription.spec.delegate) continue;
-    for (const cluster of activeClusters(index, sourceId)) {
-      const denial =
-        !lacksRight(index, source.owner, 'delete', key, cluster) && lacksRight(index, user, 'delete', key, cluster);
-      if (denial)
-        throw forbidden(`${describeKey(key)} is sent to ${cluster.name} by ${describeSource(source)}, and ${denial}`);
-    }
-  }
-}
+/** The subresources of a Pod that the hub passes on to the Pod's cluster. */
+export const POD_STREAMS = ['log', 'exec', 'attach', 'portforward'];
 
-function admit(index: Model, write: Write): undefined {
-  const { operation, object, previous, user, kind } = write;
-  const { name, namespace = '', annotations, ownerReferences = [] } = object.metadata;
-  const policy = annotations?.[ANNOTATION.onRemove];
-  const owners = previous?.object.metadata.ownerReferences ?? [];
-  // An owner that does not exist has the object collected.
-  const gainsOwner = previous && ownerReferences.some(({ uid }) => !owners.some((owner) => owner.uid === uid));
-  if (operation === 'delete' || gainsOwner) checkRemoval(index, write);
-  if (operation === 'delete') {
-    const stays = policy === 'Keep' || (policy !== 'Delete' && traitsOf(kind.groupKind).holdsData);
-    const clusters =
-      stays && user !== HUB_USER ? targetClusters(index, keyOf(object)).map((cluster) => cluster.name) : [];
-    if (clusters.length > 0)
-      write.warn(
-        `${describeKey(keyOf(object))} stays in ${listSome(clusters)}; only one annotated ${ANNOTATION.onRemove}: Delete is deleted there`,
-      );
-    return;
-  }
-  refuseIfAny(write, [
-    ...(policy === undefined || POLICIES.includes(policy)
-      ? []
-      : [unsupportedValue(`metadata.annotations[${ANNOTATION.onRemove}]`, policy, POLICIES)]),
-    ...(name.startsWith(ACCESS_NAME_PREFIX)
-      ? [
-          invalidValue(
-            'metadata.name',
-            name,
-            `names that start with ${ACCESS_NAME_PREFIX} are reserved for the RBAC of Grants`,
-          ),
-        ]
-      : []),
-  ]);
-  const { denial } = isAdministrator(user)
-    ? {}
-    : checkEscalation(object, {
-        authorizer: index.authorizer,
-        user,
-        place: { namespace },
-        template: (key) => index.templates.get(key)?.object,
-      });
-  if (denial) throw forbidden(`${kind.plural}.${kind.group} ${JSON.stringify(name)} is forbidden: ${denial}`);
-}
+export type TemplateOptions = Pick<RegistryOptions, 'cache' | 'state' | 'bound'>;
 
 /** A kind with no status has no stored summary, which spares each edit a second write. Its column is counted when shown. */
-function countedSummary(index: Model, { object }: ObjectRecord): JsonObject {
+function countedSummary(state: HubState, { object }: ObjectRecord): JsonObject {
   return {
     get clusters() {
       const key = keyOf(object);
       return summaryOf(
         '',
-        targetClusters(index, key).map((cluster) => new ObjectStatus(index, key, cluster).target),
+        targetClusters(state.index, key).map((cluster) => new ObjectStatus(state, key, cluster).target),
       ).clusters;
     },
   };
 }
 
-function sources(fleet: Fleet, call: Call, stored: ReadSource<ObjectRecord>): ReadSource[] {
-  const { index } = fleet;
+function sources(options: TemplateOptions, call: Call, stored: ReadSource<ObjectRecord>): ReadSource[] {
+  const { index, rights } = options.state();
   const { user, kind, info } = call;
-  const reported = new Reported(fleet, user);
+  const reported = new Reported(options, user);
   const cluster = call.cluster === undefined ? undefined : index.clusters.find(call.cluster);
   if (call.cluster !== undefined && !cluster) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, call.cluster);
   if (cluster?.status.lastContact)
@@ -109,7 +39,7 @@ function sources(fleet: Fleet, call: Call, stored: ReadSource<ObjectRecord>): Re
 
   const templates = showsFleetStatus(kind)
     ? stored
-    : ({ ...stored, summary: ({ value }) => countedSummary(index, value) } satisfies typeof stored);
+    : ({ ...stored, summary: ({ value }) => countedSummary(options.state(), value) } satisfies typeof stored);
   const mayBind = index.interpreters.mayBind(kind.groupKind) || parseBoundName(info.name) !== undefined;
   const found = cluster
     ? reported.inCluster(call, cluster)
@@ -117,8 +47,7 @@ function sources(fleet: Fleet, call: Call, stored: ReadSource<ObjectRecord>): Re
       ? [reported.besideTemplates(call)]
       : [];
   const entitled =
-    kind.namespaced ||
-    index.authorizer.allows(user, { ...info, subresource: '' }, { namespace: info.namespace, cluster });
+    kind.namespaced || rights.allows(user, { ...info, subresource: '' }, { namespace: info.namespace, cluster });
   if (entitled) return cluster ? found : [templates, ...found];
 
   // The caller was let in only to see what is bound to their own objects, and must not learn what else exists.
@@ -160,21 +89,21 @@ const listOf = (items: KubeObject[], revision: number): JsonObject => ({
   items,
 });
 
-export function templateStrategy(fleet: () => Fleet, kind: Kind): Strategy {
+export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy {
+  const { cache, state } = options;
   const { groupKind } = kind;
   return {
     initialStatus:
       showsFleetStatus(kind) && kind.hasStatus ? (object) => aggregateStatus(object, [], undefined) : undefined,
     reflects: traitsOf(groupKind).reflected && ((path) => isReflected(groupKind, path)),
     columns: columnsOf(kind),
-    admit: (write) => admit(fleet().index, write),
-    sources: (call, stored) => sources(fleet(), call, stored),
+    admit: admitTemplate(state),
+    sources: (call, stored) => sources(options, call, stored),
     views: {
       reports: ({ value }, { user }) =>
-        listOf(new Reported(fleet(), user).reportsOf(keyOf(value.object)), fleet().cache.revision),
-      bound: ({ value }, { user }) =>
-        listOf(new Reported(fleet(), user).boundTo(keyOf(value.object)), fleet().cache.revision),
-      why: ({ value }, { user }) => explain(fleet().index, keyOf(value.object), user),
+        listOf(new Reported(options, user).reportsOf(keyOf(value.object)), cache.revision),
+      bound: ({ value }, { user }) => listOf(new Reported(options, user).boundTo(keyOf(value.object)), cache.revision),
+      why: ({ value }, { user }) => explain(state(), keyOf(value.object), user),
     },
     advertised:
       groupKind === 'Pod'

@@ -4,8 +4,6 @@ import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import { column } from '@umbra/interpreter';
 import {
   ageColumn,
-  invalidValue,
-  jsonEqual,
   requiredValue,
   timestamp,
   validateLabels,
@@ -13,9 +11,9 @@ import {
   withValueAt,
   type StatusCause,
 } from '@umbra/kube';
-import { clusterNameError } from './cluster.js';
+import { chain, keepSpecImmutable, on, validating } from '../admission.js';
 import { expiryColumn } from '../columns.js';
-import { refuseIfAny } from '../admission.js';
+import { clusterNameError } from './cluster.js';
 
 function validateToken({ spec: { user, join } }: Token): StatusCause[] {
   if (!user === !join) return [requiredValue('spec', 'a Token has exactly one of user and join')];
@@ -29,13 +27,10 @@ function validateToken({ spec: { user, join } }: Token): StatusCause[] {
   ];
 }
 
-function admitToken(write: Write, hubUrl: string): Admission | undefined {
-  const { operation, previous, dryRun } = write;
+/** Only the token's hash is stored. The token itself is in the reply to its creation, and nowhere else. */
+function mint(write: Write, hubUrl: string): Admission {
+  const { dryRun } = write;
   const object = write.object as Token;
-  if (operation === 'update' && !jsonEqual(object.spec, previous?.object.spec))
-    refuseIfAny(write, [invalidValue('spec', '...', 'field is immutable')]);
-  if (operation !== 'create') return undefined;
-  refuseIfAny(write, validateToken(object));
   const { token, hash } = mintToken(object.metadata.name);
   const expiresAt = timestamp(
     Math.ceil(Date.now() / 1000 + (object.spec.ttlSeconds ?? (object.spec.join ? 3600 : 86_400))) * 1000,
@@ -47,10 +42,14 @@ function admitToken(write: Write, hubUrl: string): Admission | undefined {
   };
 }
 
-export function tokenStrategy(hubUrl: () => string): Strategy {
+export function tokenStrategy(address: { readonly url: string }): Strategy {
   return {
     statusWriters: ['status'],
-    admit: (write) => admitToken(write, hubUrl()),
+    admit: chain(
+      keepSpecImmutable,
+      on(['create'], validating(validateToken)),
+      on(['create'], (write) => mint(write, address.url)),
+    ),
     columns: [
       column('For', 'The user that it logs in as, or "join".', (token) => (token as Token).spec.user?.name ?? '<join>'),
       column('Uses', 'How many clusters have joined with it, and may.', (object) => {

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import type { Authority } from '@umbra/access';
+import { hubDefinitions } from '@umbra/api';
+import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver';
+import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
+import { Intake, Presence, Sessions } from '@umbra/gateway';
+import type { Kind } from '@umbra/kube';
+import { createStrategies, type RegistryOptions } from '@umbra/registry';
+import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
+import type { Store } from '@umbra/store';
+import type { Logger } from 'pino';
+
+export type ReplicaOptions = {
+  store: Pick<Store, 'shared' | 'reportWritesPerSecond'>;
+  cache: WatchCache;
+  metrics: Metrics;
+  log: Logger;
+  address: RegistryOptions['address'];
+};
+
+export type Duties = {
+  authority: Authority;
+  agentCertLifetimeMs: number;
+  /** Where the other replicas reach this one. */
+  peerUrl: string | undefined;
+};
+
+/** All of a hub that needs no network: the API's objects, the indexes, agents' sessions and the controllers. */
+export type Replica = {
+  kinds: Kinds;
+  objects: Objects;
+  strategy: (kind: Kind) => Strategy;
+  informer: Informer;
+  presence: Presence;
+  sessions: Sessions;
+  slicers: TimeSlicer[];
+  /** Publishes its lease and leads when it can, until `signal` aborts. Resolves once it has stepped down. */
+  takePart(duties: Duties, signal: AbortSignal): Promise<void>;
+};
+
+/** Makes each component from those before it. They all stop when `signal` aborts. */
+export function assembleReplica({ store, cache, metrics, log, address }: ReplicaOptions, signal: AbortSignal): Replica {
+  const replicaId = store.shared ? randomUUID() : 'only';
+  const kinds = new Kinds(cache, hubDefinitions());
+  const informer = new Informer({ cache, kinds, log }, signal);
+  const { index, bound, state } = informer;
+  const presence = new Presence(cache, replicaId);
+  const strategy = createStrategies({ cache, state, bound, presence, address });
+  const objects = new Objects({ cache, kinds, strategy });
+  const events = new EventRecorder({ cache, objects, log });
+  // On a store whose writes are dear, all the writes that follow from reports share one rate.
+  const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity);
+  const slicers = { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() };
+  const intake = new Intake({ cache, index, bound, events, slicer: slicers.reports, reportWrites, metrics });
+  const sessions = new Sessions({ cache, objects, informer, presence, intake, slicers, metrics, log }, signal);
+  const load = (): Load => ({
+    revision: cache.revision,
+    agents: presence.tunnels.size,
+    waiting: slicers.orders.waiting + slicers.reports.waiting,
+  });
+
+  let leading: { term: Term; queueDepths: QueueDepths } | undefined;
+  metrics.gauge('clusters', 'Clusters that have joined.', () => index.clusters.size);
+  metrics.gauge('tunnels', 'Agents connected to this replica.', () => presence.tunnels.size);
+  metrics.gauge('store_revision', 'The latest revision in the cache.', () => cache.revision);
+  metrics.gauge('leader', 'Whether this replica leads.', () => Number(leading?.term.signal.aborted === false));
+  metrics.gaugeBy(
+    'queue_depth',
+    "Work that waits in the leader's queues.",
+    'queue',
+    () => leading?.queueDepths() ?? {},
+  );
+
+  const takePart: Replica['takePart'] = async ({ peerUrl, ...signing }, stopping) => {
+    presence.start({ url: peerUrl, log }, stopping);
+    const begin = (term: Term): void => {
+      const status = { informer, events, slicer: slicers.status, reportWrites, load };
+      leading = {
+        term,
+        queueDepths: lead({ cache, kinds, objects, index, presence, log, ...status, ...signing }, term),
+      };
+    };
+    // A store that only one process can open needs no election.
+    if (store.shared) await campaign({ cache, replicaId, log, lead: begin }, stopping);
+    else begin({ signal: stopping, assertLeading: () => stopping.throwIfAborted() });
+  };
+  return { kinds, objects, strategy, informer, presence, sessions, slicers: Object.values(slicers), takePart };
+}

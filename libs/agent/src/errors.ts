@@ -1,0 +1,14 @@
+import { ConnectionError } from '@umbra/client';
+import { StatusError } from '@umbra/kube';
+
+/** Whether TLS refused the other side's certificate, given the error's code. */
+export const isCertificateError = (code = ''): boolean => /CERT|SIGNATURE|ISSUER/.test(code);
+
+/**
+ * Whether the same call may succeed later with nobody changing anything: the server was not reached, was busy, or
+ * failed on its own side. A refusal, or a certificate that cannot be verified, needs a person.
+ */
+export function mayPass(error: unknown): boolean {
+  if (error instanceof StatusError) return error.code === 429 || error.code >= 500;
+  return error instanceof ConnectionError && !isCertificateError(error.code);
+}

@@ -1,0 +1,47 @@
+import { collectionOf, OBJECTS } from '@umbra/apiserver';
+import { ENTRIES, KIND, LEDGERS } from '@umbra/delivery';
+import { WorkQueue } from '@umbra/runtime';
+import type { Logger } from 'pino';
+import type { Term } from './election.js';
+import { AbsenceWatch, type AbsenceOptions } from './status/cluster-status.js';
+import { writeOverrideStatuses } from './status/override-statuses.js';
+import { sweepExpired, sweepReports, type SweepOptions } from './sweeper.js';
+
+export type ChoreOptions = SweepOptions & AbsenceOptions & { log: Logger };
+
+type Chore = 'absence' | 'overrides' | 'reports' | 'expired';
+
+const PERIOD_MS: Partial<Record<Chore, number>> = { absence: 1000, expired: 60_000 };
+/** Each of these chores reads everything of its kind, so changes are left to gather first. */
+const SETTLE_MS = 500;
+const MATCHED_AGAINST = new Set([KIND.localization, KIND.globalization, KIND.cluster].map(collectionOf));
+
+/** The leader's small jobs, which run every so often or soon after a change that concerns them. */
+export function runChores(options: ChoreOptions, term: Term): void {
+  const { cache, objects, index, log } = options;
+  const absence = new AbsenceWatch(options);
+  const chores: Record<Chore, () => Promise<void>> = {
+    absence: () => absence.check(),
+    overrides: () => writeOverrideStatuses(index, objects),
+    reports: () => sweepReports(options),
+    expired: () => sweepExpired(options),
+  };
+  const queue: WorkQueue<Chore> = new WorkQueue({
+    work: async (chore) => {
+      term.assertLeading();
+      await chores[chore]();
+      const period = PERIOD_MS[chore];
+      if (period !== undefined) queue.addAfter(chore, period);
+    },
+    onError: (err, chore) => log.warn({ err, chore }, 'a chore failed'),
+    concurrency: 4,
+    signal: term.signal,
+  });
+  cache.onChange(({ collection, current, previous }) => {
+    if (collection === LEDGERS || (!current && (collection === ENTRIES || collection === collectionOf(KIND.cluster))))
+      queue.addAfter('reports', SETTLE_MS);
+    if (collection.startsWith(OBJECTS) && (!current || !previous || MATCHED_AGAINST.has(collection)))
+      queue.addAfter('overrides', SETTLE_MS);
+  }, term.signal);
+  for (const chore of Object.keys(chores)) queue.add(chore as Chore);
+}

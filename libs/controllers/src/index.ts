@@ -1,0 +1,7 @@
+export { campaign, type Term } from './election.js';
+export { EventRecorder } from './events.js';
+export { Informer } from './informer.js';
+export { lead, type QueueDepths } from './leader.js';
+export { ensureNamespace } from './namespaces.js';
+export type { Load } from './status/cadence.js';
+export { writeConnected, type AgentPresence } from './status/cluster-status.js';

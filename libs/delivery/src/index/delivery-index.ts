@@ -1,0 +1,38 @@
+import type { ObjectKey } from '@umbra/api';
+import type { Kinds } from '@umbra/apiserver';
+import type { Interpreters } from '@umbra/interpreter';
+import type { StoreView } from '../schema.js';
+import type { Clusters } from './clusters.js';
+import type { Ledgers } from './ledgers.js';
+import type { Overrides } from './overrides.js';
+import type { Readings } from './readings.js';
+import type { Selections } from './selections.js';
+import type { Source } from './source.js';
+import type { Templates } from './templates.js';
+
+/** Every input of delivery, arranged for the questions that decisions ask. Only the `Indexer` changes it. */
+export interface DeliveryIndex {
+  readonly stored: StoreView;
+  readonly kinds: Kinds;
+  readonly clusters: Omit<Clusters, 'set'>;
+  readonly templates: Omit<Templates, 'refresh' | 'setSynthetic'>;
+  readonly ledgers: Omit<Ledgers, 'setLedger' | 'setEntry'>;
+  readonly overrides: Omit<Overrides, 'set'>;
+  readonly selections: Pick<Selections, 'get' | 'wanting'>;
+  readonly interpreters: Interpreters;
+  readonly readings: Pick<Readings, 'of'>;
+  source(id: string): Source | undefined;
+  sources(): Iterable<Source>;
+  /** Names all that a source sends. When it differs, a new rollout starts. */
+  rolloutDigest(source: Source): string;
+}
+
+/** Says what is worth working out again after a change. It may be given when nothing turns out to differ. */
+export type Invalidation =
+  /** The orders for these objects in these clusters. */
+  | { type: 'orders'; sourceId: string; keys: readonly ObjectKey[]; clusterUids: readonly string[] }
+  /** What a source wants: for these objects or, with no `keys`, in every way. */
+  | { type: 'desired'; sourceId: string; keys?: readonly ObjectKey[] }
+  /** A cluster became Ready, or stopped being so. */
+  | { type: 'reachability'; clusterUid: string }
+  | { type: 'interpreters' };

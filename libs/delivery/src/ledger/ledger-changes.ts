@@ -1,0 +1,65 @@
+import type { ObjectKey } from '@umbra/api';
+import { isDividing } from '@umbra/placement';
+import type { Source } from '../index/source.js';
+import type { Ledger, LedgerEntry } from '../schema.js';
+import type { DeliveryState } from '../state.js';
+import { nextEntry } from './next-entry.js';
+import { nextLedger } from './next-ledger.js';
+import { place, type Placement } from './place.js';
+
+/** The next step of one source's ledger. */
+export type LedgerChanges = {
+  /** The entries that differ from the stored ones. One with no value is to be deleted. */
+  entries: Map<ObjectKey, LedgerEntry | undefined>;
+  /** Absent when only some entries were looked at. */
+  placement?: {
+    /** Absent once a source that is being deleted has left every cluster. */
+    ledger: Ledger | undefined;
+    /** When time alone will call for another step, in epoch milliseconds. */
+    nextAt: number | undefined;
+    /** Whether the next step depends on what clusters report. */
+    awaitsReports: boolean;
+  };
+};
+
+function changedEntries(
+  state: DeliveryState,
+  source: Source,
+  keys: Iterable<ObjectKey>,
+  placement?: Placement,
+): LedgerChanges['entries'] {
+  const stored = state.index.ledgers.entries(source.id);
+  const changed: LedgerChanges['entries'] = new Map();
+  for (const key of keys) {
+    const entry = nextEntry(state, source, key, placement);
+    if (entry !== stored.get(key)) changed.set(key, entry);
+  }
+  return changed;
+}
+
+/**
+ * What should change in a source's ledger now. `only` says that nothing but these objects has changed, which spares
+ * placing the source again, unless its replicas are divided or it has a rollout: there one object affects the whole.
+ */
+export function ledgerChanges(state: DeliveryState, source: Source, only?: Iterable<ObjectKey>): LedgerChanges {
+  const { spec } = source.subscription;
+  if (only && !isDividing(spec) && !spec.rollout) return { entries: changedEntries(state, source, only) };
+
+  const { ledgers, selections } = state.index;
+  const placement = place(state, source);
+  const { ledger, nextAt: soakEndsAt } = nextLedger(state, source, placement);
+  const keys = new Set([...ledgers.entries(source.id).keys(), ...(selections.get(source.id)?.wanted.keys() ?? [])]);
+  const bindings = Object.values(ledger.seats);
+  const nextAt = Math.min(soakEndsAt ?? Infinity, placement.nextAt ?? Infinity);
+  return {
+    entries: changedEntries(state, source, keys, placement),
+    placement: {
+      ledger: source.deleting && bindings.length === 0 ? undefined : ledger,
+      nextAt: nextAt === Infinity ? undefined : nextAt,
+      awaitsReports:
+        bindings.some((binding) => binding.state === 'leaving' || binding.state === 'retiring') ||
+        ledger.rollout?.done === false ||
+        ledger.shortfall?.reason === 'InsufficientCapacity',
+    },
+  };
+}

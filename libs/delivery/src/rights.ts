@@ -1,0 +1,37 @@
+import type { ObjectKey } from '@umbra/api';
+import type { KubeObject, User } from '@umbra/kube';
+import type { ClusterInfo } from '@umbra/placement';
+import type { DeliveryIndex } from './index/delivery-index.js';
+import type { Source, Template } from './index/source.js';
+
+export type Operation = 'write' | 'delete';
+
+export type Clearance = {
+  denial?: string;
+  /** The role that a binding was cleared against. The agent applies the binding only once that role is Umbra's. */
+  requires?: ObjectKey;
+};
+
+/** The RBAC that one Grant puts in clusters: a source, and the templates that the hub makes for it. */
+export type AccessSource = { source: Source; templates: Template[] };
+
+/** What delivery asks about the Grants that are in force at one moment. A denial is a sentence that says why not. */
+export interface Rights {
+  /** When the first of the Grants expires, in epoch milliseconds. */
+  readonly validUntil: number;
+  accessSources(): AccessSource[];
+  /** A stand-in for the source of a Grant that has ended while its RBAC is still in clusters. */
+  lapsedSource(id: string): Source | undefined;
+  /** Whether any of the user's Grants is for this cluster. */
+  reaches(user: User, place: { cluster: ClusterInfo }): boolean;
+  administers(user: User, place: { namespace: string; cluster: ClusterInfo }): boolean;
+  /** Why a user may not have the agent write or delete an object. A key with no name stands for all of its kind. */
+  denial(user: User, operation: Operation, key: ObjectKey, cluster: ClusterInfo): string | undefined;
+  /** Whether every one of these users could have written this very object in the cluster. */
+  clearance(users: readonly User[], object: KubeObject, cluster: ClusterInfo): Clearance;
+  /** Whether a user may read an object on the hub or, given a cluster, what that cluster has to say of it. */
+  mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb?: string): boolean;
+}
+
+/** Works out the rights from the Grants in an index. */
+export type ReadRights<R extends Rights = Rights> = (index: DeliveryIndex, now: number) => R;

@@ -1,0 +1,10 @@
+import type { DeliveryIndex } from './index/delivery-index.js';
+import type { Rights } from './rights.js';
+
+/** All that a decision is made from. The same state gives the same decision, on every replica and in a plan. */
+export type DeliveryState<R extends Rights = Rights> = {
+  readonly index: DeliveryIndex;
+  readonly rights: R;
+  /** In epoch milliseconds. */
+  readonly now: number;
+};

@@ -1,0 +1,7 @@
+import type { Tunnel, TunnelOptions } from '@umbra/tunnel';
+
+/** What the hub needs of the tunnel to an agent. */
+export type AgentConnection = Pick<Tunnel, 'send' | 'drained' | 'open' | 'close' | 'closed' | 'lastHeardAt'>;
+
+/** Starts a connection that hands what it receives to these. */
+export type Connect = (receiver: Pick<TunnelOptions, 'onMessage' | 'defer'>) => AgentConnection;

@@ -1,0 +1,10 @@
+export { Intake } from './agents/intake.js';
+export { Sessions } from './agents/sessions.js';
+export { paceHandshakes } from './handshakes.js';
+export { registerProxy } from './proxy/routes.js';
+export { Upstream } from './proxy/upstream.js';
+export { Peers } from './replicas/peers.js';
+export { Presence } from './replicas/presence.js';
+export { registerHubRoutes } from './routes.js';
+export { Serving, type ServingOptions } from './serving.js';
+export { routeUpgrades } from './upgrades.js';

@@ -1,0 +1,3 @@
+export { reviewedRequest } from './kinds/reviews.js';
+export { POD_STREAMS } from './kinds/template.js';
+export { createStrategies, ENCRYPTED, type RegistryOptions } from './strategies.js';

@@ -1,0 +1,79 @@
+import type { Subscription, SubscriptionSpec } from '@umbra/api';
+import { HELM_CHART_ADVICE, isHelmChartFeed, isTemplateKind, type DeliveryIndex } from '@umbra/delivery';
+import { groupKindOf, invalidValue, requiredValue, validateLabelSelector, type StatusCause } from '@umbra/kube';
+import { isDividing, isDynamic } from '@umbra/placement';
+
+export function validateSubscription({ spec }: Subscription): StatusCause[] {
+  const { minClusters = 0, maxClusters = Infinity } = spec.dividingScheduling?.dynamicDividing ?? {};
+  return [
+    ...spec.subscribers.flatMap(({ clusterAffinity }, at) =>
+      validateLabelSelector(clusterAffinity, `spec.subscribers[${at}].clusterAffinity`),
+    ),
+    ...spec.feeds.flatMap(({ apiVersion = '', kind, name = '', namespace = '', labelSelector }, at) => {
+      const field = `spec.feeds[${at}]`;
+      if (kind !== '*' && apiVersion === '') return requiredValue(`${field}.apiVersion`);
+      if (`${kind}${name}${namespace}`.includes('/'))
+        return invalidValue(field, name, 'a kind, name or namespace may not contain a slash');
+      if (!isTemplateKind(groupKindOf({ apiVersion, kind })))
+        return invalidValue(`${field}.kind`, kind, 'is served by the hub itself, and is never delivered');
+      return validateLabelSelector(labelSelector, `${field}.labelSelector`);
+    }),
+    ...(spec.rollout?.waves ?? []).flatMap((wave, at) => {
+      const field = `spec.rollout.waves[${at}]`;
+      return Object.keys(wave).length === 1
+        ? validateLabelSelector(wave.clusterSelector, `${field}.clusterSelector`)
+        : invalidValue(field, wave, 'must have exactly one of count, percent and clusterSelector');
+    }),
+    ...(minClusters > maxClusters
+      ? [
+          invalidValue(
+            'spec.dividingScheduling.dynamicDividing.minClusters',
+            minClusters,
+            'must not be above maxClusters',
+          ),
+        ]
+      : []),
+  ];
+}
+
+/** The fields that are set, and do nothing. */
+export function specWarnings(index: DeliveryIndex, spec: SubscriptionSpec): string[] {
+  const dynamic = spec.dividingScheduling?.dynamicDividing;
+  const ineffective: [string, unknown, string?][] = [
+    ['schedulerName', (spec.schedulerName ?? 'default') !== 'default'],
+    ['priority', spec.priority],
+    ['preemptionPolicy', spec.preemptionPolicy],
+    ['dividingScheduling', spec.dividingScheduling && !isDividing(spec), 'schedulingStrategy is Dividing'],
+    ['dividingScheduling.dynamicDividing', dynamic && isDividing(spec) && !isDynamic(spec), 'type is Dynamic'],
+    ['dividingScheduling.dynamicDividing.preferredClusters', dynamic?.preferredClusters?.length],
+    ['dividingScheduling.dynamicDividing.topologySpreadConstraints', dynamic?.topologySpreadConstraints?.length],
+    [
+      'subscribers[].weight',
+      spec.subscribers.some(({ weight }) => weight !== undefined) && (!isDividing(spec) || isDynamic(spec)),
+      'dividing is Static',
+    ],
+    [
+      'subscribers[].subGroupStrategy',
+      spec.subscribers.some(({ subGroupStrategy }) => subGroupStrategy) && !spec.schedulingBySubGroup,
+      'schedulingBySubGroup is true',
+    ],
+    [
+      'failover',
+      spec.failover && !isDividing(spec) && !spec.schedulingBySubGroup,
+      'replicas are divided or clusters are taken by subgroup',
+    ],
+  ];
+  const unserved = spec.feeds.filter(
+    (feed) =>
+      feed.kind !== '*' && !isHelmChartFeed(feed) && !index.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed })),
+  );
+  return [
+    ...ineffective.flatMap(([field, set, unless]) =>
+      set ? `spec.${field} has no effect${unless ? ` unless ${unless}` : ''}` : [],
+    ),
+    ...(spec.feeds.some(isHelmChartFeed) ? [HELM_CHART_ADVICE] : []),
+    ...unserved.map(
+      ({ apiVersion, kind }) => `a feed names ${kind} in ${apiVersion}, which the hub does not serve yet`,
+    ),
+  ];
+}

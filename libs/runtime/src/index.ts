@@ -1,0 +1,21 @@
+export { backoffMs } from './backoff.js';
+export { eachAtOnce } from './each-at-once.js';
+export { createLog } from './log.js';
+export { Metrics } from './metrics.js';
+export { RateLimiter } from './rate-limiter.js';
+export {
+  addressArgument,
+  commonSettings,
+  countArgument,
+  durationArgument,
+  httpsUrlArgument,
+  listArgument,
+  listenError,
+  runProgram,
+  setting,
+  SetupError,
+  stopSignal,
+} from './settings.js';
+export { sleep } from './sleep.js';
+export { TimeSlice, TimeSlicer } from './time-slicer.js';
+export { WorkQueue, type WorkQueueOptions } from './work-queue.js';
