@@ -7,7 +7,17 @@ export default defineConfig({
   },
   test: {
     projects: [
-      { extends: true, test: { name: 'unit', include: ['{apps,libs}/**/*.test.ts'], testTimeout: 30_000 } },
+      {
+        extends: true,
+        test: {
+          name: 'unit',
+          include: ['{apps,libs}/**/*.test.ts'],
+          testTimeout: 30_000,
+          // Loading every library anew for each file would take longer than the tests do.
+          isolate: false,
+          maxWorkers: 2,
+        },
+      },
       {
         extends: true,
         test: {

@@ -4,6 +4,8 @@ import { parseAgentMessage } from './agent-message.js';
 import { everyCluster, selectorIn } from './names.js';
 import { reportable } from './reportable.js';
 
+const seeded = { seed: 23, numRuns: 300 };
+
 it('carries any selector in one path segment', () => {
   fc.assert(
     fc.property(fc.string(), (selector) => {
