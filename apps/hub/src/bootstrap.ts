@@ -3,9 +3,12 @@ import { Authority, createAuthority, type KeyPairPem } from '@umbra/access';
 import { OBJECTS, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
 import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS, STORE_ID_KEY } from '@umbra/delivery';
 
-/** Gives a new store its ID and its certificate authority. Of replicas that start together, the first to write wins. */
-export async function bootstrap(cache: WatchCache): Promise<Authority> {
+/** Gives a new store its ID. Of replicas that start together, the first to write wins, here and below. */
+export async function ensureStoreId(cache: WatchCache): Promise<void> {
   await cache.update(STORE_ID_KEY, (current) => (current ? undefined : { id: randomUUID() }));
+}
+
+export async function ensureAuthority(cache: WatchCache): Promise<Authority> {
   const stored = await cache.update<KeyPairPem>(AUTHORITY_KEY, (current) => (current ? undefined : createAuthority()));
   return new Authority(stored?.value as KeyPairPem);
 }

@@ -26,7 +26,7 @@ import { Metrics, sleep } from '@umbra/runtime';
 import { StoreUnavailable, type Store } from '@umbra/store';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
-import { bootstrap } from './bootstrap.js';
+import { ensureAuthority, ensureStoreId } from './bootstrap.js';
 import { observeWrites } from './observed-store.js';
 import { assembleReplica } from './replica.js';
 
@@ -79,7 +79,8 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     signal,
     onError: (err) => log.warn({ err }, 'cannot follow the store'),
   });
-  const authority = await bootstrap(cache);
+  await ensureStoreId(cache);
+  const authority = await ensureAuthority(cache);
   const serving = await Serving.load(authority, options.serving);
   const replica = assembleReplica({ store, cache, metrics, log, address: status }, signal);
   const { kinds, objects, strategy, presence, sessions } = replica;

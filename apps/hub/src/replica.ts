@@ -27,6 +27,7 @@ export type Duties = {
 
 /** All of a hub that needs no network: the API's objects, the indexes, agents' sessions and the controllers. */
 export type Replica = {
+  id: string;
   kinds: Kinds;
   objects: Objects;
   strategy: (kind: Kind) => Strategy;
@@ -84,5 +85,15 @@ export function assembleReplica({ store, cache, metrics, log, address }: Replica
     if (store.shared) await campaign({ cache, replicaId, log, lead: begin }, stopping);
     else begin({ signal: stopping, assertLeading: () => stopping.throwIfAborted() });
   };
-  return { kinds, objects, strategy, informer, presence, sessions, slicers: Object.values(slicers), takePart };
+  return {
+    id: replicaId,
+    kinds,
+    objects,
+    strategy,
+    informer,
+    presence,
+    sessions,
+    slicers: Object.values(slicers),
+    takePart,
+  };
 }

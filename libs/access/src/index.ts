@@ -7,6 +7,7 @@ export { describeRefusal, isStream, personMay } from './gate/permit.js';
 export { ACCESS_NAME_PREFIX } from './grant-rbac.js';
 export {
   agentSubject,
+  AUTHENTICATED,
   HUB_USER,
   isAdministrator,
   MASTERS,

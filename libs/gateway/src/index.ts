@@ -1,4 +1,6 @@
+export type { AgentConnection, Connect } from './agents/connection.js';
 export { Intake } from './agents/intake.js';
+export type { AgentIdentity } from './agents/session.js';
 export { Sessions } from './agents/sessions.js';
 export { paceHandshakes } from './handshakes.js';
 export { registerProxy } from './proxy/routes.js';

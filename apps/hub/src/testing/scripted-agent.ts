@@ -1,0 +1,213 @@
+import {
+  keyOf,
+  parseKey,
+  type AgentMessage,
+  type HubMessage,
+  type ObjectKey,
+  type Order,
+  type Report,
+} from '@umbra/api';
+import type { AgentConnection, AgentIdentity, Connect, Sessions } from '@umbra/gateway';
+import { numberAt, traitsOf } from '@umbra/interpreter';
+import { jsonEqual, type JsonObject, type KubeObject } from '@umbra/kube';
+
+/** What a scenario has an agent say of an object that it is told to apply. */
+export type Verdict = 'healthy' | 'unhealthy' | 'refused';
+
+/** An order as it arrived, with the store revision that the hub decided it from. */
+export type Received = { order: Order; revision: number; at: number };
+
+const FACTS = { kubernetesVersion: 'scripted', agentVersion: 'scripted', nodes: 1, readyNodes: 1 };
+const REDIAL_MS = 500;
+
+/** The status that the hub reads a Deployment's health from. Other kinds are reported with none. */
+function statusOf(object: KubeObject, verdict: Verdict): JsonObject | undefined {
+  if (object.kind !== 'Deployment') return undefined;
+  const replicas = numberAt(object, 'spec.replicas', 1);
+  const ready = verdict === 'healthy' ? replicas : 0;
+  return { observedGeneration: 1, replicas, updatedReplicas: replicas, readyReplicas: ready, availableReplicas: ready };
+}
+
+/** The other party of the agent protocol: it receives orders and sends reports. It has no cluster, only a list. */
+export class ScriptedAgent {
+  /** What it has been told to apply, and has not been told to delete since. */
+  readonly objects = new Map<ObjectKey, KubeObject>();
+  readonly orders = new Map<ObjectKey, Order>();
+  readonly received: Received[] = [];
+  /** Each change to `objects`, such as `create ConfigMap/shop/settings`. */
+  readonly writes: string[] = [];
+  verdictOn: (object: KubeObject) => Verdict = () => 'healthy';
+  /** How long its reports take to reach the hub. */
+  reportDelayMs = 1;
+  readonly #identity: AgentIdentity & { clusterId: string };
+  readonly #findHub: () => Sessions | undefined;
+  readonly #reports = new Map<ObjectKey, Report>();
+  readonly #due = new Set<ObjectKey>();
+  #link: { send(message: AgentMessage): void; close(reason: string): void } | undefined;
+  #session = { isWelcome: false, hasAllOrders: false, awaitsAnswer: false };
+  #isRunning = false;
+
+  constructor(identity: AgentIdentity & { clusterId: string }, findHub: () => Sessions | undefined) {
+    this.#identity = identity;
+    this.#findHub = findHub;
+  }
+
+  get(object: KubeObject): KubeObject | undefined {
+    return this.objects.get(keyOf(object));
+  }
+
+  has(object: KubeObject): boolean {
+    return this.objects.has(keyOf(object));
+  }
+
+  orderFor(object: KubeObject): Order | undefined {
+    return this.orders.get(keyOf(object));
+  }
+
+  start(): void {
+    this.#isRunning = true;
+    this.#dial();
+  }
+
+  /** Like a process that ends, it forgets its orders and whatever it had yet to report. */
+  stop(): void {
+    this.#isRunning = false;
+    this.disconnect();
+    for (const memory of [this.orders, this.#reports, this.#due]) memory.clear();
+  }
+
+  /** Messages that are on their way are lost. It dials again by itself. */
+  disconnect(): void {
+    this.#link?.close('the connection was lost');
+  }
+
+  send(message: AgentMessage): void {
+    this.#link?.send(message);
+  }
+
+  /** Someone deletes the object by hand. */
+  lose(object: KubeObject): void {
+    this.objects.delete(keyOf(object));
+    this.reconsider();
+  }
+
+  /** Goes through its orders again, as after `verdictOn` has changed. */
+  reconsider(): void {
+    for (const order of this.orders.values()) this.#obey(order);
+  }
+
+  #dial(): void {
+    if (!this.#isRunning || this.#link) return;
+    const sessions = this.#findHub();
+    if (!sessions) return void setTimeout(() => this.#dial(), REDIAL_MS);
+    this.#session = { isWelcome: false, hasAllOrders: false, awaitsAnswer: false };
+    sessions.accept(this.#identity, (receiver) => this.#connect(receiver));
+    const stamps = [...this.orders.values()].map(({ key, stamp }): [ObjectKey, string] => [key, stamp]);
+    this.send({ type: 'hello', clusterId: this.#identity.clusterId, stamps });
+  }
+
+  /** Both ways, a message goes through JSON and arrives in a later turn, as it would over a socket. */
+  #connect(receiver: Parameters<Connect>[0]): AgentConnection {
+    let end: (reason: string) => void = () => undefined;
+    const carry = (message: object | string, delayMs: number, deliver: (message: unknown) => void): void => {
+      const text = typeof message === 'string' ? message : JSON.stringify(message);
+      setTimeout(() => this.#link === link && deliver(JSON.parse(text)), delayMs);
+    };
+    const link = {
+      send: (message: AgentMessage) =>
+        carry(message, message.type === 'reports' ? this.reportDelayMs : 1, (parsed) => receiver.onMessage(parsed)),
+      close: (reason: string) => {
+        if (this.#link !== link) return;
+        this.#link = undefined;
+        end(reason);
+        setTimeout(() => this.#dial(), REDIAL_MS);
+      },
+    };
+    this.#link = link;
+    return {
+      send: (message) => carry(message, 1, (parsed) => this.#receive(parsed as HubMessage)),
+      close: link.close,
+      closed: new Promise((resolve) => (end = resolve)),
+      drained: () => Promise.resolve(),
+      lastHeardAt: Date.now(),
+      open: () => {
+        throw new Error('a scripted agent has no cluster to proxy to');
+      },
+    };
+  }
+
+  #receive(message: HubMessage): void {
+    if (message.type === 'receipts') {
+      for (const receipt of message.reports)
+        if (!this.#reports.has(receipt.key)) this.#reports.set(receipt.key, receipt);
+    } else if (message.type === 'welcome') {
+      this.#session.isWelcome = true;
+      for (const key of this.orders.keys()) this.#due.add(key);
+      this.send({ type: 'facts', facts: FACTS });
+    } else if (message.type === 'stored') {
+      this.#session.awaitsAnswer = false;
+    } else if (message.type === 'orders') {
+      for (const key of message.forget) for (const memory of [this.orders, this.#reports]) memory.delete(key);
+      for (const order of message.orders) {
+        this.received.push({ order, revision: message.revision, at: Date.now() });
+        this.orders.set(order.key, order);
+      }
+      const isFirstWhole = message.complete && !this.#session.hasAllOrders;
+      this.#session.hasAllOrders ||= message.complete;
+      for (const order of isFirstWhole ? this.orders.values() : message.orders) this.#obey(order);
+    }
+    this.#flush();
+  }
+
+  #obey(order: Order): void {
+    const { key } = order;
+    const present = this.objects.get(key);
+    if (order.action === 'apply') {
+      const verdict = this.verdictOn(order.object);
+      const live = verdict === 'refused' ? present : order.object;
+      this.#write(key, live);
+      this.#report({
+        key,
+        digest: order.digest,
+        templateUid: order.templateUid,
+        ...(verdict === 'refused' ? { state: 'Failed', message: 'the cluster refused it' } : { state: 'Applied' }),
+        uid: live && key.slice(-100),
+        object: live && JSON.stringify({ ...live, status: statusOf(live, verdict) }),
+      });
+    } else if (order.action === 'hold') {
+      if (!present && this.#reports.get(key)?.uid) this.#report({ key, digest: '', state: 'Applied' });
+    } else if (this.#session.hasAllOrders && this.#link) {
+      const staysByDefault = traitsOf(parseKey(key).groupKind).holdsData;
+      if (order.onRemove === 'Delete' || (!order.onRemove && !staysByDefault)) this.#write(key, undefined);
+      this.#report({ key, digest: order.digest, state: 'Removed' });
+    }
+  }
+
+  #write(key: ObjectKey, object: KubeObject | undefined): void {
+    const before = this.objects.get(key);
+    if (jsonEqual(before, object)) return;
+    if (object) this.objects.set(key, object);
+    else this.objects.delete(key);
+    this.writes.push(`${before ? (object ? 'update' : 'delete') : 'create'} ${key}`);
+  }
+
+  #report(report: Report): void {
+    if (jsonEqual(report, this.#reports.get(report.key))) return;
+    this.#reports.set(report.key, report);
+    this.#due.add(report.key);
+    this.#flush();
+  }
+
+  #flush(): void {
+    if (!this.#link || !this.#session.isWelcome || this.#session.awaitsAnswer || this.#due.size === 0) return;
+    const keys = [...this.#due].slice(0, 500);
+    for (const key of keys) this.#due.delete(key);
+    this.#session.awaitsAnswer = true;
+    this.send({
+      type: 'reports',
+      reports: keys.flatMap((key) => this.#reports.get(key) ?? []),
+      bound: [],
+      unbound: [],
+    });
+  }
+}
