@@ -4,7 +4,7 @@ import { hubDefinitions } from '@umbra/api';
 import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
 import { Intake, Presence, Sessions } from '@umbra/gateway';
-import type { Kind } from '@umbra/kube';
+import { kindsOfCrd, type Kind } from '@umbra/kube';
 import { createStrategies, type RegistryOptions } from '@umbra/registry';
 import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
 import type { Store } from '@umbra/store';
@@ -39,10 +39,12 @@ export type Replica = {
   takePart(duties: Duties, signal: AbortSignal): Promise<void>;
 };
 
+const HUB_KINDS = hubDefinitions().flatMap((definition) => kindsOfCrd(definition, 'hub'));
+
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica({ store, cache, metrics, log, address }: ReplicaOptions, signal: AbortSignal): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
-  const kinds = new Kinds(cache, hubDefinitions());
+  const kinds = new Kinds(cache, HUB_KINDS);
   const informer = new Informer({ cache, kinds, log }, signal);
   const { index, bound, state } = informer;
   const presence = new Presence(cache, replicaId);

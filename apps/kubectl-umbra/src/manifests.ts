@@ -34,7 +34,7 @@ function decode(bytes: Uint8Array): string {
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
     if (!text.includes('\0')) return text;
   } catch {
-    // Both faults have the one remedy.
+    // Either error is mended in the same way, so they share a message.
   }
   throw new Error('it is not UTF-8 text: save it as UTF-8');
 }

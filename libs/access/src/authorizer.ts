@@ -9,7 +9,7 @@ import { HUB_ROLES, KUBERNETES_ROLES } from './roles.js';
 export type Place = {
   /** The empty string for a cluster-scoped kind or for all namespaces. */
   namespace: string;
-  /** Absent: on the hub. */
+  /** With no cluster, the question is about the hub itself. */
   cluster?: { labels: Labels };
   /** Through the proxy, in that cluster. */
   live?: boolean;

@@ -9,7 +9,7 @@ export type OidcOptions = {
   usernamePrefix: string;
   groupsClaim: string;
   groupsPrefix: string;
-  /** Absent: the system's authorities. */
+  /** Without it, the system's certificate authorities are trusted. */
   ca?: string;
 };
 

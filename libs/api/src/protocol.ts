@@ -108,7 +108,7 @@ export type HubMessage =
 /** Opens a tunnel stream that carries one request to a cluster's API server. */
 export type ProxyRequest = {
   method: string;
-  /** With its query. */
+  /** It includes the query string. */
   path: string;
   headers: Record<string, string | string[]>;
   user: string;

@@ -22,9 +22,9 @@ export class Kinds {
   readonly #compiled = new WeakMap<Cached, Kind[]>();
   #current: Index | undefined;
 
-  constructor(cache: WatchCache, ownKinds: readonly KubeObject[]) {
+  constructor(cache: WatchCache, ownKinds: readonly Kind[]) {
     this.#cache = cache;
-    this.#fixed = [...builtinKinds(), ...ownKinds.flatMap((crd) => kindsOfCrd(crd, 'hub'))];
+    this.#fixed = [...builtinKinds(), ...ownKinds];
     const definitions = collectionOf(CRD);
     cache.onChange(({ collection, previous, current }) => {
       if (collection !== definitions) return;

@@ -32,7 +32,7 @@ export type ObjectRecord<T extends KubeObject = KubeObject> = {
   creator: User;
   /** Who last changed anything but the server's metadata, finalizers and owner references. */
   writer: User;
-  /** When they did, in epoch milliseconds. */
+  /** When the writer made that change, in epoch milliseconds. */
   changedAt: number;
   /** The revision of the last author's write. Absent when that is the record's own. */
   authoredAt?: number;

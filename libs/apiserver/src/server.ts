@@ -62,7 +62,7 @@ export function createServer({ tls, log }: ServerOptions): FastifyInstance {
     // Making a child logger is a fair part of the cost of a small request.
     childLoggerFactory: (logger) => logger,
     keepAliveTimeout: KEEP_ALIVE_MS,
-    // Watches never end of themselves.
+    // A watch stays open until someone closes it, so waiting for requests to end is not enough.
     forceCloseConnections: true,
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1024 },

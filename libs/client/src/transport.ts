@@ -22,7 +22,7 @@ export function withQuery(path: string, query: Query = {}): string {
 
 /** HTTP to one server, under one path prefix: credentials, retries and typed errors. */
 export class Transport {
-  /** With the prefix, and no final slash. */
+  /** The server's URL, with any path prefix and with no final slash. */
   readonly server: string;
   readonly endpoint: Endpoint;
   readonly #closing: AbortController;

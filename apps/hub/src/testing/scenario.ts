@@ -95,8 +95,8 @@ export const alike = (count: number, labels: Labels = {}): Record<string, Labels
 /** A hub with connected clusters, for the length of one test. The test fails if the hub logs that its own code threw. */
 export async function startScenario(clusters: Record<string, Labels> = DEV_AND_PROD, replicas = 1): Promise<Scenario> {
   const world = await World.create({ clusters, replicas });
-  onTestFinished(() => {
-    world.end();
+  onTestFinished(async () => {
+    await world.end();
     expect(world.warnings.filter((line) => /TypeError|RangeError/.test(line))).toEqual([]);
   });
   await world.clock.advance(SETTLE_MS);

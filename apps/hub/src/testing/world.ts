@@ -50,9 +50,11 @@ export class World {
     return world;
   }
 
-  end(): void {
+  async end(): Promise<void> {
     for (const agent of this.agents.values()) agent.stop();
     this.#replicas.forEach((_replica, index) => this.crash(index));
+    // Work that is winding down would otherwise set real timers.
+    await this.clock.advance(0);
     this.clock.uninstall();
   }
 

@@ -5,7 +5,7 @@ import { hasCode, objectOrEmpty, type KubeObject } from '@umbra/kube';
 
 /** What an agent keeps across restarts: one key of its Secret each. This is a stored form. */
 export type Remembered = {
-  /** It never leaves the cluster. */
+  /** The private key, which never leaves the cluster. */
   'tls.key': string;
   'tls.crt'?: string;
   'ca.crt'?: string;

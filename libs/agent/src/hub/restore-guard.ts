@@ -39,7 +39,7 @@ export class RestoreGuard {
       await this.#identity.save({ hold: reason, 'rolled-back': knownId === storeId ? reason : rolledBack });
   }
 
-  /** Says whether that ended a hold. */
+  /** Takes an administrator's acceptance of the hub, and says whether it ended a hold. */
   async accept(challenge: string | undefined): Promise<boolean> {
     if (challenge === undefined || challenge !== this.hold?.challenge) return false;
     await this.#identity.save({

@@ -82,7 +82,7 @@ export async function watch(exchange: Exchange): Promise<void> {
     try {
       for (const event of eventsOf(change)) stream.send(event);
     } catch (error) {
-      // A watch that went on would have a gap.
+      // The client would miss events if this watch went on.
       end();
       throw error;
     }

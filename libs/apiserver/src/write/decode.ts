@@ -1,5 +1,17 @@
-import { badRequest, conform, invalid, isJsonObject, jsonTypeOf, objectOrEmpty } from '@umbra/kube';
-import type { Json, JsonObject, Kind, KubeObject, StatusCause, StatusError } from '@umbra/kube';
+import {
+  badRequest,
+  conform,
+  invalid,
+  isJsonObject,
+  jsonTypeOf,
+  objectOrEmpty,
+  type Json,
+  type JsonObject,
+  type Kind,
+  type KubeObject,
+  type StatusCause,
+  type StatusError,
+} from '@umbra/kube';
 import type { Target } from './request.js';
 
 type Context = Pick<Target, 'kind' | 'name' | 'fieldValidation' | 'warn'>;
@@ -7,7 +19,7 @@ type Context = Pick<Target, 'kind' | 'name' | 'fieldValidation' | 'warn'>;
 export interface DecodeOptions {
   /** The object that was patched to get this one. Faults that it had already are not this request's. */
   patched?: KubeObject;
-  /** It is an applied configuration. */
+  /** Whether the body is the partial object of a server-side apply. */
   partial?: boolean;
 }
 

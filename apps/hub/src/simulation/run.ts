@@ -1,0 +1,140 @@
+import { conflict, hasCode, type KubeObject } from '@umbra/kube';
+import type { Caller } from '../testing/caller.js';
+import {
+  cluster,
+  configMap,
+  deployment,
+  grant,
+  labelled,
+  subscription,
+  toClusters,
+  withLabels,
+} from '../testing/manifests.js';
+import type { World } from '../testing/world.js';
+import { afterCommand, AT_FIRST, isDeployment, type Written } from './expectation.js';
+import type { Command, Edit, Fault, Step, Subscribe, TemplateName, Who } from './steps.js';
+
+/** What had been written, from just before one command until just after the next. */
+export type Period = { written: Written; from: number; to: number };
+
+const FAULT_MS = 9000;
+const LATE_REPORT_MS = 3000;
+/** Long enough for an election, a new leader's patience with absent agents, and every soak. */
+const REST_MS = 45_000;
+
+export const objectNamed = (name: TemplateName): KubeObject =>
+  isDeployment(name) ? deployment(name) : configMap(name);
+
+function manifestOf({ name, released, uses }: Edit, value: string): KubeObject {
+  const object = isDeployment(name)
+    ? deployment(name, { image: value, uses: uses ? [configMap(uses)] : [] })
+    : configMap(name, value);
+  return released ? labelled(object, { released: 'yes' }) : object;
+}
+
+function subscriptionOf({ name, to, feed, soakSeconds }: Subscribe): KubeObject {
+  return subscription(name, [feed === 'released' ? withLabels({ released: 'yes' }) : objectNamed(feed)], {
+    ...toClusters(to === 'all' ? {} : { env: to }),
+    ...(soakSeconds !== null && {
+      rollout: { waves: [{ clusterSelector: { matchLabels: { env: 'dev' } } }], soakSeconds },
+    }),
+  });
+}
+
+/** Plays a story's steps on a world, and keeps what the checks need to know of them. */
+export class Run {
+  readonly periods: Period[] = [{ written: AT_FIRST, from: 0, to: Infinity }];
+  #edits = 0;
+
+  constructor(readonly world: World) {}
+
+  get written(): Written {
+    return this.periods.at(-1)?.written ?? AT_FIRST;
+  }
+
+  async play(step: Step): Promise<void> {
+    if ('who' in step) await this.command(step, step.who, step.replica);
+    else await this.#strike(step, step.replica % this.world.replicaCount);
+  }
+
+  /** A command that the hub refuses changes nothing. */
+  async command(command: Command, who: Who = 'admin', replica = 0): Promise<void> {
+    const [from, value] = [Date.now(), `v${++this.#edits}`];
+    try {
+      await this.world.clock.finish(this.#send(command, this.world.caller(who, replica), value));
+    } catch (error) {
+      if ([403, 404, 409].some((code) => hasCode(error, code))) return;
+      throw error;
+    }
+    const written = afterCommand(this.written, command, who, value);
+    Object.assign(this.periods.at(-1) ?? {}, { to: Date.now() });
+    this.periods.push({ written, from, to: Infinity });
+  }
+
+  /** Ends every fault and pause, and waits until nothing more happens. */
+  async rest(): Promise<void> {
+    const { world } = this;
+    for (let index = 0; index < world.replicaCount; index++) await world.startReplica(index);
+    for (const agent of world.agents.values()) {
+      agent.reportDelayMs = 1;
+      agent.start();
+    }
+    for (const name of ['s1', 's2'] as const) await this.command({ do: 'pause', name, clusters: [] });
+    await world.clock.advance(REST_MS);
+  }
+
+  async #send(command: Command, caller: Caller, value: string): Promise<void> {
+    switch (command.do) {
+      case 'edit':
+        return caller.apply(manifestOf(command, value));
+      case 'delete':
+        return caller.delete(objectNamed(command.name));
+      case 'subscribe': {
+        const wanted = subscriptionOf(command);
+        // The hub takes an edit of a Subscription that is being deleted, but nothing comes of it.
+        if (!this.written.subscriptions[command.name] && (await caller.get(wanted)))
+          throw conflict('it is being deleted');
+        return caller.apply(wanted);
+      }
+      case 'unsubscribe':
+        return caller.delete(subscription(command.name, []));
+      case 'pause':
+        return caller.patch(subscription(command.name, []), { spec: { pausedClusters: command.clusters } });
+      case 'relabel':
+        return caller.patch(cluster(command.cluster), { metadata: { labels: { env: command.env } } });
+      case 'grant':
+        return command.to === 'none'
+          ? caller.delete(grant('tenant', {}))
+          : caller.apply(grant('tenant', command.to === 'all' ? {} : { env: command.to }));
+    }
+  }
+
+  async #strike(fault: Fault, index: number): Promise<void> {
+    const { world } = this;
+    switch (fault.do) {
+      case 'stop agent':
+        return world.agent(fault.cluster).stop();
+      case 'start agent':
+        return world.agent(fault.cluster).start();
+      case 'disconnect':
+        return world.agent(fault.cluster).disconnect();
+      case 'delay reports':
+        world.agent(fault.cluster).reportDelayMs = LATE_REPORT_MS;
+        return;
+      case 'restart replica':
+        world.crash(index);
+        return world.startReplica(index);
+      case 'crash leader': {
+        const { leader } = world;
+        await world.startReplica((leader + 1) % world.replicaCount);
+        world.crash(leader);
+        return world.replicaCount === 1 ? world.startReplica(0) : undefined;
+      }
+      case 'lag replica':
+        if (world.store.shared) world.replica(index).connection.lagsUntil = Date.now() + FAULT_MS;
+        return;
+      case 'stall replica':
+        world.replica(index).connection.stallsUntil = Date.now() + FAULT_MS;
+    }
+  }
+}

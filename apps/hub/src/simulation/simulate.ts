@@ -1,0 +1,38 @@
+import { messageOf } from '@umbra/kube';
+import fc from 'fast-check';
+import { World } from '../testing/world.js';
+import { Checks } from './checks.js';
+import { Run } from './run.js';
+import { CLUSTERS, describeStory, stories, type Story } from './steps.js';
+
+/** Throws if the story breaks a rule. */
+export async function playStory({ replicas, steps }: Story): Promise<void> {
+  const clusters = Object.fromEntries(Object.entries(CLUSTERS).map(([name, env]) => [name, { env }]));
+  const world = await World.create({ clusters, replicas });
+  try {
+    const run = new Run(world);
+    const checks = new Checks(run);
+    await run.command({ do: 'grant', to: 'dev' });
+    for (const step of steps) {
+      await run.play(step);
+      await world.clock.advance(step.thenMs);
+      checks.afterStep();
+    }
+    await run.command({ do: 'grant', to: 'all' });
+    await run.rest();
+    checks.afterStep();
+    checks.atRest();
+  } finally {
+    await world.end();
+  }
+}
+
+/** Plays the story of one seed. If it breaks a rule, gives the shortest story found that does too. */
+export async function simulate(seed: number): Promise<string | undefined> {
+  const { counterexample, errorInstance } = await fc.check(fc.asyncProperty(stories, playStory), {
+    seed,
+    numRuns: 1,
+    unbiased: true,
+  });
+  return counterexample ? `Seed ${seed}: ${messageOf(errorInstance)}\n${describeStory(counterexample[0])}` : undefined;
+}

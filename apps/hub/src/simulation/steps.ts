@@ -1,0 +1,87 @@
+import fc from 'fast-check';
+
+export const CLUSTERS = { c1: 'dev', c2: 'prod', c3: 'prod' } as const;
+
+export type Env = 'dev' | 'prod';
+export type Who = 'admin' | 'tenant';
+export type ClusterName = keyof typeof CLUSTERS;
+/** `a` and `b` are ConfigMaps, and the others are Deployments. */
+export type TemplateName = 'a' | 'b' | 'web' | 'api';
+export type SubscriptionName = 's1' | 's2';
+
+export type Edit = { name: TemplateName; released: boolean; uses: 'a' | 'b' | null };
+export type Subscribe = {
+  name: SubscriptionName;
+  to: Env | 'all';
+  /** `released` is every template with that label. */
+  feed: TemplateName | 'released';
+  /** The soak of a rollout that goes to dev first. */
+  soakSeconds: number | null;
+};
+
+export type Command =
+  | ({ do: 'edit' } & Edit)
+  | { do: 'delete'; name: TemplateName }
+  | ({ do: 'subscribe' } & Subscribe)
+  | { do: 'unsubscribe'; name: SubscriptionName }
+  | { do: 'pause'; name: SubscriptionName; clusters: ClusterName[] }
+  | { do: 'relabel'; cluster: ClusterName; env: Env }
+  | { do: 'grant'; to: Env | 'all' | 'none' };
+
+export type Fault =
+  | { do: 'stop agent' | 'start agent' | 'disconnect' | 'delay reports'; cluster: ClusterName }
+  | { do: 'crash leader' | 'restart replica' | 'lag replica' | 'stall replica' };
+
+/** A command by someone, or a fault. It goes to or strikes one replica, and the next step comes `thenMs` later. */
+export type Step = ((Command & { who: Who }) | Fault) & { replica: number; thenMs: number };
+
+export type Story = { replicas: number; steps: Step[] };
+
+const cluster = fc.constantFrom<ClusterName>('c1', 'c2', 'c3');
+const template = fc.constantFrom<TemplateName>('a', 'web', 'b', 'api');
+const subscription = fc.constantFrom<SubscriptionName>('s1', 's2');
+const who = fc.constantFrom<Who>('admin', 'admin', 'tenant');
+const admin = fc.constant<Who>('admin');
+const is = fc.constantFrom;
+
+/** The pauses fall on both sides of every delay that the hub has, so that steps land in the middle of its work. */
+const timing = { replica: fc.nat(1), thenMs: is(0, 0, 2, 4, 8, 150, 2010, 3000, 12_000) };
+const step = <T extends object>(
+  weight: number,
+  fields: { [K in keyof T]: fc.Arbitrary<T[K]> },
+): fc.WeightedArbitrary<Step> => ({
+  weight,
+  arbitrary: fc.record({ ...fields, ...timing }) as unknown as fc.Arbitrary<Step>,
+});
+
+const anyStep = fc.oneof(
+  step(10, { do: is('edit'), who, name: template, released: is(true, true, false), uses: is(null, 'a', 'b') }),
+  step(5, {
+    do: is('subscribe'),
+    who,
+    name: subscription,
+    to: is('all', 'all', 'dev', 'prod'),
+    feed: fc.oneof(is('released'), template),
+    soakSeconds: is(null, null, 0, 10),
+  }),
+  step(2, { do: is('delete'), who, name: template }),
+  step(1, { do: is('unsubscribe'), who, name: subscription }),
+  step(1, { do: is('pause'), who, name: subscription, clusters: fc.uniqueArray(cluster, { maxLength: 2 }) }),
+  step(2, { do: is('relabel'), who: admin, cluster, env: is('dev', 'prod') }),
+  step(1, { do: is('grant'), who: admin, to: is('dev', 'all', 'prod', 'none') }),
+  step(3, { do: is('disconnect', 'stop agent', 'start agent', 'delay reports'), cluster }),
+  step(3, { do: is('restart replica', 'crash leader', 'lag replica', 'stall replica') }),
+);
+
+export const stories: fc.Arbitrary<Story> = fc.record({
+  replicas: is(1, 2),
+  steps: fc.array(anyStep, { maxLength: 40, size: 'max' }),
+});
+
+export function describeStory({ replicas, steps }: Story): string {
+  const lines = steps.map(({ do: action, replica, thenMs, ...details }) => {
+    const fields = Object.entries(details).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+    return `  ${[action, ...fields, ...(replicas > 1 ? [`on replica ${replica}`] : [])].join(' ')}, then ${thenMs} ms`;
+  });
+  return [`With ${replicas} replica(s), and a tenant who may edit in dev:`, ...lines].join('\n');
+}
