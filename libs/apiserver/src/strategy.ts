@@ -1,4 +1,4 @@
-import type { Column, Json, JsonObject, Kind, KubeObject, RequestInfo, User } from '@umbra/kube';
+import type { Column, Json, JsonObject, Kind, KubeObject, LabelSelector, RequestInfo, User } from '@umbra/kube';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Cached, ObjectRecord } from './record.js';
 
@@ -28,7 +28,14 @@ export interface ReadSource<T = unknown> {
   /** The collection whose changes a watch follows. */
   collection: string;
   /** The records to list, when there is a quicker way to them than the whole collection. */
-  candidates?(): Iterable<Cached<T>>;
+  candidates?(): Iterable<Cached>;
+  /**
+   * For a source that shows several objects for one stored record: a record for each of them, which is what the other
+   * methods deal in. Each has a key of its own, which stays the same while the object lasts.
+   */
+  split?(stored: Cached): Cached<T>[];
+  /** False if the record cannot match, for a source that can tell this for less than it costs to show the record. */
+  mayMatch?(record: Cached<T>, selector: LabelSelector): boolean;
   /** May throw a `StatusError`, as for an ambiguous name. */
   find(namespace: string, name: string): Cached<T> | undefined;
   /**
@@ -40,6 +47,11 @@ export interface ReadSource<T = unknown> {
   alias?(record: Cached<T>): string | undefined;
   /** What table columns get beside the object. */
   summary?(record: Cached<T>): JsonObject | undefined;
+  /**
+   * For a source whose objects follow from another object: which one, in words that can follow "is". Such an object
+   * cannot be changed, and a delete of it succeeds and does nothing.
+   */
+  derivation?(record: Cached<T>): string;
 }
 
 /** A valid write that is about to be stored. */

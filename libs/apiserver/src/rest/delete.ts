@@ -1,4 +1,5 @@
 import { hasCode, type Status } from '@umbra/kube';
+import { declineDeletion } from './derived.js';
 import type { Exchange } from './exchange.js';
 import { selectRows, sendList, snapshot } from './list.js';
 import { deleteOptions, targetOf } from './options.js';
@@ -13,6 +14,8 @@ export async function deleteOne(exchange: Exchange): Promise<void> {
   const presenter = presenterOf(exchange);
   const target = targetOf(exchange);
   const options = await deleteOptions(exchange);
+  const declined = declineDeletion(exchange);
+  if (declined) return sendText(exchange, presenter, JSON.stringify(declined));
   refuseIfBound(exchange);
   const { object, gone } = await exchange.api.objects.remove({ ...target, dryRun: options.dryRun }, options);
   if (!gone) return sendText(exchange, presenter, presenter.single({ object }));

@@ -45,10 +45,12 @@ export function snapshot(cache: WatchCache, sources: ReadSource[], revision: num
     const undone = new Map(changes.reverse().map(({ key, previous }) => [key, previous]));
     const start = after?.source === index ? after.key : '';
     const records: Cached[] = [];
+    const add = (record: Cached): void => void (record.key > start && records.push(record));
+    const take = (stored: Cached): void => (source.split ? source.split(stored).forEach(add) : add(stored));
     for (const record of source.candidates?.() ?? cache.list(source.collection)) {
-      if (record.key > start && !undone.has(record.key)) records.push(record);
+      if (!undone.has(record.key)) take(record);
     }
-    for (const record of undone.values()) if (record && record.key > start) records.push(record);
+    for (const record of undone.values()) if (record) take(record);
     return { source, records };
   });
 }

@@ -75,8 +75,8 @@ export function selection({ query, call: { kind, info }, namespace }: Exchange):
   });
 
   return (source, record) => {
-    const shown = record && source.show(record);
-    if (!shown || !matchesLabelSelector(labels, shown.metadata.labels)) return undefined;
+    const shown = record && source.mayMatch?.(record, labels) !== false ? source.show(record) : undefined;
+    if (!record || !shown || !matchesLabelSelector(labels, shown.metadata.labels)) return undefined;
     const object = inVersion(shown, kind);
     return tests.every((test) => test(object, source, record))
       ? { object, summary: source.summary?.(record) }

@@ -3,6 +3,7 @@ import { withValueAt, type KubeObject, type ObjectMeta } from '@umbra/kube';
 import { CRD } from '../kinds.js';
 import { collectionOf, type CacheChange } from '../record.js';
 import type { ReadSource } from '../strategy.js';
+import { splitChange } from './derived.js';
 import { EventStream } from './event-stream.js';
 import type { Exchange } from './exchange.js';
 import { expired, selectRows, snapshot } from './list.js';
@@ -59,9 +60,11 @@ export async function watch(exchange: Exchange): Promise<void> {
   const sources = sourcesOf(exchange);
   const collections = [...new Set(sources.map(({ collection }) => collection))];
   const eventsOf = (change: CacheChange): Buffer[] =>
-    sources.flatMap(
-      (source) => (source.collection === change.collection && changeEvent(change, source, select, presenter)) || [],
-    );
+    sources
+      .filter(({ collection }) => collection === change.collection)
+      .flatMap((source) =>
+        splitChange(source, change, select).flatMap((part) => changeEvent(part, source, select, presenter) ?? []),
+      );
   const bookmark = (at: number, annotations?: Record<string, string>): Buffer => {
     const metadata = { resourceVersion: String(at), annotations } as ObjectMeta;
     return eventOf('BOOKMARK', presenter.bookmark({ kind: kind.kind, apiVersion: kind.apiVersion, metadata }));

@@ -17,6 +17,7 @@ import { mediaTypeOf, parseObject, readBody, textOfBody, unsupportedMediaType } 
 import { decodeObject, reportFields } from '../write/decode.js';
 import { objectError, type Change, type Target } from '../write/request.js';
 import { scaleOf } from '../write/scale.js';
+import { derivationOf } from './derived.js';
 import type { Exchange } from './exchange.js';
 import { targetOf } from './options.js';
 import { presenterOf, sendText } from './present.js';
@@ -47,11 +48,12 @@ export function refuseIfBound(exchange: Exchange, creating = false): void {
   }
   // A template may take a name that so far only led to a bound resource.
   if (found === undefined || (creating && found !== info.name)) return;
+  const origin = (found && derivationOf(exchange)) || 'reported by a cluster';
   throw objectError(
     405,
     'MethodNotAllowed',
     { kind, name: info.name },
-    (subject) => `${subject} is reported by a cluster and is read-only on the hub`,
+    (subject) => `${subject} is ${origin} and is read-only on the hub`,
   );
 }
 
