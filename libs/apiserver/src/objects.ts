@@ -194,7 +194,10 @@ export class Objects {
       apiVersion: stored.apiVersion,
     });
     const live = liveIn(target, change, { stored, shown: this.show(current) }, convertBack);
-    const proposal = proposeUpdate(target, change, live, this.#strategy(target.kind));
+    const strategy = this.#strategy(target.kind);
+    if ((change.type === 'json' || change.type === 'strategic') && !target.subresource && strategy.rewritePatch)
+      change = { type: change.type, body: strategy.rewritePatch(change.type, change.body, previous) };
+    const proposal = proposeUpdate(target, change, live, strategy);
     checkPreconditions(target, current, proposal.preconditions);
     if (change.type === 'edit' && proposal.object === live.stored) return { record: previous, admission: {} };
     return this.#plan(target, proposal, previous);

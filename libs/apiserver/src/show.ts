@@ -6,14 +6,15 @@ const converted = new WeakMap<Kind, WeakMap<KubeObject, KubeObject>>();
 
 /** What a read adds to a template: reflected fields, defaults and status. An unstored record has no revision. */
 export function showRecord(
-  { object, observed }: ObjectRecord,
+  record: ObjectRecord,
   revision: number | undefined,
   kind: Kind,
   strategy: Strategy,
 ): KubeObject {
+  const { object, observed } = record;
   const metadata = { ...object.metadata, resourceVersion: revision?.toString() };
   let shown: KubeObject = { ...object, metadata, status: observed?.status };
-  for (const { path, value } of observed?.reflected ?? []) {
+  for (const { path, value } of [...(observed?.reflected ?? []), ...(strategy.derivedFields?.(record) ?? [])]) {
     if (valueAt(shown, path) === undefined) shown = withValueAt(shown, path, value);
   }
   shown = withDefaults(shown, kind.schema);

@@ -1,6 +1,6 @@
 import type { Column, Json, JsonObject, Kind, KubeObject, LabelSelector, RequestInfo, User } from '@umbra/kube';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Cached, ObjectRecord } from './record.js';
+import type { Cached, ObjectRecord, Observed } from './record.js';
 
 /** A caller whom the gate has let through. */
 export interface Pass {
@@ -94,6 +94,10 @@ export interface Strategy {
   initialStatus?(object: KubeObject): JsonObject | undefined;
   /** Whether `path` is one that clusters fill in, so that an update may not copy it from a read into the template. */
   reflects?(path: readonly string[]): boolean;
+  /** Fields that a read shows beside those that clusters agree on. `reflects` must cover their paths. */
+  derivedFields?(record: ObjectRecord): Observed['reflected'];
+  /** Gives the patch to run in place of the one that was sent, which has not been checked in any way yet. */
+  rewritePatch?(type: 'json' | 'strategic', patch: Json, record: ObjectRecord): Json;
   /** Table columns after Name. Absent: the CRD's printer columns, or else Age. */
   columns?: Column[];
   /** Runs on every write, dry runs and retries included. Refuses by throwing a `StatusError`. */
