@@ -32,10 +32,20 @@ export interface Presenter {
   listStart(metadata: JsonObject): string;
 }
 
+/**
+ * kubectl compares a ControllerRevision's data, byte for byte, with JSON that Go wrote. So there the characters that Go
+ * escapes are escaped.
+ */
+function stringify(object: KubeObject): string {
+  const text = JSON.stringify(object);
+  if (object.kind !== 'ControllerRevision') return text;
+  return text.replace(/[<>&\u2028\u2029]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 /** A list is mostly of objects that were listed before, so their text is worth keeping. */
 function encode({ object }: Row): string {
   let text = encoded.get(object);
-  if (text === undefined) encoded.set(object, (text = JSON.stringify(object)));
+  if (text === undefined) encoded.set(object, (text = stringify(object)));
   return text;
 }
 
@@ -43,7 +53,7 @@ function opening(head: JsonObject, items: string): string {
   return `${JSON.stringify(head).slice(0, -1)},"${items}":[`;
 }
 
-const whole = ({ object }: Row): string => JSON.stringify(object);
+const whole = ({ object }: Row): string => stringify(object);
 const partial = ({ object }: Row): string => JSON.stringify(partialMetadata(object));
 
 function tablePresenter(columns: readonly Column[], include: string, yaml: boolean): Presenter {
