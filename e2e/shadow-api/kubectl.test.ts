@@ -43,7 +43,9 @@ describe('kubectl', () => {
       metadata: { generation: 6, labels: { tier: 'front' } },
       spec: { minReadySeconds: 5, template: { spec: { containers: [{ image: 'nginx:2' }] } } },
     });
-    expect(await kubectl('get all -o name')).toBe('service/web\ndeployment.apps/web\n');
+    expect(await kubectl('get all -o name')).toMatch(
+      /^service\/web\ndeployment.apps\/web\n(replicaset.apps\/web-\w+\n){4}$/,
+    );
     await kubectl('delete deployment,service web');
     expect(await kubectl('get all -o name')).toBe('');
   });

@@ -15,6 +15,7 @@ import { signingRequestStrategy } from './kinds/signing-request.js';
 import { subscriptionStrategy } from './kinds/subscription.js';
 import { ENCRYPTED_TEMPLATES, templateStrategy } from './kinds/template.js';
 import { tokenStrategy } from './kinds/token.js';
+import { withWorkloadHistory } from './workload-history/strategy.js';
 
 export type RegistryOptions = {
   cache: WatchCache;
@@ -60,7 +61,7 @@ export function createStrategies({
     const strategy =
       known.get(kind) ??
       (isTemplateKind(kind.groupKind)
-        ? templateStrategy(kind, { cache, state, bound })
+        ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)
         : (own.get(kind.groupKind) ?? {}));
     known.set(kind, strategy);
     return strategy;
