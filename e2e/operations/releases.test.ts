@@ -25,6 +25,15 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (fixture) => {
     // A later hub may add fields to an answer, but may not drop or change any.
     expect(await readAnswers(hub, Object.keys(answers))).toMatchObject(answers);
 
+    if (fixture === 'release-0.1.0') {
+      const history = async () =>
+        (await hub.kubectl(['rollout', 'history', 'deploy/divided', '-n', 'shop'])).stdout.match(/^\d+/gm);
+      expect(await history()).toEqual(['1']);
+      await hub.kubectl(['rollout', 'restart', 'deploy/divided', '-n', 'shop']);
+      await hub.kubectl(['rollout', 'undo', 'deploy/divided', '-n', 'shop']);
+      expect(await history()).toEqual(['2', '3']);
+    }
+
     const user = hub.withToken(token);
     // The first fixture did not record what its user was told. That user may see one volume.
     if (fixture === 'format-1')
