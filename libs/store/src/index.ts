@@ -2,4 +2,5 @@ export { backupStore, restoreStore, type BackupSummary, type RestoreOptions } fr
 export type { Encryption } from './cipher.js';
 export { openHubStore, type HubStoreOptions } from './hub-store.js';
 export { openStore } from './open.js';
+export { RollbackLatch } from './rollback-latch.js';
 export * from './store.js';

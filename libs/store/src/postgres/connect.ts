@@ -2,6 +2,7 @@ import { messageOf } from '@umbra/kube';
 import pg from 'pg';
 import { newerStore, noStore } from '../driver.js';
 import { StoreRefused, StoreUnavailable } from '../store.js';
+import { EPOCHS_SCHEMA } from './epochs.js';
 import { SCHEMA, SCHEMA_VERSION } from './schema.js';
 
 export interface Connection {
@@ -13,7 +14,7 @@ const TIMEOUT_MS = 5000;
 /** SQLSTATEs for a refused login, a missing database or schema, and missing rights; then TLS's and its files' errors. */
 const MISCONFIGURED = /^(28...|3D000|3F000|42501|ENOENT|EACCES)$|CERT|UNABLE_TO_VERIFY/;
 
-/** Connects, and makes the tables if the database has none. */
+/** Connects, and makes the tables that the database lacks. */
 export async function connect(url: string, readOnly: boolean): Promise<Connection> {
   if (!URL.canParse(url)) throw new StoreRefused('the postgres:// URL is malformed: percent-encode its password');
   const { host, pathname } = new URL(url);
@@ -34,6 +35,7 @@ export async function connect(url: string, readOnly: boolean): Promise<Connectio
     if (version === undefined && readOnly) throw noStore(where);
     if (version === undefined) await pool.query(SCHEMA);
     else if (version > SCHEMA_VERSION) throw newerStore(where, version, SCHEMA_VERSION);
+    if (!readOnly && !(await hasTable(pool, 'umbra_epochs'))) await pool.query(EPOCHS_SCHEMA);
     return { pool, config };
   } catch (cause) {
     // Not awaited: a pool that failed to make its first client never finishes ending.
@@ -49,9 +51,12 @@ export function unavailable(cause: unknown, where = 'PostgreSQL'): StoreUnavaila
   return new StoreUnavailable(`${where}: ${messageOf(cause) || (cause as NodeJS.ErrnoException).code}`, { cause });
 }
 
+async function hasTable(pool: pg.Pool, name: string): Promise<boolean> {
+  return (await pool.query('SELECT WHERE to_regclass($1) IS NOT NULL', [name])).rowCount === 1;
+}
+
 async function schemaVersion(pool: pg.Pool): Promise<number | undefined> {
-  const tables = await pool.query("SELECT WHERE to_regclass('umbra_counter') IS NOT NULL");
-  if (tables.rowCount === 0) return undefined;
+  if (!(await hasTable(pool, 'umbra_counter'))) return undefined;
   return (await pool.query<{ version: number }>('SELECT schema_version AS version FROM umbra_counter')).rows[0]
     ?.version;
 }

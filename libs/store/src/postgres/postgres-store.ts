@@ -1,30 +1,49 @@
 import type pg from 'pg';
 import { Doorbell } from '../doorbell.js';
 import type { Driver, DriverOptions } from '../driver.js';
-import { HistoryCompacted, type Change, type Entry } from '../store.js';
+import { RollbackLatch } from '../rollback-latch.js';
+import { HistoryCompacted, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { WriteQueue, type Write } from '../write-queue.js';
 import { connect, unavailable, type Connection } from './connect.js';
+import { afterAnswer, EPOCHS_SCHEMA, type Seen } from './epochs.js';
 import { listen } from './listen.js';
 
 /** 64-bit integers arrive as text. */
 type EntryRow = { key: string; value: Buffer; revision: string };
-/** The counter joined to other rows, so that both come from one snapshot. With none to join, their fields are null. */
-type Joined<Row> = { latest: string; compacted: string } & (Row | { key: null });
+/** Where the database's history ends, and whether it includes all that this process has seen. */
+type Head = { latest: string; epoch: string; intact: boolean; standby?: boolean };
+/** The head joined to other rows, so that both come from one snapshot. With none to join, their fields are null. */
+type Joined<Row> = Head & { compacted: string } & (Row | { key: null });
 
 /** Notifications do not pass every connection pooler, and are lost with a connection, so watches also poll. */
 const POLL_MS = 500;
 const LIST_TIMEOUT_MS = 120_000;
+/** The SQLSTATEs for a column and a function that do not exist. */
+const UNDEFINED = /^(42703|42883)$/;
+
+const HEAD = `
+  SELECT revision AS latest, compacted, epoch, umbra_includes($1) AS intact, pg_is_in_recovery() AS standby
+  FROM umbra_counter`;
+
+/** A backup reads one snapshot, and so has no past to check. It may be of tables that have no epochs yet. */
+const READ_ONLY_HEAD = `SELECT revision AS latest, '' AS epoch, $1::jsonb IS NOT NULL AS intact FROM umbra_counter`;
+
+const GET = 'SELECT head.*, e.key, e.value, e.revision FROM head LEFT JOIN umbra_entries e ON e.key = $2';
 
 const LIST = `
-  SELECT c.revision AS latest, e.key, e.value, e.revision
-  FROM umbra_counter c LEFT JOIN umbra_entries e ON e.key >= $1 AND starts_with(e.key, $1)
+  SELECT head.*, e.key, e.value, e.revision
+  FROM head LEFT JOIN umbra_entries e ON e.key >= $2 AND starts_with(e.key, $2)
   ORDER BY e.key`;
 
 const CHANGES_AFTER = `
-  WITH page AS (SELECT * FROM umbra_changes WHERE revision > $1 ORDER BY revision LIMIT 1000)
-  SELECT c.revision AS latest, c.compacted, p.key, p.value, p.revision
-  FROM umbra_counter c LEFT JOIN page p ON p.written <= (SELECT min(written) FROM page) + ${4 * 1024 * 1024}
+  SELECT head.*, p.key, p.value, p.revision
+  FROM head LEFT JOIN (
+    WITH page AS (SELECT * FROM umbra_changes WHERE revision > $2 ORDER BY revision LIMIT 1000)
+    SELECT * FROM page WHERE written <= (SELECT min(written) FROM page) + ${4 * 1024 * 1024}
+  ) p ON true
   ORDER BY p.revision`;
+
+const COMMIT = 'SELECT * FROM umbra_commit_after($1, $2, $3, $4, $5)';
 
 export class PostgresStore implements Driver {
   readonly shared = true;
@@ -32,25 +51,30 @@ export class PostgresStore implements Driver {
   readonly #queue: WriteQueue;
   readonly #doorbell = new Doorbell();
   readonly #closing = new AbortController();
+  readonly #latch = new RollbackLatch();
+  readonly #head: string;
+  #seen: Seen = {};
+  #rollbacks = 0;
   #listening: Promise<void> | undefined;
   #rings = 0;
 
-  private constructor(connection: Connection, maxValueBytes: number) {
+  private constructor(connection: Connection, { maxValueBytes, readOnly }: DriverOptions) {
+    this.#head = readOnly ? READ_ONLY_HEAD : HEAD;
     this.#connection = connection;
     this.#queue = new WriteQueue((writes) => this.#commit(writes), maxValueBytes);
   }
 
-  static async open(url: string, { maxValueBytes, readOnly = false }: DriverOptions): Promise<PostgresStore> {
-    return new PostgresStore(await connect(url, readOnly), maxValueBytes);
+  static async open(url: string, options: DriverOptions): Promise<PostgresStore> {
+    return new PostgresStore(await connect(url, options.readOnly ?? false), options);
   }
 
   async get(key: string): Promise<Entry | undefined> {
-    const [row] = await this.#query<EntryRow>('SELECT key, value, revision FROM umbra_entries WHERE key = $1', [key]);
-    return row && entryOf(row);
+    const [row] = await this.#read<Joined<EntryRow>>(GET, [key]);
+    return row && row.key !== null ? entryOf(row) : undefined;
   }
 
   async list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
-    const rows = await this.#query<Joined<EntryRow>>(LIST, [prefix], LIST_TIMEOUT_MS);
+    const rows = await this.#read<Joined<EntryRow>>(LIST, [prefix], LIST_TIMEOUT_MS);
     for (const row of rows) if (row.key !== null) visit(entryOf(row));
     return Number(rows[0]?.latest);
   }
@@ -76,8 +100,8 @@ export class PostgresStore implements Driver {
   }
 
   async revision(): Promise<number> {
-    const [row] = await this.#query<{ revision: string }>('SELECT revision FROM umbra_counter');
-    return Number(row?.revision);
+    const [row] = await this.#read<Head>('SELECT * FROM head');
+    return Number(row?.latest);
   }
 
   async advanceTo(revision: number): Promise<void> {
@@ -102,7 +126,8 @@ export class PostgresStore implements Driver {
   }
 
   async #commit(writes: Write[]): Promise<number[]> {
-    const [row] = await this.#query<{ revisions: string[] }>('SELECT umbra_commit($1, $2, $3) AS revisions', [
+    const [row] = await this.#checked<Head & { revisions: string[] }>(COMMIT, [
+      this.#latch.skipTo,
       writes.map(({ key }) => key),
       writes.map(({ value }) => (value === undefined ? null : Buffer.from(value))),
       writes.map(({ expected }) => expected),
@@ -114,10 +139,10 @@ export class PostgresStore implements Driver {
   /** While the database is out of reach, there is no news. */
   async #changesAfter(cursor: number): Promise<{ changes: Change[]; latest: number }> {
     type ChangeRow = Omit<EntryRow, 'value'> & { value: Buffer | null };
-    const rows = await this.#query<Joined<ChangeRow>>(CHANGES_AFTER, [cursor]).catch(() => []);
+    const rows = await this.#read<Joined<ChangeRow>>(CHANGES_AFTER, [cursor]).catch(() => []);
+    this.#latch.check();
     if (!rows[0]) return { changes: [], latest: cursor };
     const latest = Number(rows[0].latest);
-    // A cursor ahead of the database means that it has been put back to an earlier state.
     if (cursor < Number(rows[0].compacted) || cursor > latest) {
       throw new HistoryCompacted(
         `history runs from revision ${rows[0].compacted} to ${latest}, and ${cursor} was asked for`,
@@ -129,6 +154,35 @@ export class PostgresStore implements Driver {
     return { changes, latest };
   }
 
+  /** Runs a query that selects from `head`. Its own values start at `$2`. */
+  #read<Row extends Head>(text: string, values: unknown[] = [], timeoutMs?: number): Promise<Row[]> {
+    return this.#checked<Row>(`WITH head AS MATERIALIZED (${this.#head}) ${text}`, values, timeoutMs);
+  }
+
+  /** Runs a statement whose `$1` is all that has been seen, and gives its rows only if the database includes that. */
+  async #checked<Row extends Head>(text: string, values: unknown[], timeoutMs?: number): Promise<Row[]> {
+    this.#latch.check();
+    const [checked, rollbacks] = [this.#seen, this.#rollbacks];
+    const rows = await this.#query<Row>(text, [checked, ...values], timeoutMs);
+    this.#latch.check();
+    const [head] = rows;
+    if (!head) throw new StoreUnavailable('PostgreSQL: the table umbra_counter is empty');
+    if (rollbacks !== this.#rollbacks) throw new StoreUnavailable('PostgreSQL: the answer is from before a rollback');
+    if (head.intact) {
+      this.#seen = afterAnswer(this.#seen, checked, { epoch: head.epoch, revision: Number(head.latest) });
+      // Answers from two epochs have crossed, and only asking again shows whether one history includes both.
+      if (Object.keys(this.#seen).length > 1) await this.revision();
+      return rows;
+    }
+    // Until it is promoted, a standby may yet replay what it lacks.
+    if (head.standby) throw new StoreUnavailable('PostgreSQL: the server is a standby that has not caught up');
+    const error = this.#latch.trip({ shown: Math.max(...Object.values(this.#seen)), found: Number(head.latest) });
+    this.#seen = {};
+    this.#rollbacks++;
+    this.#ring();
+    throw error;
+  }
+
   async #query<Row extends pg.QueryResultRow>(
     text: string,
     values: unknown[] = [],
@@ -138,6 +192,9 @@ export class PostgresStore implements Driver {
     try {
       return (await this.#connection.pool.query<Row>(query)).rows;
     } catch (cause) {
+      // A database that has gone back to before it had epochs lacks their functions. With them, the next call can tell.
+      if (UNDEFINED.test((cause as pg.DatabaseError).code ?? ''))
+        await this.#connection.pool.query(EPOCHS_SCHEMA).catch(() => undefined);
       throw unavailable(cause);
     }
   }

@@ -5,7 +5,7 @@ export const CHANNEL = 'umbra_changes';
 const KEPT_REVISIONS = 5000;
 const KEPT_BYTES = 32 * 1024 * 1024;
 /** Any number, so long as every replica uses the same. */
-const SETUP_LOCK = 0x556d6272;
+export const SETUP_LOCK = 0x556d6272;
 
 /**
  * Sent as one query, and so one transaction. A commit is a single function call too: a replica that is paused or cut
