@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, messageOf } from '@umbra/kube';
 import { noStore, type Driver, type DriverOptions } from '../driver.js';
 import { ChangeLog } from '../change-log.js';
-import { StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
+import { RollbackLatch } from '../rollback-latch.js';
+import { StoreRefused, StoreRolledBack, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { WriteQueue, type Write } from '../write-queue.js';
 import { Host } from './host.js';
 import { Log, type Head, type Reading } from './log.js';
@@ -23,6 +24,9 @@ export class CrdStore implements Driver {
   readonly #history = new ChangeLog(0);
   readonly #pace = new Pace();
   readonly #closing = new AbortController();
+  readonly #latch = new RollbackLatch();
+  /** Ends the current watch on the host. */
+  #hostWatch = new AbortController();
   #mirror = new Mirror();
   #head: Head;
   #lastTurn: Promise<unknown> = Promise.resolve();
@@ -77,9 +81,16 @@ export class CrdStore implements Driver {
     return this.#queue.submit({ key, value: undefined, expected });
   }
 
-  watch(revision: number, signal: AbortSignal): AsyncIterable<Change[]> {
+  async *watch(revision: number, signal: AbortSignal): AsyncGenerator<Change[]> {
     this.#following ??= this.#follow();
-    return this.#history.watch(revision, signal);
+    this.#latch.check();
+    try {
+      yield* this.#history.watch(revision, signal);
+    } catch (error) {
+      // A rollback ends the history as compaction does.
+      this.#latch.check();
+      throw error;
+    }
   }
 
   async revision(): Promise<number> {
@@ -96,6 +107,7 @@ export class CrdStore implements Driver {
   async close(): Promise<void> {
     await this.#queue.close();
     this.#closing.abort();
+    this.#hostWatch.abort();
     this.#history.close();
     this.#host.close();
     await this.#following;
@@ -104,6 +116,7 @@ export class CrdStore implements Driver {
   /** Whatever moves the head waits for its turn, so each sees the mirror and the head in step. */
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     const result = this.#lastTurn.then(work).catch((cause: unknown) => {
+      if (cause instanceof StoreRolledBack) throw cause;
       throw new StoreUnavailable(`the crd: store: ${messageOf(cause)}`, { cause });
     });
     this.#lastTurn = result.catch(() => undefined);
@@ -119,7 +132,14 @@ export class CrdStore implements Driver {
   }
 
   async #catchUp(seen?: Head): Promise<void> {
-    this.#accept(await this.#log.readAfter(this.#head, seen));
+    this.#latch.check();
+    const shown = this.#mirror.revision;
+    const reading = await this.#log.readAfter(this.#head, seen);
+    this.#accept(reading);
+    if (!reading.rolledBack) return;
+    // The watch on the host would resume from a resourceVersion that the host has yet to reach again.
+    this.#hostWatch.abort();
+    throw this.#latch.trip({ shown, found: this.#mirror.revision });
   }
 
   #accept({ head, segments, continues }: Reading): void {
@@ -136,9 +156,10 @@ export class CrdStore implements Driver {
   }
 
   async #commit(writes: Write[]): Promise<number[]> {
+    this.#latch.check();
     const deadline = performance.now() + CONTENTION_TIMEOUT_MS;
     for (let isFresh = false; performance.now() < deadline; isFresh = true) {
-      const { segment, revisions } = this.#mirror.plan(writes);
+      const { segment, revisions } = this.#mirror.plan(writes, this.#latch.skipTo);
       if (segment.changes.length > 0) {
         if (await this.#append(segment)) return revisions;
       } else {
@@ -173,7 +194,13 @@ export class CrdStore implements Driver {
   }
 
   async #follow(): Promise<void> {
-    const { signal } = this.#closing;
+    while (!this.#closing.signal.aborted) {
+      this.#hostWatch = new AbortController();
+      await this.#followUntil(this.#hostWatch.signal);
+    }
+  }
+
+  async #followUntil(signal: AbortSignal): Promise<void> {
     for await (const seen of this.#log.follow(signal)) {
       // The host may have nothing more to announce, so this cannot wait for the next event to try again.
       while (!signal.aborted && seen.spec.sequence > this.#head.spec.sequence) {

@@ -5,6 +5,7 @@ import { hasCode } from '@umbra/kube';
 import { newerStore } from '../driver.js';
 import { StoreRefused } from '../store.js';
 import type { Host, StoreRecord } from './host.js';
+import { excludes, nextLineage, type Lineage } from './lineage.js';
 import { FIRST_SEGMENT, type Segment } from './mirror.js';
 
 /** A segment as the host keeps it. */
@@ -15,6 +16,7 @@ export interface Link {
   /** The name that it is kept under once it is no longer the head. No two attempts at a commit share one. */
   id: string;
   previous?: string;
+  lineage?: Lineage;
   /** Gzipped JSON in base64. If that is large it is empty here, and split over the records `<id>-0` and onward. */
   data: string;
   parts: number;
@@ -27,9 +29,13 @@ export interface Reading {
   segments: Segment[];
   /** False if the segments do not follow on from the head that was known, and are the whole log instead. */
   continues: boolean;
+  /** Whether the head that was known is no part of this log, as after the host's etcd was restored. */
+  rolledBack?: boolean;
 }
 
 type Lookup = (name: string) => Promise<StoreRecord<unknown> | undefined> | StoreRecord<unknown> | undefined;
+
+const newWriter = (): string => randomBytes(6).toString('hex');
 
 const FORMAT = 1;
 const HEAD = 'head';
@@ -46,6 +52,8 @@ const MAX_WALK = 32;
  */
 export class Log {
   readonly #host: Host;
+  /** Its name in the lineage. It takes a new one whenever its next commit might not follow from its last. */
+  #writer = newWriter();
 
   constructor(host: Host) {
     this.#host = host;
@@ -73,23 +81,30 @@ export class Log {
     if (segments) return { head, segments, continues: true };
     const reading = await this.#readSnapshot(known);
     if (!reading) throw new Error(`the records in ${this.#host.where} have been deleted`);
+    if (!reading.continues) this.#writer = newWriter();
     return reading;
   }
 
   /** Resolves to the new head, or to undefined if another replica committed first. */
   async append(head: Head, segment: Segment): Promise<Head | undefined> {
-    const [link] = await Promise.all([
-      this.#store(segment, head.spec.id),
+    const [link, current] = await Promise.all([
+      this.#store(segment, head.spec),
+      this.#host.get<Link>(HEAD),
       this.#host.create(head.spec.id, head.spec, head.spec.sequence),
     ]);
-    return this.#host.replace(head, link);
+    // A restored etcd gives out the same resourceVersions again, so one alone does not show that this is the same head.
+    if (current?.spec.id !== head.spec.id) return undefined;
+    return this.#host.replace(current, link).catch((error: unknown) => {
+      this.#writer = newWriter();
+      throw error;
+    });
   }
 
   follow(signal: AbortSignal): AsyncIterable<Head> {
     return this.#host.follow(HEAD, signal);
   }
 
-  async #store(segment: Segment, previous: string | undefined): Promise<Link> {
+  async #store(segment: Segment, previous: Link | undefined): Promise<Link> {
     const { sequence, floor } = segment;
     const id = `segment-${sequence}-${randomBytes(6).toString('hex')}`;
     const data = (await promisify(gzip)(JSON.stringify(segment), { level: 1 })).toString('base64');
@@ -101,7 +116,17 @@ export class Log {
         sequence,
       );
     }
-    return { format: FORMAT, sequence, floor, id, previous, data: parts === 0 ? data : '', parts };
+    const lineage = nextLineage(previous ?? { sequence: 0 }, this.#writer);
+    return {
+      format: FORMAT,
+      sequence,
+      floor,
+      id,
+      previous: previous?.id,
+      lineage,
+      data: parts === 0 ? data : '',
+      parts,
+    };
   }
 
   async #readSnapshot(known: Head | undefined): Promise<Reading | undefined> {
@@ -111,7 +136,12 @@ export class Log {
     const lookup: Lookup = (name) => records.get(name);
     const news = head && known && (await this.#walk(head, lookup, known));
     const segments = news ?? (head && (await this.#walk(head, lookup)));
-    if (head && segments) return { head, segments, continues: news !== undefined };
+    if (head && segments) {
+      // If the segments that would follow the known head are still kept, the walk has just shown that they do not.
+      const rolledBack =
+        known && !news && (head.spec.floor <= known.spec.sequence + 1 || excludes(head.spec, known.spec));
+      return { head, segments, continues: news !== undefined, rolledBack };
+    }
     throw new StoreRefused(
       `some StoreRecords in ${this.#host.where} are missing: restore a backup into an empty namespace`,
     );

@@ -69,11 +69,11 @@ export class Mirror {
     Object.assign(this, { sequence, floor, revision });
   }
 
-  /** The segment that would commit those of `writes` that hold, and each one's revision or `CONFLICT`. */
-  plan(writes: Write[]): { segment: Segment; revisions: number[] } {
+  /** The segment that would commit those of `writes` that hold, and each one's revision, after `skipTo`, or `CONFLICT`. */
+  plan(writes: Write[], skipTo = 0): { segment: Segment; revisions: number[] } {
     const changes: Change[] = [];
     const pending = new Map<string, number>();
-    let { revision } = this;
+    let revision = Math.max(this.revision, skipTo);
     const revisions = writes.map((write) => {
       const { key, value } = write;
       if (!holds(write, pending.get(key) ?? this.get(key)?.revision ?? ABSENT)) return CONFLICT;
