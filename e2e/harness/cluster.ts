@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@umbra/client';
 import { writeCertificates } from './certificates.js';
@@ -41,6 +41,8 @@ export interface Cluster extends CommandLine {
   client: Client;
   /** To kill, restart, pause and resume. */
   apiServer: Daemon;
+  /** Takes a snapshot of etcd's files. What it gives puts them back, with etcd and the API server stopped meanwhile. */
+  snapshotEtcd(): () => Promise<void>;
   /** Needs `auditLog`. */
   auditEvents(): AuditEvent[];
   /** Takes an image to pack, or the path of an archive. Needs `nodes`. */
@@ -77,7 +79,7 @@ export function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
     const node = nodes ? new Node(site) : undefined;
     teardown.add(() => node?.stop());
     const etcdUrl = `http://127.0.0.1:${await freePort()}`;
-    await start(await etcd(site, etcdUrl));
+    const database = await start(await etcd(site, etcdUrl));
     const api = await apiServer(site, { etcdUrl, auditLog, flags });
     await allFinished([start(api), node?.startRuntime()]);
     await allFinished([controllers ? controllerManager(site).then(start) : undefined, node?.join()]);
@@ -90,6 +92,7 @@ export function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
       kubeconfig,
       client,
       apiServer: api,
+      snapshotEtcd: () => snapshotEtcd(join(folder, 'etcd'), database, api),
       auditEvents: () => readAuditLog(join(folder, AUDIT_LOG)),
       loadImage: (image) =>
         node?.loadImage(image) ?? Promise.reject(new Error('this cluster was started with no nodes')),
@@ -97,6 +100,21 @@ export function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
       stop: () => teardown.run(),
     };
   });
+}
+
+function snapshotEtcd(data: string, database: Daemon, api: Daemon): () => Promise<void> {
+  const snapshot = mkdtempSync(`${data}-snapshot-`);
+  database.pause();
+  cpSync(data, snapshot, { recursive: true });
+  database.resume();
+  return async () => {
+    await api.kill();
+    await database.kill();
+    rmSync(data, { recursive: true });
+    cpSync(snapshot, data, { recursive: true });
+    await database.start();
+    await api.start();
+  };
 }
 
 function readAuditLog(file: string): AuditEvent[] {

@@ -9,13 +9,15 @@ export interface Relay {
   /** Keeps connections open, but passes nothing on until `mend`. */
   stall(): void;
   mend(): void;
+  /** Drops every connection, and leads new ones to another server, as an address does after a failover. */
+  redirect(target: string): void;
   stop(): Promise<void>;
 }
 
 /** A breakable TCP path to a server on loopback. */
 export async function startRelay(target: string): Promise<Relay> {
   const url = new URL(target);
-  const port = Number(url.port);
+  let port = Number(url.port);
   const peers = new Map<Socket, Socket>();
   let state: 'open' | 'cut' | 'stalled' = 'open';
 
@@ -46,6 +48,11 @@ export async function startRelay(target: string): Promise<Relay> {
     cut: () => become('cut'),
     stall: () => become('stalled'),
     mend: () => become('open'),
+    redirect: (next) => {
+      become('cut');
+      port = Number(new URL(next).port);
+      become('open');
+    },
     stop: async () => {
       become('cut');
       await once(server.close(), 'close');
