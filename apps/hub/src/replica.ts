@@ -41,9 +41,26 @@ export type Replica = {
 
 const HUB_KINDS = hubDefinitions().flatMap((definition) => kindsOfCrd(definition, 'hub'));
 
+/** A store that only one process can open needs no election. As with one, a term ends if the store goes back in time. */
+function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: AbortSignal): void {
+  const ended = new AbortController();
+  const signal = AbortSignal.any([stopping, ended.signal]);
+  const stopListening = cache.onRestore(() => {
+    ended.abort();
+    // The cache shows the restored state only once its listeners have returned.
+    queueMicrotask(() => stopping.aborted || leadAlone(cache, begin, stopping));
+  });
+  signal.addEventListener('abort', stopListening);
+  begin({ signal, assertLeading: () => signal.throwIfAborted() });
+}
+
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica({ store, cache, metrics, log, address }: ReplicaOptions, signal: AbortSignal): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
+  const stopLogging = cache.onRestore((reason) =>
+    log.warn({ reason }, 'the store has gone back in time; agents hold until `kubectl umbra accept` is run'),
+  );
+  signal.addEventListener('abort', stopLogging);
   const kinds = new Kinds(cache, HUB_KINDS);
   const informer = new Informer({ cache, kinds, log }, signal);
   const { index, bound, state } = informer;
@@ -83,9 +100,8 @@ export function assembleReplica({ store, cache, metrics, log, address }: Replica
         queueDepths: lead({ cache, kinds, objects, index, presence, log, ...status, ...signing }, term),
       };
     };
-    // A store that only one process can open needs no election.
     if (store.shared) await campaign({ cache, replicaId, log, lead: begin }, stopping);
-    else begin({ signal: stopping, assertLeading: () => stopping.throwIfAborted() });
+    else leadAlone(cache, begin, stopping);
   };
   return {
     id: replicaId,

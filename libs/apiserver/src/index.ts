@@ -1,5 +1,6 @@
 export * from './strategy.js';
 export { readObjectBody } from './body.js';
+export { STORE_ID_KEY } from './cache/store-id.js';
 export { WatchCache } from './cache/watch-cache.js';
 export { collectGarbage } from './garbage/collector.js';
 export { Kinds } from './kinds.js';

@@ -34,6 +34,8 @@ export async function campaign({ cache, replicaId, log, lead }: ElectionOptions,
     term?.abort();
     term = undefined;
   };
+  // What the controllers remember, and what they are about to write, may come from a history that is lost.
+  signal.addEventListener('abort', cache.onRestore(stepDown));
 
   while (!signal.aborted) {
     const lease = cache.get<{ holder: string }>(LEADER_KEY);

@@ -133,8 +133,7 @@ export type ReplicaLease = { url?: string; renewedAt: number; clusters: string[]
 export const REPLICAS = 'replicas';
 
 export const LEADER_KEY = 'system/leader';
-/** Holds `{id}`. A restore gives the store a new one, by which agents know that history was rewritten. */
-export const STORE_ID_KEY = 'system/store';
+export { STORE_ID_KEY } from '@umbra/apiserver';
 /** Everything under this prefix is encrypted at rest. */
 export const HUB_SECRETS = 'secrets/';
 export const AUTHORITY_KEY = `${HUB_SECRETS}authority`;

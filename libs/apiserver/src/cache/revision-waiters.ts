@@ -30,8 +30,12 @@ export class RevisionWaiters {
     for (const waiter of this.#waiting) if (waiter.revision <= this.revision) waiter.settle();
   }
 
+  fail(error: Error): void {
+    for (const waiter of this.#waiting) waiter.settle(error);
+  }
+
   end(): void {
     this.#ended = true;
-    for (const waiter of this.#waiting) waiter.settle(unavailable('the hub is shutting down'));
+    this.fail(unavailable('the hub is shutting down'));
   }
 }

@@ -5,6 +5,7 @@ import {
   HistoryCompacted,
   listAll,
   RevisionConflict,
+  StoreRolledBack,
   StoreUnavailable,
   ValueTooLarge,
   type Change,
@@ -13,10 +14,13 @@ import {
 } from '@umbra/store';
 import type { CacheChange, Cached } from '../record.js';
 import { RevisionWaiters } from './revision-waiters.js';
+import { StoreCalls } from './store-calls.js';
+import { renewStoreId, STORE_ID_KEY, type StoreId } from './store-id.js';
 import { WatchHistory } from './watch-history.js';
 
 const MAX_ATTEMPTS = 32;
 const RETRY_MS = 500;
+const FOUND_ELSEWHERE = 'another replica has given it a new ID';
 
 type Listener = (change: CacheChange) => void;
 type Options = { signal: AbortSignal; onError(error: unknown): void };
@@ -43,9 +47,12 @@ export class WatchCache {
   readonly #collections = new Map<string, Map<string, Cached>>();
   readonly #listeners = new Set<Listener>();
   readonly #batchListeners = new Set<() => void>();
+  readonly #restoreListeners = new Set<(reason: string) => void>();
   readonly #followers = new Map<string, Set<Listener>>();
   readonly #updating = new Map<string, Promise<unknown>>();
   readonly #waiters = new RevisionWaiters();
+  readonly #calls = new StoreCalls();
+  #restores = 0;
   #history = new WatchHistory(0);
   #asking: Promise<unknown> = Promise.resolve();
   #nextAsk: Promise<number> | undefined;
@@ -92,6 +99,16 @@ export class WatchCache {
     this.#batchListeners.add(listener);
   }
 
+  /**
+   * Calls `listener` when the store has gone back in time, on every replica, whichever noticed. The store's new ID is
+   * durable by then, and the cache shows that ID before any other code runs. A replica that had seen the lost writes
+   * shows nothing of the rolled-back state until its listeners have been told. Returns how to stop.
+   */
+  onRestore(listener: (reason: string) => void): () => void {
+    this.#restoreListeners.add(listener);
+    return () => void this.#restoreListeners.delete(listener);
+  }
+
   /** As `onChange` for one collection, and after those listeners, whose indexes are then current. Returns how to stop. */
   follow(collection: string, listener: Listener): () => void {
     const followers = this.#followers.get(collection) ?? new Set();
@@ -117,7 +134,7 @@ export class WatchCache {
 
   async delete(key: string, expected: number): Promise<void> {
     try {
-      await this.#waiters.reach(await this.#store.delete(key, expected));
+      await this.#delete(key, expected);
     } catch (error) {
       throw asStatus(error);
     }
@@ -139,29 +156,39 @@ export class WatchCache {
 
   /** Catches up with every write that any replica has acknowledged. */
   async sync(): Promise<void> {
-    if (this.#store.shared) await this.#catchUp();
+    if (this.#store.shared || this.#calls.rollback) await this.#catchUp();
   }
 
   async #catchUp(): Promise<void> {
     // A question already on its way may predate a write, so callers share the next one.
     this.#nextAsk ??= this.#asking.then(() => {
       this.#nextAsk = undefined;
-      const asked = this.#store.revision();
+      const asked = this.#calls.make(() => this.#store.revision());
       this.#asking = asked.catch(() => undefined);
       return asked;
     });
     try {
-      await this.#waiters.reach(await this.#nextAsk);
+      await this.#reach(await this.#nextAsk);
     } catch (error) {
       throw asStatus(error);
     }
   }
 
   async #put<T>(key: string, value: T, expected: number): Promise<Cached<T>> {
-    const revision = await this.#store.put(key, JSON.stringify(value), expected);
-    await this.#waiters.reach(revision);
+    const revision = await this.#calls.make(() => this.#store.put(key, JSON.stringify(value), expected));
+    await this.#reach(revision);
     const cached = this.get<T>(key);
     return cached?.revision === revision ? cached : { key, value, revision };
+  }
+
+  async #delete(key: string, expected: number): Promise<void> {
+    await this.#reach(await this.#calls.make(() => this.#store.delete(key, expected)));
+  }
+
+  /** A revision of the lost history is never reached, whatever the numbers say. */
+  #reach(revision: number): Promise<void> | undefined {
+    this.#calls.check();
+    return this.#waiters.reach(revision);
   }
 
   async #update<T>(
@@ -170,11 +197,14 @@ export class WatchCache {
   ): Promise<Cached<T> | undefined> {
     for (let attempt = 1; ; attempt++) {
       const current = this.get<T>(key);
+      const restores = this.#restores;
       const value = await decide(current);
+      // A decision made from the lost history could match a revision that the new history has used again.
+      if (restores !== this.#restores) continue;
       if (value === undefined) return current;
       try {
         if (value !== null) return await this.#put(key, value, current?.revision ?? ABSENT);
-        if (current) await this.#waiters.reach(await this.#store.delete(key, current.revision));
+        if (current) await this.#delete(key, current.revision);
         return undefined;
       } catch (error) {
         if (!(error instanceof RevisionConflict) || attempt === MAX_ATTEMPTS) throw asStatus(error);
@@ -188,16 +218,27 @@ export class WatchCache {
     let compacted = false;
     while (!signal.aborted) {
       try {
-        if (compacted) await this.#relist();
+        if (this.#calls.rollback) await this.#recover(this.#calls.rollback);
+        else if (compacted) await this.#relist();
         compacted = false;
         for await (const changes of this.#store.watch(this.revision, signal)) {
-          for (const change of changes) this.#apply(change);
+          for (const change of changes) {
+            if (this.#replacesStoreId(change)) this.#announceRestore(FOUND_ELSEWHERE, change.revision);
+            this.#apply(change);
+          }
           this.#endBatch();
         }
       } catch (error) {
         if (error instanceof HistoryCompacted) {
           compacted = true;
           continue;
+        }
+        if (error instanceof StoreRolledBack) {
+          // Recovery starts at once. If it meets yet another rollback, it waits like any other retry.
+          const isFirst = !this.#calls.rollback;
+          this.#calls.rollback = error;
+          this.#waiters.fail(error);
+          if (isFirst) continue;
         }
         if (!signal.aborted) this.#options.onError(error);
       }
@@ -206,8 +247,39 @@ export class WatchCache {
     this.#waiters.end();
   }
 
+  /** The new ID is the first thing written, so that a replica which dies at any later point has left its warning. */
+  async #recover(rollback: StoreRolledBack): Promise<void> {
+    await this.#calls.settled();
+    rollback.acknowledge();
+    await renewStoreId(this.#store, this.get<StoreId>(STORE_ID_KEY)?.value);
+    await this.#relist();
+  }
+
+  #replacesStoreId({ key, value }: Change): boolean {
+    if (key !== STORE_ID_KEY || value === undefined) return false;
+    const known = this.get<StoreId>(key);
+    return known !== undefined && known.value.id !== (JSON.parse(value) as StoreId).id;
+  }
+
+  #announceRestore(reason: string, revision: number): void {
+    this.#restores++;
+    this.#history = new WatchHistory(revision);
+    this.#tell(this.#restoreListeners, reason);
+  }
+
   async #relist(): Promise<void> {
     const { entries, revision } = await listAll(this.#store);
+    const hasNewId = entries.some((entry) => this.#replacesStoreId(entry));
+    const restore = this.#calls.rollback?.message ?? (hasNewId ? FOUND_ELSEWHERE : undefined);
+    if (restore !== undefined) {
+      this.#announceRestore(restore, revision);
+      // Two histories can give one revision to different values, and listeners tell versions apart by their revisions.
+      // So whatever differs is deleted here, and is then added anew.
+      for (const { key, value } of entries) {
+        const held = this.get(key);
+        if (held && JSON.stringify(held.value) !== value) this.#apply({ key, value: undefined, revision });
+      }
+    }
     const present = new Set(entries.map(({ key }) => key));
     const gone = [...this.#collections.values()].flatMap((held) => [...held.keys()].filter((key) => !present.has(key)));
     const written = entries.filter((entry) => this.get(entry.key)?.revision !== entry.revision);
@@ -215,6 +287,7 @@ export class WatchCache {
     for (const key of gone) this.#apply({ key, value: undefined, revision });
     this.#history = new WatchHistory(revision);
     this.#waiters.revision = revision;
+    this.#calls.rollback = undefined;
     this.#endBatch();
   }
 

@@ -81,6 +81,10 @@ export async function watch(exchange: Exchange): Promise<void> {
   const stream = new EventStream(exchange.reply);
   const markProgress = (): void => (bookmarks && missed ? stream.send(bookmark(cache.revision)) : undefined);
   const end = (): void => stream.end();
+  const expire = (): void => {
+    stream.send(eventOf('ERROR', JSON.stringify(expired(cache.revision).toStatus())));
+    end();
+  };
   const deliver = (change: CacheChange): void => {
     try {
       for (const event of eventsOf(change)) stream.send(event);
@@ -102,6 +106,7 @@ export async function watch(exchange: Exchange): Promise<void> {
   }
 
   if (missed) cleanups.push(...collections.map((collection) => cache.follow(collection, deliver)));
+  cleanups.push(cache.onRestore(expire));
   if (kind.origin === 'custom') {
     cleanups.push(
       cache.follow(collectionOf(CRD), () => void (kinds.byType(kind.apiVersion, kind.kind) === kind || end())),

@@ -33,6 +33,9 @@ export class Sessions {
       if (collection === collectionOf(KIND.cluster))
         this.#sessions.get((previous?.value as ObjectRecord | undefined)?.object.metadata.uid ?? '')?.review();
     }, signal);
+    // An agent learns the store's ID only from a welcome, so it must connect again before it is sent another order.
+    const stop = cache.onRestore(() => this.close("the hub's store has gone back in time"));
+    signal.addEventListener('abort', stop);
   }
 
   accept(agent: AgentIdentity, connect: Connect): void {

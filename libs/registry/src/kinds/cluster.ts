@@ -1,5 +1,5 @@
 import { HUB_USER, isAdministrator, type HubState } from '@umbra/access';
-import { ANNOTATION, LABEL, type Cluster, type Taint } from '@umbra/api';
+import { ANNOTATION, LABEL, type Cluster, type ClusterStatus, type Taint } from '@umbra/api';
 import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import type { AgentPresence } from '@umbra/controllers';
 import { differencesKey, type DeliveryIndex, type Differences } from '@umbra/delivery';
@@ -118,10 +118,12 @@ export function clusterStrategy(state: () => HubState, presence: Pick<AgentPrese
       return [{ ...stored, find, show }];
     },
     views: {
-      differences: ({ value: { object } }, { user, kind }) => {
+      differences: ({ value: { object, observed } }, { user, kind }) => {
         if (!isAdministrator(user)) throw notFound(kind, object.metadata.name);
         const stored = state().index.stored.get<Differences>(differencesKey(object.metadata.uid ?? ''))?.value;
-        if (!stored)
+        // A store that has gone back in time may have brought back the differences of an earlier hold.
+        const { hold } = (observed?.status ?? {}) as ClusterStatus;
+        if (!stored || (hold && stored.challenge !== hold.challenge))
           throw new StatusError(404, 'NotFound', `the agent of ${object.metadata.name} has sent no differences`);
         return stored;
       },
