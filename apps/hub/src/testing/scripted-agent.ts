@@ -2,14 +2,18 @@ import {
   keyOf,
   parseKey,
   type AgentMessage,
+  type Difference,
+  type Facts,
   type HubMessage,
   type ObjectKey,
   type Order,
   type Report,
+  type Settings,
 } from '@umbra/api';
 import type { AgentConnection, AgentIdentity, Connect, Sessions } from '@umbra/gateway';
 import { numberAt, traitsOf } from '@umbra/interpreter';
 import { jsonEqual, type JsonObject, type KubeObject } from '@umbra/kube';
+import { ScriptedHold } from './scripted-hold.js';
 
 /** What a scenario has an agent say of an object that it is told to apply. */
 export type Verdict = 'healthy' | 'unhealthy' | 'refused';
@@ -28,6 +32,10 @@ function statusOf(object: KubeObject, verdict: Verdict): JsonObject | undefined 
   return { observedGeneration: 1, replicas, updatedReplicas: replicas, readyReplicas: ready, availableReplicas: ready };
 }
 
+function deletes({ key, onRemove }: Extract<Order, { action: 'remove' }>): boolean {
+  return onRemove === 'Delete' || (!onRemove && !traitsOf(parseKey(key).groupKind).holdsData);
+}
+
 /** The other party of the agent protocol: it receives orders and sends reports. It has no cluster, only a list. */
 export class ScriptedAgent {
   /** What it has been told to apply, and has not been told to delete since. */
@@ -43,6 +51,7 @@ export class ScriptedAgent {
   readonly #findHub: () => Sessions | undefined;
   readonly #reports = new Map<ObjectKey, Report>();
   readonly #due = new Set<ObjectKey>();
+  readonly #hold = new ScriptedHold();
   #link: { send(message: AgentMessage): void; close(reason: string): void } | undefined;
   #session = { isWelcome: false, hasAllOrders: false, awaitsAnswer: false };
   #isRunning = false;
@@ -50,6 +59,11 @@ export class ScriptedAgent {
   constructor(identity: AgentIdentity & { clusterId: string }, findHub: () => Sessions | undefined) {
     this.#identity = identity;
     this.#findHub = findHub;
+  }
+
+  /** Set while it distrusts the hub's store. It then takes orders, and carries out none. */
+  get hold(): Facts['hold'] {
+    return this.#hold.current;
   }
 
   get(object: KubeObject): KubeObject | undefined {
@@ -143,10 +157,14 @@ export class ScriptedAgent {
     } else if (message.type === 'welcome') {
       this.#session.isWelcome = true;
       for (const key of this.orders.keys()) this.#due.add(key);
-      this.send({ type: 'facts', facts: FACTS });
+      this.#hold.meet(message.storeId, message.revision);
+      this.#adopt(message.settings);
+    } else if (message.type === 'settings') {
+      if (this.hold) this.#adopt(message.settings);
     } else if (message.type === 'stored') {
       this.#session.awaitsAnswer = false;
     } else if (message.type === 'orders') {
+      this.#hold.note(message.revision);
       for (const key of message.forget) for (const memory of [this.orders, this.#reports]) memory.delete(key);
       for (const order of message.orders) {
         this.received.push({ order, revision: message.revision, at: Date.now() });
@@ -155,11 +173,34 @@ export class ScriptedAgent {
       const isFirstWhole = message.complete && !this.#session.hasAllOrders;
       this.#session.hasAllOrders ||= message.complete;
       for (const order of isFirstWhole ? this.orders.values() : message.orders) this.#obey(order);
+      if (this.hold && this.#session.hasAllOrders) this.#sendDifferences();
     }
     this.#flush();
   }
 
+  #adopt({ acceptedHold }: Settings): void {
+    if (this.#hold.accept(acceptedHold)) this.reconsider();
+    this.send({ type: 'facts', facts: { ...FACTS, hold: this.hold } });
+  }
+
+  #sendDifferences(): void {
+    const differences = [...new Set([...this.orders.keys(), ...this.objects.keys()])].sort().flatMap((key) => {
+      const change = this.#changeTo(key);
+      return change ? { key, change } : [];
+    });
+    this.send({ type: 'differences', differences: differences.slice(0, 500), total: differences.length });
+  }
+
+  /** What ending the hold would do to an object. */
+  #changeTo(key: ObjectKey): Difference['change'] | undefined {
+    const [order, present] = [this.orders.get(key), this.objects.get(key)];
+    if (order?.action === 'apply') return jsonEqual(present, order.object) ? undefined : present ? 'Update' : 'Create';
+    if (!present || order?.action === 'hold') return undefined;
+    return order && deletes(order) ? 'Remove' : 'Orphan';
+  }
+
   #obey(order: Order): void {
+    if (this.hold) return;
     const { key } = order;
     const present = this.objects.get(key);
     if (order.action === 'apply') {
@@ -177,8 +218,7 @@ export class ScriptedAgent {
     } else if (order.action === 'hold') {
       if (!present && this.#reports.get(key)?.uid) this.#report({ key, digest: '', state: 'Applied' });
     } else if (this.#session.hasAllOrders && this.#link) {
-      const staysByDefault = traitsOf(parseKey(key).groupKind).holdsData;
-      if (order.onRemove === 'Delete' || (!order.onRemove && !staysByDefault)) this.#write(key, undefined);
+      if (deletes(order)) this.#write(key, undefined);
       this.#report({ key, digest: order.digest, state: 'Removed' });
     }
   }

@@ -1,17 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { Authority, createAuthority, HUB_USER } from '@umbra/access';
-import { ANNOTATION, UMBRA_API } from '@umbra/api';
+import { ANNOTATION, UMBRA_API, type Cluster, type Difference } from '@umbra/api';
 import { WatchCache } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
-import { LEADER_KEY } from '@umbra/delivery';
-import { unavailable, type Labels } from '@umbra/kube';
+import { LEADER_KEY, type Differences } from '@umbra/delivery';
+import { hasCode, unavailable, type Labels } from '@umbra/kube';
 import { Metrics } from '@umbra/runtime';
 import { pino } from 'pino';
 import { ensureStoreId } from '../bootstrap.js';
 import { assembleReplica } from '../replica.js';
 import { Caller, type Running } from './caller.js';
 import { Clock } from './clock.js';
+import { cluster as clusterNamed } from './manifests.js';
 import { MemoryStore, type StoreConnection } from './memory-store.js';
 import { ScriptedAgent } from './scripted-agent.js';
 
@@ -119,6 +120,28 @@ export class World {
     this.agents.set(name, agent);
     agent.start();
     return agent;
+  }
+
+  /**
+   * An administrator runs `kubectl umbra accept --yes`, for these clusters or for all. Gives the differences of each
+   * that was accepted. One whose agent has yet to report its hold and its differences is passed over.
+   */
+  async acceptRestore(names: Iterable<string> = this.agents.keys()): Promise<Record<string, Difference[]>> {
+    const admin = this.caller('admin');
+    const accepted: Record<string, Difference[]> = {};
+    const accept = async (name: string): Promise<void> => {
+      const cluster = clusterNamed(name);
+      if (!((await admin.get(cluster)) as Cluster | undefined)?.status?.hold) return;
+      const { challenge, differences } = (await admin.view(cluster, 'differences')) as Differences;
+      await admin.patch(cluster, { metadata: { annotations: { [ANNOTATION.acceptHub]: challenge } } });
+      accepted[name] = differences;
+    };
+    for (const name of names) {
+      await this.clock.finish(accept(name)).catch((error: unknown) => {
+        if (!hasCode(error, 404)) throw error;
+      });
+    }
+    return accepted;
   }
 
   #nextRunning(index: number): Process | undefined {
