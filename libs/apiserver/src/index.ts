@@ -10,3 +10,4 @@ export * from './record.js';
 export { warner } from './rest/warnings.js';
 export { registerApi, type ApiOptions } from './routes.js';
 export { createServer, type ServerOptions } from './server.js';
+export { masked } from './show.js';

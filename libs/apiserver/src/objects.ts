@@ -16,7 +16,7 @@ import type { WatchCache } from './cache/watch-cache.js';
 import { CRD, type Kinds } from './kinds.js';
 import { observe } from './observe.js';
 import { OBJECTS, recordKey, type Cached, type ObjectRecord, type Observed } from './record.js';
-import { inVersion, showRecord } from './show.js';
+import { inVersion, masked, showRecord } from './show.js';
 import type { Admission, Strategy, Write } from './strategy.js';
 import { checkContainers } from './write/containers.js';
 import { newCauses } from './write/decode.js';
@@ -178,7 +178,7 @@ export class Objects {
     const kind = this.#kindOf(record.object) ?? target.kind;
     const shown =
       stored && !target.dryRun ? this.show(stored) : showRecord(record, current?.revision, kind, this.#strategy(kind));
-    const object = inVersion(shown, target.kind);
+    const object = inVersion(masked(shown, target.user, this.#strategy(kind)), target.kind);
     return { object: admission.reveal?.(object) ?? object, created: !current };
   }
 
@@ -193,14 +193,22 @@ export class Objects {
       ...(own.convert?.(object) ?? object),
       apiVersion: stored.apiVersion,
     });
-    const live = liveIn(target, change, { stored, shown: this.show(current) }, convertBack);
     const strategy = this.#strategy(target.kind);
+    const visible = {
+      stored: masked(stored, target.user, strategy),
+      shown: masked(this.show(current), target.user, strategy),
+    };
+    const live = liveIn(target, change, visible, convertBack);
     if ((change.type === 'json' || change.type === 'strategic') && !target.subresource && strategy.rewritePatch)
       change = { type: change.type, body: strategy.rewritePatch(change.type, change.body, previous) };
     const proposal = proposeUpdate(target, change, live, strategy);
     checkPreconditions(target, current, proposal.preconditions);
     if (change.type === 'edit' && proposal.object === live.stored) return { record: previous, admission: {} };
-    return this.#plan(target, proposal, previous);
+    if (visible.stored === stored) return this.#plan(target, proposal, previous);
+    const object = strategy.unmask?.(proposal.object, stored, target.user);
+    if (!object)
+      throw objectError(403, 'Forbidden', target, (subject) => `${subject} is forbidden: part of it is masked`);
+    return this.#plan(target, { ...proposal, object }, previous);
   }
 
   async #plan(

@@ -1,4 +1,4 @@
-import { valueAt, withDefaults, withValueAt, type Kind, type KubeObject } from '@umbra/kube';
+import { valueAt, withDefaults, withValueAt, type Kind, type KubeObject, type User } from '@umbra/kube';
 import type { Strategy } from './strategy.js';
 import type { ObjectRecord } from './record.js';
 
@@ -20,6 +20,11 @@ export function showRecord(
   shown = withDefaults(shown, kind.schema);
   const status = kind.ownStatus?.(shown) ?? (observed?.status ? undefined : strategy.initialStatus?.(shown));
   return status ? withDefaults({ ...shown, status }, kind.schema) : shown;
+}
+
+/** An object as one user may see it. */
+export function masked(object: KubeObject, user: User, strategy: Strategy): KubeObject {
+  return strategy.mask?.(object, user) ?? object;
 }
 
 /** A shown object in the version that was asked for, where it can be converted. Memoised, as `show` is. */

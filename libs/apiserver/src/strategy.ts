@@ -102,6 +102,13 @@ export interface Strategy {
   columns?: Column[];
   /** Runs on every write, dry runs and retries included. Refuses by throwing a `StatusError`. */
   admit?(write: Write): Admission | undefined | Promise<Admission | undefined>;
+  /**
+   * The object without the values that this user may not see, or the very same object if there are none. Every read
+   * and every reply passes through it. An update is worked out on the masked object, so no patch can test or copy them.
+   */
+  mask?(object: KubeObject, user: User): KubeObject;
+  /** Puts the values back into what an update has made of a masked object. Without it, such an update is refused. */
+  unmask?(proposed: KubeObject, stored: KubeObject, user: User): KubeObject;
   /** Makes the kind a question: it can only be created, nothing is stored, and this gives the reply. */
   answer?(object: KubeObject, call: Call, preview: Preview): KubeObject | Promise<KubeObject>;
   /** The sources for a read. `stored` shows the kind's own records, and is the only source if this is absent. */

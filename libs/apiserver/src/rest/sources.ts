@@ -8,7 +8,7 @@ import {
 } from '@umbra/kube';
 import type { ReadSource } from '../strategy.js';
 import { collectionOf, recordKey, type Cached, type ObjectRecord } from '../record.js';
-import { inVersion } from '../show.js';
+import { inVersion, masked } from '../show.js';
 import type { Exchange } from './exchange.js';
 
 /** An object as one caller sees it. */
@@ -19,7 +19,8 @@ export type Select = (source: ReadSource, record: Cached | undefined) => Row | u
 
 export function storedSource({
   api: { cache, objects },
-  call: { kind, info },
+  call: { kind, info, user },
+  strategy,
   namespace,
 }: Exchange): ReadSource<ObjectRecord> {
   const collection = collectionOf(kind.groupKind);
@@ -33,7 +34,7 @@ export function storedSource({
       const all = cache.list<ObjectRecord>(collection);
       return namespace === '' ? all : [...all].filter(({ value }) => value.object.metadata.namespace === namespace);
     },
-    show: (record) => objects.show(record),
+    show: (record) => masked(objects.show(record), user, strategy),
     summary: (record) => record.value.observed?.summary,
   };
 }
