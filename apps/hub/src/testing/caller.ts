@@ -2,6 +2,7 @@ import { AUTHENTICATED, describeRefusal, MASTERS, personMay } from '@umbra/acces
 import { keyOf, UMBRA_API, type PlanStatus } from '@umbra/api';
 import {
   collectionOf,
+  masked,
   type Call,
   type ObjectRecord,
   type Objects,
@@ -37,6 +38,12 @@ export class Caller {
     await replica.objects.write({ ...target, manager: 'kubectl-patch' }, { type: 'merge', body: patch });
   }
 
+  /** A PUT. */
+  async replace(object: KubeObject): Promise<void> {
+    const { replica, target } = await this.#begin('update', object);
+    await replica.objects.write({ ...target, manager: 'kubectl-replace' }, { type: 'replace', body: object });
+  }
+
   async delete(object: KubeObject): Promise<void> {
     const { replica, target } = await this.#begin('delete', object);
     await replica.objects.remove(target, {});
@@ -45,12 +52,13 @@ export class Caller {
   async get(object: KubeObject): Promise<KubeObject | undefined> {
     const { replica, call, target } = await this.#begin('get', object);
     const record = replica.cache.get<ObjectRecord>(storedKey(keyOf(object)));
+    const strategy = replica.strategy(target.kind);
     const stored: ReadSource<ObjectRecord> = {
       collection: collectionOf(target.kind.groupKind),
       find: () => record,
-      show: (found) => replica.objects.show(found),
+      show: (found) => masked(replica.objects.show(found), this.user, strategy),
     };
-    const [source] = replica.strategy(target.kind).sources?.(call, stored) ?? [stored];
+    const [source] = strategy.sources?.(call, stored) ?? [stored];
     return record && source?.show(record);
   }
 

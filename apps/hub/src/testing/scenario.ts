@@ -39,6 +39,11 @@ export class Person {
     await this.#pause();
   }
 
+  async replace(object: KubeObject): Promise<void> {
+    await this.world.clock.finish(this.caller.replace(object));
+    await this.#pause();
+  }
+
   get(object: KubeObject): Promise<KubeObject | undefined> {
     return this.world.clock.finish(this.caller.get(object));
   }

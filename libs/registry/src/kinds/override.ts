@@ -6,17 +6,21 @@ import { column, conditionOf, numberAt, textAt, textColumn } from '@umbra/interp
 import { ageColumn, invalidValue, jsonEqual, messageOf, validateLabelSelector, type StatusCause } from '@umbra/kube';
 import { parsePatch, pruneVersions } from '@umbra/placement';
 import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
+import { MASK, maskOverride, refuseIfHidden, unmaskOverride } from './override-mask.js';
 
 /** An override may patch a Secret, and then holds a secret itself. */
 export const ENCRYPTED_OVERRIDES = [KIND.localization, KIND.globalization];
 
 function validateOverride({ spec }: Override): StatusCause[] {
   const unparsed = (spec.overrides ?? []).flatMap((patch, at) => {
+    const field = `spec.overrides[${at}].value`;
+    if (patch.value === MASK)
+      return invalidValue(field, MASK, 'it is the mask that is shown in place of a value: give the value itself');
     try {
       if (patch.type !== 'Helm') parsePatch(patch);
       return [];
     } catch (error) {
-      return invalidValue(`spec.overrides[${at}].value`, '...', messageOf(error));
+      return invalidValue(field, '...', messageOf(error));
     }
   });
   return [...unparsed, ...validateLabelSelector(spec.clusterAffinity, 'spec.clusterAffinity')];
@@ -52,6 +56,10 @@ function checkRights({ index, rights }: HubState, write: Write): undefined {
   }
 }
 
+function checkSecretRights(state: HubState, { object, previous, user }: Write): undefined {
+  if (!jsonEqual(object.spec, previous?.object.spec)) refuseIfHidden(state, user, object);
+}
+
 /** Earlier versions are kept, because under ApplyLater a cluster stays on one until its template next changes. */
 function recordVersion(index: DeliveryIndex, write: Write): Admission | undefined {
   const { previous, user } = write;
@@ -76,8 +84,11 @@ export function overrideStrategy(state: () => HubState): Strategy {
     admit: chain(
       on(WRITES, validating(validateOverride)),
       on(EVERY_OPERATION, (write) => checkRights(state(), write)),
+      on(WRITES, (write) => checkSecretRights(state(), write)),
       on(WRITES, (write) => recordVersion(state().index, write)),
     ),
+    mask: (override, user) => maskOverride(state(), user, override),
+    unmask: (proposed, stored, user) => unmaskOverride(state(), user, proposed, stored),
     columns: [
       column('Feed', 'The template that it changes.', (object) => {
         const key = feedKeyOf((object as Override).spec);
