@@ -58,7 +58,7 @@ export const KUBERNETES_ROLES = { view, edit, admin };
 
 const hubView = [
   rule(READ, 'apps.clusternet.io', withStatus('subscriptions localizations globalizations')),
-  rule(READ, 'umbra.dev', withStatus('deliveries')),
+  rule(READ, 'umbra.dev', `revisions ${withStatus('deliveries')}`),
 ];
 const hubEdit = [...hubView, rule(WRITE, 'apps.clusternet.io', 'subscriptions localizations globalizations')];
 

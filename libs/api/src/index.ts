@@ -8,6 +8,16 @@ export type { Interpreter, InterpreterRule, InterpreterSpec } from './kinds/inte
 export type { Override, OverridePatch, OverrideSpec } from './kinds/override.js';
 export type { Contents, Explanation, Plan, PlannedChange, PlanStatus } from './kinds/plan.js';
 export type {
+  ActionResult,
+  Comparison,
+  PromoteOptions,
+  Revision,
+  RevisionChange,
+  RevisionDiff,
+  RevisionSpec,
+  UndoOptions,
+} from './kinds/revision.js';
+export type {
   AggregatedStatus,
   Feed,
   Subscription,

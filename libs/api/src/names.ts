@@ -6,7 +6,7 @@ export const LABEL = {
   cluster: 'umbra.dev/cluster',
   /** On a bound resource: the UID of its template. */
   boundTo: 'umbra.dev/bound-to',
-  /** On a Delivery: the UID of its Subscription. */
+  /** On a Delivery or a Revision: the UID of its Subscription. */
   subscription: 'umbra.dev/subscription',
   /** In a cluster: on every object that the agent applies. */
   managed: 'umbra.dev/managed',
@@ -32,6 +32,7 @@ export const ANNOTATION = {
   /** On an agent's CertificateSigningRequest. */
   joinName: 'umbra.dev/cluster-name',
   joinId: 'umbra.dev/cluster-id',
+  changeCause: 'kubernetes.io/change-cause',
   lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
 } as const;
 

@@ -33,7 +33,6 @@ export {
   REPLICAS,
   reportKey,
   REPORTS,
-  STORE_ID_KEY,
   storedKey,
   type Differences,
   type ReplicaLease,

@@ -1,5 +1,5 @@
 import type { Binding, Difference, ObjectKey, Receipt, Room } from '@umbra/api';
-import { OBJECTS, type Cached } from '@umbra/apiserver';
+import { OBJECTS, STORE_ID_KEY, type Cached } from '@umbra/apiserver';
 import type { User } from '@umbra/kube';
 import type { Shortfall } from '@umbra/placement';
 
@@ -21,6 +21,7 @@ export const KIND = {
   token: 'Token.umbra.dev',
   interpreter: 'Interpreter.umbra.dev',
   delivery: 'Delivery.umbra.dev',
+  revision: 'Revision.umbra.dev',
   plan: 'Plan.umbra.dev',
   signingRequest: 'CertificateSigningRequest.certificates.k8s.io',
   event: 'Event',

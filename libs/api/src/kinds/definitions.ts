@@ -6,6 +6,7 @@ import { grantSpec } from './grant.js';
 import { interpreterSpec } from './interpreter.js';
 import { globalizationSpec, localizationSpec, overrideStatus } from './override.js';
 import { planSpec, planStatus } from './plan.js';
+import { revisionSpec } from './revision.js';
 import { subscriptionSpec, subscriptionStatus } from './subscription.js';
 import { tokenSpec, tokenStatus } from './token.js';
 
@@ -81,6 +82,13 @@ const DEFINITIONS: Definition[] = [
     spec: deliverySpec,
     status: deliveryStatus,
     plural: 'deliveries',
+    namespaced: true,
+  },
+  {
+    apiVersion: UMBRA_API,
+    kind: 'Revision',
+    description: 'A record of all that a Subscription sent at one time. It is read-only.',
+    spec: revisionSpec,
     namespaced: true,
   },
   {

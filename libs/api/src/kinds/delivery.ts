@@ -14,7 +14,10 @@ const problem = Type.Object({
 
 export const deliveryStatus = Type.Object(
   {
-    conditions: optional(conditions('Scheduled, Applied and Ready.')),
+    observedGeneration: optional(count('The generation that this status is about.')),
+    conditions: optional(conditions('Scheduled, Applied and Ready; and Reconciling or Stalled while one is true.')),
+    revision: optional(count('The Revision that the cluster is ordered to run.')),
+    currentRevision: optional(count('The last Revision that was applied and healthy there.')),
     objects: optional(count('How many objects the cluster should have.')),
     applied: optional(count('How many it has, at their latest version.')),
     ready: optional(count('How many of those are healthy.')),

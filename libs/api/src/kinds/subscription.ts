@@ -103,6 +103,9 @@ export const subscriptionSpec = Type.Object(
         { description: 'Sends each change in waves.' },
       ),
     ),
+    revisionHistoryLimit: optional(
+      count('How many Revisions to keep, beside any that are in use. The default is 10.', { maximum: 100 }),
+    ),
     removalApproval: optional(
       Type.Object(
         {
@@ -141,7 +144,14 @@ const aggregatedStatus = Type.Object({
 export const subscriptionStatus = Type.Object(
   {
     observedGeneration: optional(count('The generation that this status is about.')),
-    conditions: optional(conditions('Scheduled, Applied and Ready.')),
+    conditions: optional(
+      conditions('Scheduled, Applied and Ready; and Reconciling, Stalled or RolledBack while it is true.'),
+    ),
+    revision: optional(count('The newest Revision.')),
+    rolledBackTo: optional(count('The Revision that an undo returned to, for as long as it holds.')),
+    rejectedRevisions: optional(
+      Type.Array(Type.Integer(), { description: 'The kept Revisions that an undo has rejected.' }),
+    ),
     bindingClusters: optional(texts('The chosen clusters, as <cluster namespace>/<name>.')),
     replicas: optional(
       anyObject<Record<string, number[]>>('For each divided template, its shares in the order of bindingClusters.'),
