@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Authority, createAuthority, type KeyPairPem } from '@umbra/access';
-import { OBJECTS, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
-import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS, STORE_ID_KEY } from '@umbra/delivery';
+import { OBJECTS, STORE_ID_KEY, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
+import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS } from '@umbra/delivery';
 
 /** Gives a new store its ID. Of replicas that start together, the first to write wins, here and below. */
 export async function ensureStoreId(cache: WatchCache): Promise<void> {

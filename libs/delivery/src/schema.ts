@@ -1,5 +1,5 @@
 import type { Binding, Difference, ObjectKey, Receipt, Room } from '@umbra/api';
-import { OBJECTS, STORE_ID_KEY, type Cached } from '@umbra/apiserver';
+import { OBJECTS, type Cached } from '@umbra/apiserver';
 import type { User } from '@umbra/kube';
 import type { Shortfall } from '@umbra/placement';
 
@@ -134,7 +134,6 @@ export type ReplicaLease = { url?: string; renewedAt: number; clusters: string[]
 export const REPLICAS = 'replicas';
 
 export const LEADER_KEY = 'system/leader';
-export { STORE_ID_KEY } from '@umbra/apiserver';
 /** Everything under this prefix is encrypted at rest. */
 export const HUB_SECRETS = 'secrets/';
 export const AUTHORITY_KEY = `${HUB_SECRETS}authority`;

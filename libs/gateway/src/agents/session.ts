@@ -7,9 +7,9 @@ import {
   type ObjectKey,
   type Settings,
 } from '@umbra/api';
-import type { Objects, WatchCache } from '@umbra/apiserver';
+import { STORE_ID_KEY, type Objects, type WatchCache } from '@umbra/apiserver';
 import { writeConnected } from '@umbra/controllers';
-import { capacityKey, differencesKey, STORE_ID_KEY, type BoundIndex, type DeliveryIndex } from '@umbra/delivery';
+import { capacityKey, differencesKey, type BoundIndex, type DeliveryIndex } from '@umbra/delivery';
 import { jsonEqual, messageOf, type Json } from '@umbra/kube';
 import { sleep, type TimeSlicer } from '@umbra/runtime';
 import type { Logger } from 'pino';
