@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { aggregateStatus, reflect, sampleOf } from './aggregate.js';
-import { Interpreters, isObserved } from './interpreters.js';
+import { isObserved } from './health/judge.js';
+import { Interpreters } from './interpreters.js';
 
 const API = {
   Deployment: 'apps/v1',

@@ -1,8 +1,10 @@
 export { aggregateStatus, fleetTotals, isReflected, reflect, sampleOf, withTransitionTimes } from './aggregate.js';
 export { stageOf, traitsOf } from './families/index.js';
 export { column, textColumn, wide } from './fleet-terms.js';
-export { Interpreters, isObserved, leadsTo } from './interpreters.js';
+export { MAX_CAUSE_CHARS, oneLine, type Health, type Surroundings } from './health/health.js';
+export { isObserved } from './health/judge.js';
+export { causeOf, Interpreters, leadsTo } from './interpreters.js';
 export { amountOf, CONTAINER_LISTS, podRequests } from './pod-spec.js';
 export { conditionOf, holds, numberAt, textAt, textsAt, valuesAt } from './read.js';
 export { validateInterpreter } from './rules.js';
-export type { Health, Link, Target } from './traits.js';
+export type { Link, Target } from './traits.js';

@@ -1,21 +1,16 @@
 import type { InterpreterSpec } from '@umbra/api';
 import { groupKindOf, messageOf, valueAt, type Json, type KubeObject } from '@umbra/kube';
 import { traitsOf } from './families/index.js';
+import { HEALTHY, progressing, type Health, type Surroundings } from './health/health.js';
+import { bundledHealth, unsettled } from './health/judge.js';
 import { podDependencies } from './pod-spec.js';
-import { conditionOf, valuesAt } from './read.js';
+import { valuesAt } from './read.js';
 import { evaluateTest, linksOf } from './rules.js';
-import { HEALTHY, progressing, type Health, type Link } from './traits.js';
+import type { Link } from './traits.js';
 
 export type OnRuleError = (message: string) => void;
 
 const withoutDot = (path: string): string => path.replace(/^\./, '');
-
-/** Whether a live object's controller has seen its latest spec, as far as its status tells. */
-export function isObserved(live: KubeObject): boolean {
-  const observed = valueAt(live, ['status', 'observedGeneration']);
-  if (typeof observed !== 'number') return !traitsOf(groupKindOf(live)).observesGeneration;
-  return observed >= (live.metadata.generation ?? 0);
-}
 
 /** The built-in knowledge of kinds, with what a set of Interpreters adds. Where two set one field, the first wins. */
 export class Interpreters {
@@ -46,21 +41,21 @@ export class Interpreters {
     return this.specs.some(({ bound }) => bound?.rules?.some((rule) => groupKindOf(rule) === groupKind));
   }
 
-  health(live: KubeObject): Health {
-    // A finished Job is last seen as its TTL deletes it, and that is how it stays.
-    if (live.metadata.deletionTimestamp && !traitsOf(groupKindOf(live)).runsOnce?.finished(live))
-      return progressing('Terminating');
-    if (!isObserved(live)) return progressing('NotObserved');
+  /** An Interpreter's `healthy` decides if there is one, whatever the bundled rules say. */
+  health(live: KubeObject, surroundings: Surroundings = {}): Health {
+    const waiting = unsettled(live);
+    if (waiting) return waiting;
+    const bundled = bundledHealth(live, surroundings);
     const rules = this.#of(live).flatMap(({ healthy }) => healthy ?? []);
+    if (rules.length === 0) return bundled;
     try {
-      if (rules.length > 0)
-        return rules.every((rule) => evaluateTest(rule, { object: live })) ? HEALTHY : progressing('Unhealthy');
-    } catch {
+      return rules.every((rule) => evaluateTest(rule, { object: live }))
+        ? HEALTHY
+        : progressing('Unhealthy', bundled.cause);
+    } catch (error) {
       // Most often a status that the controller has yet to write.
-      return progressing('HealthRuleFailed');
+      return progressing('HealthRuleFailed', bundled.cause ?? `its Interpreter's rule failed: ${messageOf(error)}`);
     }
-    const builtIn = traitsOf(groupKindOf(live)).health?.(live);
-    return builtIn ?? ((conditionOf(live, 'Ready')?.status ?? 'True') === 'True' ? HEALTHY : progressing('NotReady'));
   }
 
   replicasPath(object: KubeObject): string[] | undefined {
@@ -102,6 +97,11 @@ export class Interpreters {
     }
     return links;
   }
+}
+
+/** Why a live object is not healthy, in one bounded line, if its own status says. */
+export function causeOf(interpreters: Interpreters, live: KubeObject): string | undefined {
+  return interpreters.health(live).cause;
 }
 
 /** Whether a link by name or by test leads to `candidate`. Throws if its rule fails. */

@@ -1,14 +1,6 @@
 import type { Column, Condition, JsonObject, KubeObject } from '@umbra/kube';
-
-/** `reason` is one word that any reader of the template may see. */
-export type Health = { state: 'Healthy' | 'Progressing' | 'Failed'; reason?: string };
-
-export const HEALTHY: Health = { state: 'Healthy' };
-export const progressing = (reason: string): Health => ({ state: 'Progressing', reason });
-
-export function failed(reason: unknown): Health {
-  return { state: 'Failed', reason: typeof reason === 'string' && /^\w{1,64}$/.test(reason) ? reason : 'Failed' };
-}
+import type { Health, Surroundings } from './health/health.js';
+import type { StatusRules } from './health/status-rules.js';
 
 /** The way from one object to related ones of one kind, in its own namespace if that kind has them. */
 export type Link = { apiVersion: string; kind: string } & (
@@ -40,7 +32,7 @@ export type Aggregate = {
   unobserved?: boolean;
 };
 
-/** What Umbra knows of one built-in kind. */
+/** What Umbra knows of one kind, built in or from a well-known project. */
 export type Traits = {
   /** Lower stages are applied first. The default is that of a workload. */
   stage?: number;
@@ -54,7 +46,9 @@ export type Traits = {
   bound?(live: KubeObject): Link[];
   /** Its status has an `observedGeneration` that its controller keeps. */
   observesGeneration?: boolean;
-  health?(live: KubeObject): Health;
+  health?(live: KubeObject, surroundings: Surroundings): Health;
+  /** Its health as data, for a kind that needs no `health`. */
+  statusRules?: StatusRules;
   /** Fields outside the status that `aggregate` and `totals` read. */
   sampled?: string[];
   /** Called with no targets too. Absent: the status shows while all clusters agree. */

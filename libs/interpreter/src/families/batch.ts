@@ -12,8 +12,9 @@ import {
   total,
   totalColumn,
 } from '../fleet-terms.js';
+import { failed, HEALTHY, progressing } from '../health/health.js';
 import { conditionOf, holds, numberAt, valuesAt } from '../read.js';
-import { failed, HEALTHY, progressing, type Aggregate, type Target, type Traits } from '../traits.js';
+import type { Aggregate, Target, Traits } from '../traits.js';
 import { containerColumns } from './workloads.js';
 
 const completions = (job: KubeObject): number => numberAt(job, 'spec.completions', 1);

@@ -1,7 +1,8 @@
 import type { Column } from '@umbra/kube';
 import { column, textColumn } from '../fleet-terms.js';
+import { HEALTHY, progressing } from '../health/health.js';
 import { holds, textAt, valuesAt } from '../read.js';
-import { HEALTHY, progressing, STAGE, type Traits } from '../traits.js';
+import { STAGE, type Traits } from '../traits.js';
 
 const dataColumn: Column = {
   ...column(

@@ -1,7 +1,8 @@
 import { canonicalJson, type Json, type KubeObject } from '@umbra/kube';
 import { allHealthy, column, textColumn } from '../fleet-terms.js';
+import { HEALTHY, progressing } from '../health/health.js';
 import { numberAt, textAt, textsAt, valuesAt } from '../read.js';
-import { HEALTHY, named, progressing, STAGE, type Aggregate, type Target, type Traits } from '../traits.js';
+import { named, STAGE, type Aggregate, type Target, type Traits } from '../traits.js';
 
 const MAX_ADDRESSES = 20;
 

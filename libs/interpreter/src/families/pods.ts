@@ -1,7 +1,8 @@
 import type { KubeObject } from '@umbra/kube';
 import { column, everywhere, failureAmong, sum, textColumn, wide } from '../fleet-terms.js';
+import { failed, HEALTHY, progressing } from '../health/health.js';
 import { holds, textAt, textsAt, valuesAt } from '../read.js';
-import { failed, HEALTHY, progressing, type Aggregate, type Target, type Traits } from '../traits.js';
+import type { Aggregate, Target, Traits } from '../traits.js';
 
 const phaseOf = (live: KubeObject | undefined): string => textAt(live, 'status.phase') ?? 'Pending';
 const WORST_FIRST = ['Failed', 'Unknown', 'Pending', 'Running', 'Succeeded'];

@@ -1,8 +1,9 @@
 import { valueAt, type KubeObject } from '@umbra/kube';
 import { allHealthy, column, failureAmong, textColumn } from '../fleet-terms.js';
+import { failed, HEALTHY, progressing } from '../health/health.js';
 import { amountOf } from '../pod-spec.js';
 import { textAt, textsAt } from '../read.js';
-import { failed, HEALTHY, progressing, STAGE, type Aggregate, type Link, type Target, type Traits } from '../traits.js';
+import { STAGE, type Aggregate, type Link, type Target, type Traits } from '../traits.js';
 
 const phaseOf = (live: KubeObject | undefined): string => textAt(live, 'status.phase') ?? 'Pending';
 

@@ -12,17 +12,9 @@ import {
   totalColumn,
   wide,
 } from '../fleet-terms.js';
+import { failed, HEALTHY, progressing, type Health } from '../health/health.js';
 import { conditionOf, holds, numberAt, textAt, textsAt } from '../read.js';
-import {
-  failed,
-  HEALTHY,
-  progressing,
-  type Aggregate,
-  type Health,
-  type Link,
-  type Target,
-  type Traits,
-} from '../traits.js';
+import type { Aggregate, Link, Target, Traits } from '../traits.js';
 
 const desired = (object: KubeObject): number => numberAt(object, 'spec.replicas', 1);
 const counter = (live: KubeObject, field: string): number => numberAt(live, `status.${field}`);
