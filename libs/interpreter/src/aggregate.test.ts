@@ -190,3 +190,76 @@ it("shows one cluster's IP on a load balancer once all have an address, since He
     [],
   ]);
 });
+
+describe('what is healthy without being done', () => {
+  const outdated = { replicas: 2, updatedReplicas: 0, readyReplicas: 2, availableReplicas: 2 };
+
+  it("shows a paused Deployment's own counters, and that it is paused", () => {
+    expect(statusOf('Deployment', [outdated], { replicas: 2, paused: true })).toMatchObject({
+      ...outdated,
+      observedGeneration: 5,
+      conditions: [{ type: 'Available' }, { type: 'Progressing', status: 'Unknown', reason: 'DeploymentPaused' }],
+    });
+  });
+
+  it.each(['Deployment', 'StatefulSet', 'ReplicaSet'])(
+    "takes a %s's counters from clusters, whatever its health",
+    (kind) => {
+      const count = fc.nat(3);
+      const counts = fc.record({
+        replicas: count,
+        updatedReplicas: count,
+        readyReplicas: count,
+        availableReplicas: count,
+      });
+      fc.assert(
+        fc.property(counts, (status) => {
+          const reported = target(object(kind, { replicas: 2 }, { ...status, observedGeneration: 5 }), 0);
+          const [healthy, unhealthy] = ['Healthy', 'Progressing'].map((state) => {
+            const targets = [{ ...reported, health: { state } }];
+            const { conditions, observedGeneration, ...counters } = aggregateStatus(
+              object(kind, { replicas: 2 }),
+              targets,
+            );
+            return counters;
+          });
+          expect(healthy).toEqual(unhealthy);
+        }),
+        { seed: 5, numRuns: 200 },
+      );
+    },
+  );
+
+  it('keeps tools waiting on a Deployment whose pods are up but which an Interpreter calls unhealthy', () => {
+    const live = object('Deployment', { replicas: 2 }, { ...outdated, updatedReplicas: 2, observedGeneration: 5 });
+    const targets = [{ ...target(live, 0), health: { state: 'Progressing', reason: 'Unhealthy' } }];
+    expect(aggregateStatus(object('Deployment', { replicas: 2 }), targets).observedGeneration).toBeLessThan(5);
+  });
+
+  it('does not call a suspended Job complete', () => {
+    const status = statusOf('Job', [is('Suspended'), is('Complete')], { suspend: true });
+    expect(status.conditions).toMatchObject([{ type: 'Suspended', status: 'True' }]);
+  });
+});
+
+it('shows a resize that a cluster cannot do, on a claim that is still bound', () => {
+  const bound = { phase: 'Bound', capacity: { storage: '1Gi' } };
+  const allocatedResourceStatuses = { storage: 'ControllerResizeInfeasible' };
+  expect(statusOf('PersistentVolumeClaim', [bound, { ...bound, allocatedResourceStatuses }])).toMatchObject({
+    ...bound,
+    allocatedResourceStatuses,
+    conditions: [{ type: 'ControllerResizeError', reason: 'ControllerResizeInfeasible', message: 'Failed in c2.' }],
+  });
+});
+
+it('does not show a Ready of an older generation as that of the latest', () => {
+  const status = statusOf('Widget', [{ conditions: [{ type: 'Ready', status: 'True', observedGeneration: 4 }] }]);
+  expect(status).toMatchObject({ observedGeneration: 0, conditions: [{ type: 'Ready', status: 'False' }] });
+});
+
+it('shows that a custom object has failed in one cluster, as kstatus reads it', () => {
+  expect(statusOf('Widget', [is('Ready'), is('Stalled', 'True', 'BadSpec')]).conditions).toMatchObject([
+    { type: 'Ready', status: 'False' },
+    { type: 'Stalled', status: 'True', reason: 'BadSpec', message: 'Failed in c2.' },
+  ]);
+});

@@ -10,7 +10,7 @@ import {
   type KubeObject,
 } from '@umbra/kube';
 import { traitsOf } from './families/index.js';
-import { everywhere } from './fleet-terms.js';
+import { everywhere, failureAmong } from './fleet-terms.js';
 import { valuesAt } from './read.js';
 import type { Aggregate, Target } from './traits.js';
 
@@ -70,15 +70,15 @@ function comparable(live: KubeObject | undefined): JsonObject {
   return { ...status, conditions };
 }
 
-/** With no rule for a kind, its status shows while all clusters agree. Otherwise only whether it is ready does. */
+/** With no rule for a kind, its status shows while all clusters agree. Otherwise only whether it is ready, or has failed, does. */
 function agreement(targets: readonly Target[]): Aggregate {
   const status = comparable(targets[0]?.live);
   const agreed =
     targets.length > 0 && targets.every(({ live, current }) => current && jsonEqual(comparable(live), status));
   if (agreed) return { status };
-  return {
-    status: { conditions: [everywhere('Ready', 'Healthy', targets, ({ health }) => health.state === 'Healthy')] },
-  };
+  const ready = everywhere('Ready', 'Healthy', targets, ({ health }) => health.state === 'Healthy');
+  const failure = failureAmong(targets);
+  return { status: { conditions: failure ? [ready, { type: 'Stalled', status: 'True', ...failure }] : [ready] } };
 }
 
 /** Gives each condition the time of its last change of status. */
@@ -95,9 +95,11 @@ export function withTransitionTimes(status: JsonObject, previous: JsonObject | u
 /** A template's status over all its targets. `observedGeneration` advances only once every one has seen this version. */
 export function aggregateStatus(
   template: KubeObject,
-  targets: readonly Target[],
+  reported: readonly Target[],
   previous: JsonObject | undefined,
 ): JsonObject {
+  // A sample has no generations, so only its health can tell that a condition is about an older one.
+  const targets = reported.map((target) => (target.health.stale ? { ...target, current: false } : target));
   const traits = traitsOf(groupKindOf(template));
   const { status, unobserved } = traits.aggregate?.(template, targets) ?? agreement(targets);
   if (traits.aggregate && !traits.observesGeneration) return status;

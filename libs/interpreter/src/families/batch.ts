@@ -12,19 +12,39 @@ import {
   total,
   totalColumn,
 } from '../fleet-terms.js';
-import { failed, HEALTHY, progressing } from '../health/health.js';
+import { atRest, explanationOf, failed, HEALTHY, progressing, type Health } from '../health/health.js';
 import { conditionOf, holds, numberAt, valuesAt } from '../read.js';
 import type { Aggregate, Target, Traits } from '../traits.js';
 import { containerColumns } from './workloads.js';
 
 const completions = (job: KubeObject): number => numberAt(job, 'spec.completions', 1);
 
+/** Kueue keeps a Job with this label suspended until its turn comes. */
+const QUEUE_LABEL = 'kueue.x-k8s.io/queue-name';
+
+const isSuspended = (object: KubeObject): boolean => valueAt(object, ['spec', 'suspend']) === true;
+
+function jobHealth(live: KubeObject): Health {
+  const failure = conditionOf(live, 'Failed');
+  if (failure?.status === 'True') return failed(failure.reason, explanationOf(failure));
+  if (holds(live, 'Complete')) return HEALTHY;
+  if (isSuspended(live) && live.metadata.labels?.[QUEUE_LABEL]) return progressing('Queued');
+  const stopped = isSuspended(live)
+    ? holds(live, 'Suspended')
+    : numberAt(live, 'spec.parallelism', 1) === 0 && numberAt(live, 'status.active') === 0;
+  return stopped ? atRest('Suspended') : progressing('Running', explanationOf(conditionOf(live, 'FailureTarget')));
+}
+
 function aggregateJob(_template: KubeObject, targets: readonly Target[]): Aggregate {
   const failure = failureAmong(targets);
-  const complete = allHealthy(targets);
+  const allHold = (...types: string[]): boolean =>
+    allHealthy(targets) && targets.every(({ live }) => types.some((type) => holds(live, type)));
+  const complete = allHold('Complete');
   const conditions: Condition[] = [];
   if (failure) conditions.push({ type: 'Failed', status: 'True', ...failure });
   if (complete) conditions.push({ type: 'Complete', status: 'True', reason: 'CompletionsReached' });
+  else if (allHold('Complete', 'Suspended'))
+    conditions.push({ type: 'Suspended', status: 'True', reason: 'JobSuspended' });
   const started = times(targets, 'startTime');
   return {
     status: {
@@ -48,10 +68,7 @@ function aggregateCronJob(_template: KubeObject, targets: readonly Target[]): Ag
 export const batch: Record<string, Traits> = {
   'Job.batch': {
     podSpecPaths: ['spec.template.spec'],
-    health: (live) => {
-      if (holds(live, 'Failed')) return failed(conditionOf(live, 'Failed')?.reason);
-      return holds(live, 'Complete') ? HEALTHY : progressing('Running');
-    },
+    health: jobHealth,
     sampled: ['spec.completions'],
     aggregate: aggregateJob,
     totals: (live) => ({ completions: completions(live), ...statusTotals(live, ['active', 'succeeded', 'failed']) }),
@@ -78,13 +95,12 @@ export const batch: Record<string, Traits> = {
   },
   'CronJob.batch': {
     podSpecPaths: ['spec.jobTemplate.spec.template.spec'],
+    health: (live) => (isSuspended(live) ? atRest('Suspended') : HEALTHY),
     aggregate: aggregateCronJob,
     totals: (live) => ({ running: valuesAt(live, 'status.active.*').length }),
     columns: [
       textColumn('Schedule', 'spec.schedule'),
-      column('Suspend', 'Whether it is suspended.', (object) =>
-        valueAt(object, ['spec', 'suspend']) ? 'True' : 'False',
-      ),
+      column('Suspend', 'Whether it is suspended.', (object) => (isSuspended(object) ? 'True' : 'False')),
       { ...totalColumn('Active', 'running'), description: 'Running Jobs, over all clusters.' },
       column('Last Schedule', 'The time since any cluster last started one.', (object) => {
         const time = valueAt(object, ['status', 'lastScheduleTime']);

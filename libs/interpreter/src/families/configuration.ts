@@ -1,7 +1,6 @@
 import type { Column } from '@umbra/kube';
 import { column, textColumn } from '../fleet-terms.js';
-import { HEALTHY, progressing } from '../health/health.js';
-import { holds, textAt, valuesAt } from '../read.js';
+import { textAt, valuesAt } from '../read.js';
 import { STAGE, type Traits } from '../traits.js';
 
 const dataColumn: Column = {
@@ -34,7 +33,11 @@ export const configuration: Record<string, Traits> = {
   'CustomResourceDefinition.apiextensions.k8s.io': {
     stage: STAGE.foundation,
     holdsData: true,
-    health: (live) => (holds(live, 'Established') ? HEALTHY : progressing('NotEstablished')),
+    statusRules: { failed: [{ condition: 'NamesAccepted', is: 'False' }], needs: [{ condition: 'Established' }] },
+  },
+  'APIService.apiregistration.k8s.io': { statusRules: { needs: [{ condition: 'Available' }] } },
+  'FlowSchema.flowcontrol.apiserver.k8s.io': {
+    statusRules: { progressing: [{ condition: 'Dangling', is: 'True' }], needs: [] },
   },
   ConfigMap: { stage: STAGE.dependency, columns: [dataColumn] },
   Secret: { stage: STAGE.dependency, columns: [textColumn('Type', 'type', 'Opaque'), dataColumn] },

@@ -1,3 +1,4 @@
+import { projectRules } from '../projects/index.js';
 import { STAGE, type Traits } from '../traits.js';
 import { batch } from './batch.js';
 import { configuration } from './configuration.js';
@@ -7,9 +8,10 @@ import { policy } from './policy.js';
 import { storage } from './storage.js';
 import { workloads } from './workloads.js';
 
-const TRAITS = new Map(
-  [batch, configuration, network, pods, policy, storage, workloads].flatMap((family) => Object.entries(family)),
-);
+const TRAITS = new Map<string, Traits>([
+  ...[batch, configuration, network, pods, policy, storage, workloads].flatMap((family) => Object.entries(family)),
+  ...Object.entries(projectRules).map(([groupKind, statusRules]): [string, Traits] => [groupKind, { statusRules }]),
+]);
 const NONE: Traits = {};
 
 export function traitsOf(groupKind: string): Traits {

@@ -1,11 +1,41 @@
-import type { KubeObject } from '@umbra/kube';
+import { valueAt, type Json, type KubeObject } from '@umbra/kube';
 import { column, everywhere, failureAmong, sum, textColumn, wide } from '../fleet-terms.js';
-import { failed, HEALTHY, progressing } from '../health/health.js';
-import { holds, textAt, textsAt, valuesAt } from '../read.js';
+import { explanationOf, failed, HEALTHY, progressing, type Health } from '../health/health.js';
+import { conditionOf, holds, numberAt, textAt, textsAt, valuesAt } from '../read.js';
 import type { Aggregate, Target, Traits } from '../traits.js';
 
 const phaseOf = (live: KubeObject | undefined): string => textAt(live, 'status.phase') ?? 'Pending';
 const WORST_FIRST = ['Failed', 'Unknown', 'Pending', 'Running', 'Succeeded'];
+
+/** What every container waits for as it starts. */
+const STARTING = ['ContainerCreating', 'PodInitializing'];
+
+const containersOf = (pod: KubeObject): Json[] =>
+  ['initContainerStatuses', 'containerStatuses'].flatMap((list) => valuesAt(pod, `status.${list}.*`));
+const isCrashing = (container: Json): boolean => textAt(container, 'state.waiting.reason') === 'CrashLoopBackOff';
+
+function troubleOf(container: Json): string | undefined {
+  const subject = `container ${textAt(container, 'name')}`;
+  if (isCrashing(container))
+    return `${subject}: CrashLoopBackOff: exit code ${numberAt(container, 'lastState.terminated.exitCode')}`;
+  const exitCode = numberAt(container, 'state.terminated.exitCode');
+  if (exitCode !== 0)
+    return `${subject}: ${textAt(container, 'state.terminated.reason') ?? 'Error'}: exit code ${exitCode}`;
+  const reason = textAt(container, 'state.waiting.reason');
+  if (!reason || STARTING.includes(reason)) return undefined;
+  return `${subject}: ${explanationOf(valueAt(container, ['state', 'waiting']))}`;
+}
+
+function podHealth(live: KubeObject): Health {
+  const containers = containersOf(live);
+  const trouble = containers.map(troubleOf).find(Boolean);
+  if (phaseOf(live) === 'Failed') return failed(textAt(live, 'status.reason'), explanationOf(live.status) ?? trouble);
+  if (phaseOf(live) === 'Succeeded' || holds(live, 'Ready')) return HEALTHY;
+  const crashing = containers.find(isCrashing);
+  if (crashing) return failed('CrashLoopBackOff', troubleOf(crashing));
+  const scheduled = conditionOf(live, 'PodScheduled');
+  return progressing('NotReady', scheduled?.status === 'False' ? explanationOf(scheduled) : trouble);
+}
 
 function aggregatePod(_template: KubeObject, targets: readonly Target[]): Aggregate {
   const phases = targets.map(({ live, current }) => (current ? phaseOf(live) : 'Pending'));
@@ -42,10 +72,7 @@ function describePhase(pod: KubeObject): string {
 export const pods: Record<string, Traits> = {
   Pod: {
     podSpecPaths: ['spec'],
-    health: (live) => {
-      if (phaseOf(live) === 'Failed') return failed(textAt(live, 'status.reason'));
-      return phaseOf(live) === 'Succeeded' || holds(live, 'Ready') ? HEALTHY : progressing('NotReady');
-    },
+    health: podHealth,
     aggregate: aggregatePod,
     totals,
     columns: [

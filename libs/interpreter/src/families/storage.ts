@@ -1,8 +1,16 @@
-import { valueAt, type KubeObject } from '@umbra/kube';
+import { valueAt, withValueAt, type JsonObject, type KubeObject } from '@umbra/kube';
 import { allHealthy, column, failureAmong, textColumn } from '../fleet-terms.js';
-import { failed, HEALTHY, progressing } from '../health/health.js';
+import {
+  atRest,
+  explanationOf,
+  failed,
+  HEALTHY,
+  progressing,
+  type Health,
+  type Surroundings,
+} from '../health/health.js';
 import { amountOf } from '../pod-spec.js';
-import { textAt, textsAt } from '../read.js';
+import { conditionOf, holds, textAt, textsAt } from '../read.js';
 import { STAGE, type Aggregate, type Link, type Target, type Traits } from '../traits.js';
 
 const phaseOf = (live: KubeObject | undefined): string => textAt(live, 'status.phase') ?? 'Pending';
@@ -15,12 +23,57 @@ function volumeOf(claim: KubeObject): Link[] {
   return name ? [{ apiVersion: 'v1', kind: 'PersistentVolume', by: 'name', names: [name], confirm }] : [];
 }
 
+/** The changes to a bound volume that can be refused for good: the reason, and the condition that explains it. */
+const REFUSALS = [
+  { field: 'allocatedResourceStatuses.storage', is: 'ControllerResizeInfeasible', condition: 'ControllerResizeError' },
+  { field: 'allocatedResourceStatuses.storage', is: 'NodeResizeInfeasible', condition: 'NodeResizeError' },
+  {
+    field: 'modifyVolumeStatus.status',
+    is: 'Infeasible',
+    condition: 'ModifyVolumeError',
+    reason: 'ModifyVolumeInfeasible',
+  },
+];
+
+const refusalOf = (claim: KubeObject | undefined): (typeof REFUSALS)[number] | undefined =>
+  REFUSALS.find(({ field, is }) => textAt(claim?.status, field) === is);
+
+function boundClaimHealth(live: KubeObject): Health {
+  const cause = REFUSALS.map(({ condition }) => explanationOf(conditionOf(live, condition))).find(Boolean);
+  const refusal = refusalOf(live);
+  if (refusal) return failed(refusal.reason ?? refusal.is, cause);
+  if (textAt(live, 'status.modifyVolumeStatus.status')) return progressing('ModifyingVolume', cause);
+  const resize = textAt(live, 'status.allocatedResourceStatuses.storage');
+  // The disk has grown. Its file system does when a pod mounts it, and there may be no such pod.
+  if (holds(live, 'FileSystemResizePending') && resize !== 'NodeResizeInProgress' && !cause)
+    return atRest('FileSystemResizePending');
+  return resize || holds(live, 'Resizing') || cause ? progressing('Resizing', cause) : HEALTHY;
+}
+
+function claimHealth(live: KubeObject, { eventReason }: Surroundings): Health {
+  if (phaseOf(live) === 'Bound') return boundClaimHealth(live);
+  if (phaseOf(live) === 'Lost')
+    return failed('ClaimLost', `its volume ${textAt(live, 'spec.volumeName')} is gone, or is bound to another claim`);
+  // A claim that waits for a pod looks the same as one whose class is missing. Only the binder's Event tells them apart.
+  const hasConsumer = live.metadata.annotations?.['volume.kubernetes.io/selected-node'] !== undefined;
+  return eventReason === 'WaitForFirstConsumer' && !hasConsumer ? atRest(eventReason) : progressing('Pending');
+}
+
+/** The first change that a cluster has refused, in the fields where a cluster's own claim shows it. */
+function refusedAmong(targets: readonly Target[]): JsonObject {
+  const refusal = targets.map(({ live, current }) => current && refusalOf(live)).find(Boolean);
+  const failure = failureAmong(targets.filter(({ live }) => refusalOf(live) === refusal));
+  if (!refusal || !failure) return {};
+  const conditions = [{ type: refusal.condition, status: 'True', ...failure }];
+  return withValueAt({ conditions }, refusal.field.split('.'), refusal.is);
+}
+
 function aggregateClaim(_template: KubeObject, targets: readonly Target[]): Aggregate {
-  const failure = failureAmong(targets);
-  if (failure) return { status: { phase: 'Lost', conditions: [{ type: 'Lost', status: 'True', ...failure }] } };
+  const lost = failureAmong(targets.filter(({ live }) => phaseOf(live) === 'Lost'));
+  if (lost) return { status: { phase: 'Lost', conditions: [{ type: 'Lost', status: 'True', ...lost }] } };
   // A claim stays bound while an edit to it is on its way.
   if (targets.length === 0 || targets.some(({ live }) => phaseOf(live) !== 'Bound'))
-    return { status: { phase: 'Pending' } };
+    return { status: { phase: 'Pending', ...refusedAmong(targets) } };
   const size = ({ live }: Target): number => amountOf(textAt(live, 'status.capacity.storage'));
   const { live } = targets.reduce((smallest, target) => (size(target) < size(smallest) ? target : smallest));
   return {
@@ -28,6 +81,7 @@ function aggregateClaim(_template: KubeObject, targets: readonly Target[]): Aggr
       phase: 'Bound',
       accessModes: valueAt(live, ['status', 'accessModes']),
       capacity: valueAt(live, ['status', 'capacity']),
+      ...refusedAmong(targets),
     },
   };
 }
@@ -60,8 +114,7 @@ export const storage: Record<string, Traits> = {
     stage: STAGE.binding,
     holdsData: true,
     bound: volumeOf,
-    health: (live) =>
-      phaseOf(live) === 'Bound' ? HEALTHY : phaseOf(live) === 'Lost' ? failed('ClaimLost') : progressing('Pending'),
+    health: claimHealth,
     aggregate: aggregateClaim,
     reflected: [
       ['spec', 'volumeName'],
@@ -82,7 +135,7 @@ export const storage: Record<string, Traits> = {
     holdsData: true,
     health: (live) =>
       phaseOf(live) === 'Failed'
-        ? failed('VolumeFailed')
+        ? failed('VolumeFailed', explanationOf(live.status))
         : phaseOf(live) === 'Pending'
           ? progressing('Pending')
           : HEALTHY,
@@ -97,6 +150,9 @@ export const storage: Record<string, Traits> = {
       ),
       textColumn('StorageClass', 'spec.storageClassName'),
     ],
+  },
+  'VolumeAttachment.storage.k8s.io': {
+    statusRules: { needs: [{ field: 'status.attached', is: true }], messages: ['status.attachError.message'] },
   },
   'StorageClass.storage.k8s.io': { stage: STAGE.dependency, columns: [textColumn('Provisioner', 'provisioner')] },
 };

@@ -12,7 +12,7 @@ import {
   totalColumn,
   wide,
 } from '../fleet-terms.js';
-import { failed, HEALTHY, progressing, type Health } from '../health/health.js';
+import { atRest, explanationOf, failed, HEALTHY, progressing, type Health } from '../health/health.js';
 import { conditionOf, holds, numberAt, textAt, textsAt } from '../read.js';
 import type { Aggregate, Link, Target, Traits } from '../traits.js';
 
@@ -21,17 +21,32 @@ const counter = (live: KubeObject, field: string): number => numberAt(live, `sta
 const partitionOf = (object: KubeObject): number => numberAt(object, 'spec.updateStrategy.rollingUpdate.partition');
 const updatesItself = (object: KubeObject): boolean => textAt(object, 'spec.updateStrategy.type') !== 'OnDelete';
 
+/** Says, from its counters alone, whether a workload has rolled out. */
+type Rollout = (live: KubeObject) => Health;
+
+const hasRolledOut = ({ live, current }: Target, rollout: Rollout): boolean =>
+  current && live !== undefined && rollout(live).state === 'Healthy';
+
+const allRolledOut = (targets: readonly Target[], rollout: Rollout): boolean =>
+  targets.length > 0 && targets.every((target) => hasRolledOut(target, rollout));
+
 /**
  * Counters in the template's terms. A cluster that is not done counts as at least one replica short in `lagging`,
- * the counter that tools wait on, even when all that it has left to do is to stop old pods.
+ * the counter that tools wait on, even when all that it has left to do is to stop old pods. Health plays no part: a
+ * paused Deployment is healthy with no pod updated, and an Interpreter may call anything so.
  */
-function replicaCounters(template: KubeObject, targets: readonly Target[], lagging: string): Record<string, number> {
+function replicaCounters(
+  template: KubeObject,
+  targets: readonly Target[],
+  lagging: string,
+  rollout: Rollout,
+): Record<string, number> {
   const replicas = desired(template);
   const of = (field: string): number => slowest(replicas, targets, (live) => [counter(live, field), desired(live)]);
-  const lag = slowest(replicas, targets, (live, { current, health }) => {
-    if (health.state === 'Healthy') return [1, 1];
+  const lag = slowest(replicas, targets, (live, target) => {
+    if (hasRolledOut(target, rollout)) return [1, 1];
     const wants = Math.max(1, desired(live));
-    return [current ? Math.min(counter(live, lagging), wants - 1) : 0, wants];
+    return [target.current ? Math.min(counter(live, lagging), wants - 1) : 0, wants];
   });
   return {
     replicas: of('replicas'),
@@ -41,24 +56,48 @@ function replicaCounters(template: KubeObject, targets: readonly Target[], laggi
   };
 }
 
+/** Why the API server refuses its pods, such as for a quota or for Pod Security. */
+const refusalOf = (live: KubeObject): string | undefined =>
+  holds(live, 'ReplicaFailure') ? explanationOf(conditionOf(live, 'ReplicaFailure')) : undefined;
+
 function replicaHealth(live: KubeObject, ...fields: string[]): Health {
-  if (fields.some((field) => counter(live, field) < desired(live))) return progressing('ReplicasNotReady');
-  return counter(live, 'replicas') > desired(live) ? progressing('OldReplicasRemain') : HEALTHY;
+  if (fields.some((field) => counter(live, field) < desired(live)))
+    return progressing('ReplicasNotReady', refusalOf(live));
+  return counter(live, 'replicas') > desired(live) ? progressing('OldReplicasRemain', refusalOf(live)) : HEALTHY;
 }
 
-/** No counter can fall short of zero. */
-const unobservedAtZero = (template: KubeObject, targets: readonly Target[]): boolean =>
-  desired(template) === 0 && !allHealthy(targets) && !failureAmong(targets);
+const deploymentRollout: Rollout = (live) => replicaHealth(live, 'updatedReplicas', 'availableReplicas');
+const replicaSetRollout: Rollout = (live) => replicaHealth(live, 'readyReplicas', 'availableReplicas');
+
+function deploymentHealth(live: KubeObject): Health {
+  const health = deploymentRollout(live);
+  if (health.state === 'Healthy') return health;
+  // A pause explains pods that are old or were never made, but not pods that do not work.
+  const serves = counter(live, 'availableReplicas') >= Math.min(counter(live, 'replicas'), desired(live));
+  if (valueAt(live, ['spec', 'paused']) === true && serves) return atRest('Paused');
+  const { reason } = conditionOf(live, 'Progressing') ?? {};
+  return reason === 'ProgressDeadlineExceeded' ? failed(reason, health.cause) : health;
+}
+
+/**
+ * Whether tools must wait although no counter tells them to: none can fall short of zero, and none shows that an
+ * Interpreter calls a finished rollout unhealthy.
+ */
+const waitsUnseen = (template: KubeObject, targets: readonly Target[], rollout: Rollout): boolean =>
+  !allHealthy(targets) && !failureAmong(targets) && (desired(template) === 0 || allRolledOut(targets, rollout));
 
 function deploymentProgress(targets: readonly Target[]): Condition {
   const failure = failureAmong(targets);
   if (failure) return { type: 'Progressing', status: 'False', ...failure };
   const done = everywhere('Progressing', 'NewReplicaSetAvailable', targets, ({ health }) => health.state === 'Healthy');
-  return done.reason === 'WaitingForClusters' ? { ...done, status: 'True', reason: 'ReplicaSetUpdated' } : done;
+  if (done.reason === 'WaitingForClusters') return { ...done, status: 'True', reason: 'ReplicaSetUpdated' };
+  return targets.some(({ health }) => health.atRest)
+    ? { type: 'Progressing', status: 'Unknown', reason: 'DeploymentPaused' }
+    : done;
 }
 
 function aggregateDeployment(template: KubeObject, targets: readonly Target[]): Aggregate {
-  const counts = replicaCounters(template, targets, 'updatedReplicas');
+  const counts = replicaCounters(template, targets, 'updatedReplicas', deploymentRollout);
   const available = everywhere(
     'Available',
     'MinimumReplicasAvailable',
@@ -68,11 +107,11 @@ function aggregateDeployment(template: KubeObject, targets: readonly Target[]): 
   const unavailableReplicas = desired(template) - (counts.availableReplicas ?? 0);
   return {
     status: { ...counts, unavailableReplicas, conditions: [available, deploymentProgress(targets)] },
-    unobserved: unobservedAtZero(template, targets),
+    unobserved: waitsUnseen(template, targets, deploymentRollout),
   };
 }
 
-function statefulSetHealth(live: KubeObject): Health {
+function statefulSetRollout(live: KubeObject): Health {
   const health = replicaHealth(live, 'readyReplicas');
   if (health.state !== 'Healthy' || !updatesItself(live)) return health;
   const settled =
@@ -83,8 +122,8 @@ function statefulSetHealth(live: KubeObject): Health {
 }
 
 function aggregateStatefulSet(template: KubeObject, targets: readonly Target[]): Aggregate {
-  const counts = replicaCounters(template, targets, 'updatedReplicas');
-  const done = allHealthy(targets);
+  const counts = replicaCounters(template, targets, 'updatedReplicas', statefulSetRollout);
+  const done = allRolledOut(targets, statefulSetRollout);
   const toUpdate = Math.max(0, desired(template) - partitionOf(template));
   // Revision hashes differ between clusters that have overrides, so the hub names its own.
   const updateRevision = `${template.metadata.name}-${template.metadata.generation ?? 1}`;
@@ -95,7 +134,7 @@ function aggregateStatefulSet(template: KubeObject, targets: readonly Target[]):
     updateRevision,
     currentRevision: done ? updateRevision : undefined,
   };
-  return { status, unobserved: toUpdate === 0 && !done };
+  return { status, unobserved: (toUpdate === 0 && !done) || waitsUnseen(template, targets, statefulSetRollout) };
 }
 
 function claimsOf(live: KubeObject): Link[] {
@@ -188,12 +227,12 @@ const replicated: Traits = {
 
 const replicaSet: Traits = {
   ...replicated,
-  health: (live) => replicaHealth(live, 'readyReplicas', 'availableReplicas'),
+  health: replicaSetRollout,
   aggregate: (template, targets) => {
-    const counts = replicaCounters(template, targets, 'availableReplicas');
+    const counts = replicaCounters(template, targets, 'availableReplicas', replicaSetRollout);
     return {
       status: { ...counts, fullyLabeledReplicas: counts.replicas },
-      unobserved: unobservedAtZero(template, targets),
+      unobserved: waitsUnseen(template, targets, replicaSetRollout),
     };
   },
   columns: [readyColumn, totalColumn('Current', 'replicas'), ...containerColumns(POD_SPEC)],
@@ -202,11 +241,7 @@ const replicaSet: Traits = {
 export const workloads: Record<string, Traits> = {
   'Deployment.apps': {
     ...replicated,
-    health: (live) => {
-      const health = replicaHealth(live, 'updatedReplicas', 'availableReplicas');
-      const { reason } = conditionOf(live, 'Progressing') ?? {};
-      return health.state !== 'Healthy' && reason === 'ProgressDeadlineExceeded' ? failed(reason) : health;
-    },
+    health: deploymentHealth,
     aggregate: aggregateDeployment,
     columns: [
       readyColumn,
@@ -220,7 +255,8 @@ export const workloads: Record<string, Traits> = {
   ReplicationController: replicaSet,
   'StatefulSet.apps': {
     ...replicated,
-    health: statefulSetHealth,
+    health: statefulSetRollout,
+    sampled: ['spec.replicas', 'spec.updateStrategy'],
     aggregate: aggregateStatefulSet,
     bound: claimsOf,
     columns: [readyColumn, ...containerColumns(POD_SPEC)],

@@ -34,7 +34,9 @@ export function unsettled(live: KubeObject): Health | undefined {
     const finalizers = textsAt(live, 'metadata.finalizers.*').join(', ');
     return progressing('Terminating', finalizers && `it is being deleted, and waits for ${finalizers}`);
   }
-  return isObserved(live) ? undefined : NOT_OBSERVED;
+  if (isObserved(live)) return undefined;
+  // Some controllers, such as Flux's, move `observedGeneration` only on success, so their errors show only here.
+  return withCause(NOT_OBSERVED, traitsOf(groupKindOf(live)).health ? undefined : bundledHealth(live, {}).cause);
 }
 
 /** A kind that has no rule is healthy unless it has a `Ready` condition that says otherwise. */

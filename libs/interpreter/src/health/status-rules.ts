@@ -14,10 +14,14 @@ type ConditionTest = {
   under?: string;
 };
 
-/** Matches a field that has one of these values, or any value if none is listed. */
-type FieldTest = { field: string; is?: Json[]; reason: string };
-type AnnotationTest = { annotation: string; is: string; reason: string };
-export type Test = ConditionTest | FieldTest | AnnotationTest;
+/** Matches a field or an annotation that has one of these values, or any value if none is listed. */
+type ValueTest = ({ field: string } | { annotation: string }) & {
+  is?: Json[];
+  /** The reason of the failure, in a test for one. */
+  reason?: string;
+};
+
+export type Test = ConditionTest | ValueTest;
 
 /** A condition that must be True, or a field that must have a value. `otherwise` stands in for an absent condition. */
 type Need = { condition: string; otherwise?: string } | { field: string; is: Json };
@@ -36,6 +40,13 @@ export type StatusRules = {
   /** What holds its conditions, if not its status. Each must meet the needs. */
   holders?(live: KubeObject): (Json | undefined)[];
 };
+
+export type RulesByKind = Record<string, StatusRules>;
+
+/** The same rules for several kinds of one API group. */
+export function forKinds(group: string, kinds: string[], rules: StatusRules): RulesByKind {
+  return Object.fromEntries(kinds.map((kind) => [`${kind}.${group}`, rules]));
+}
 
 type Match = { reason: string | undefined; cause: string | undefined };
 
@@ -71,10 +82,9 @@ function matchCondition(test: ConditionTest, rules: StatusRules, live: KubeObjec
 
 function match(test: Test, rules: StatusRules, live: KubeObject): Match | undefined {
   if ('condition' in test) return matchCondition(test, rules, live);
-  const matches =
-    'annotation' in test
-      ? live.metadata.annotations?.[test.annotation] === test.is
-      : valuesAt(live, test.field).some((value) => test.is?.includes(value) ?? true);
+  const values =
+    'annotation' in test ? [live.metadata.annotations?.[test.annotation] ?? []].flat() : valuesAt(live, test.field);
+  const matches = values.some((value) => test.is?.includes(value) ?? true);
   return matches ? { reason: test.reason, cause: messageOf(rules, live) } : undefined;
 }
 
