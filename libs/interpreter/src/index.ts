@@ -1,4 +1,5 @@
 export { aggregateStatus, fleetTotals, isReflected, reflect, sampleOf, withTransitionTimes } from './aggregate.js';
+export { authoredPart } from './exported/authored.js';
 export { stageOf, traitsOf } from './families/index.js';
 export { column, textColumn, wide } from './fleet-terms.js';
 export { MAX_CAUSE_CHARS, oneLine, type Health, type Surroundings } from './health/health.js';

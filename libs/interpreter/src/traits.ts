@@ -1,4 +1,5 @@
 import type { Column, Condition, JsonObject, KubeObject } from '@umbra/kube';
+import type { ClusterWritten } from './exported/cluster-written.js';
 import type { Health, Surroundings } from './health/health.js';
 import type { StatusRules } from './health/status-rules.js';
 
@@ -61,6 +62,8 @@ export type Traits = {
   representative?(template: KubeObject, targets: readonly Target[]): string[][];
   /** For a kind that runs once: whether it has, and whether its cluster will then delete it. */
   runsOnce?: { finished(live: KubeObject): boolean; expires(object: KubeObject): boolean };
+  /** What the hub leaves out of a manifest that was exported from a cluster. */
+  clusterWritten?: ClusterWritten;
   columns?: Column[];
 };
 

@@ -1,4 +1,5 @@
 import { ageOf, valueAt, type Condition, type KubeObject } from '@umbra/kube';
+import { annotations, type ClusterWritten, type Path, type WrittenField } from '../exported/cluster-written.js';
 import {
   allHealthy,
   column,
@@ -65,10 +66,36 @@ function aggregateCronJob(_template: KubeObject, targets: readonly Target[]): Ag
   return { status: { lastScheduleTime: times(targets, 'lastScheduleTime').at(-1), lastSuccessfulTime } };
 }
 
+const UID_LABELS = ['batch.kubernetes.io/controller-uid', 'controller-uid'];
+const NAME_LABELS = ['batch.kubernetes.io/job-name', 'job-name'];
+const POD_LABELS = ['spec', 'template', 'metadata', 'labels'];
+
+const labelsAt = (parent: Path, keys: string[]): Path[] => keys.map((key) => [...parent, key]);
+const UID_PATHS = [...labelsAt(['spec', 'selector', 'matchLabels'], UID_LABELS), ...labelsAt(POD_LABELS, UID_LABELS)];
+
+/** The API server makes a Job's selector from its UID, labels it and its pods to match, and refuses any other UID. */
+const generated = (path: Path): WrittenField => ({
+  path,
+  evidence: UID_PATHS.map((beside) => ({ beside })),
+  only: (_value, job) => valueAt(job, ['spec', 'manualSelector']) !== true,
+});
+
+const writtenToJob: ClusterWritten = {
+  fields: [
+    ...annotations('batch.kubernetes.io/job-tracking', 'batch.kubernetes.io/cronjob-scheduled-timestamp'),
+    ...[
+      ...UID_PATHS,
+      ...labelsAt(POD_LABELS, NAME_LABELS),
+      ...labelsAt(['metadata', 'labels'], [...UID_LABELS, ...NAME_LABELS]),
+    ].map(generated),
+  ],
+};
+
 export const batch: Record<string, Traits> = {
   'Job.batch': {
     podSpecPaths: ['spec.template.spec'],
     health: jobHealth,
+    clusterWritten: writtenToJob,
     sampled: ['spec.completions'],
     aggregate: aggregateJob,
     totals: (live) => ({ completions: completions(live), ...statusTotals(live, ['active', 'succeeded', 'failed']) }),

@@ -1,4 +1,5 @@
 import type { Column } from '@umbra/kube';
+import { annotation, type ClusterWritten } from '../exported/cluster-written.js';
 import { column, textColumn } from '../fleet-terms.js';
 import { textAt, valuesAt } from '../read.js';
 import { STAGE, type Traits } from '../traits.js';
@@ -23,6 +24,36 @@ const binding: Traits = {
   ],
 };
 
+const ACCOUNT_UID = annotation('kubernetes.io/service-account.uid');
+
+/** The token controller fills in a ServiceAccount's Secret, and deletes one that has the UID of another account. */
+const writtenToSecret: ClusterWritten = {
+  fields: [
+    { path: ACCOUNT_UID, evidence: [{ beside: ['data', 'token'] }] },
+    ...['token', 'ca.crt', 'namespace'].map((key) => ({ path: ['data', key], evidence: [{ beside: ACCOUNT_UID }] })),
+    ...['last-used', 'invalid-since'].map((name) => ({
+      path: ['metadata', 'labels', `kubernetes.io/legacy-token-${name}`],
+    })),
+  ].map((field) => ({ ...field, only: (_value, { type }) => type === 'kubernetes.io/service-account-token' })),
+};
+
+/** Before 1.24, Kubernetes made a token for each account and listed it there. */
+const writtenToAccount: ClusterWritten = {
+  fields: [
+    {
+      path: ['secrets', '*'],
+      evidence: ['exported'],
+      only: (secret, { metadata }) =>
+        textAt(secret, 'name')?.replace(/-token-[a-z0-9]{5}$/, '/') === `${metadata.name}/`,
+    },
+  ],
+};
+
+/** The rules of an aggregated role are gathered from the other roles of its cluster. */
+const writtenToClusterRole: ClusterWritten = {
+  fields: [{ path: ['rules'], only: (_rules, role) => role.aggregationRule !== undefined }],
+};
+
 export const configuration: Record<string, Traits> = {
   Namespace: {
     stage: STAGE.foundation,
@@ -40,10 +71,14 @@ export const configuration: Record<string, Traits> = {
     statusRules: { progressing: [{ condition: 'Dangling', is: 'True' }], needs: [] },
   },
   ConfigMap: { stage: STAGE.dependency, columns: [dataColumn] },
-  Secret: { stage: STAGE.dependency, columns: [textColumn('Type', 'type', 'Opaque'), dataColumn] },
-  ServiceAccount: { stage: STAGE.dependency },
+  Secret: {
+    stage: STAGE.dependency,
+    clusterWritten: writtenToSecret,
+    columns: [textColumn('Type', 'type', 'Opaque'), dataColumn],
+  },
+  ServiceAccount: { stage: STAGE.dependency, clusterWritten: writtenToAccount },
   'Role.rbac.authorization.k8s.io': { stage: STAGE.dependency },
-  'ClusterRole.rbac.authorization.k8s.io': { stage: STAGE.dependency },
+  'ClusterRole.rbac.authorization.k8s.io': { stage: STAGE.dependency, clusterWritten: writtenToClusterRole },
   'RoleBinding.rbac.authorization.k8s.io': binding,
   'ClusterRoleBinding.rbac.authorization.k8s.io': binding,
 };

@@ -1,4 +1,5 @@
 import { canonicalJson, type Json, type KubeObject } from '@umbra/kube';
+import { annotations, type ClusterWritten, type WrittenField } from '../exported/cluster-written.js';
 import { allHealthy, column, textColumn } from '../fleet-terms.js';
 import { HEALTHY, progressing } from '../health/health.js';
 import { numberAt, textAt, textsAt, valuesAt } from '../read.js';
@@ -30,11 +31,34 @@ function describePort(port: Json): string {
   return `${numberAt(port, 'port')}${nodePort ? `:${nodePort}` : ''}/${textAt(port, 'protocol') ?? 'TCP'}`;
 }
 
+const allocated = (...path: string[]): WrittenField => ({
+  path: ['spec', ...path],
+  evidence: ['unowned'],
+  // None is no address: it asks for a headless Service.
+  only: (value) => ![value].flat().includes('None'),
+});
+
+const writtenToService: ClusterWritten = {
+  finalizers: ['service.kubernetes.io/load-balancer-cleanup'],
+  fields: [
+    allocated('clusterIP'),
+    allocated('clusterIPs'),
+    allocated('ipFamilies'),
+    allocated('ports', '*', 'nodePort'),
+    allocated('healthCheckNodePort'),
+  ],
+};
+
+const writtenToEndpoints: ClusterWritten = {
+  fields: annotations('endpoints.kubernetes.io/last-change-trigger-time', 'endpoints.kubernetes.io/over-capacity'),
+};
+
 export const network: Record<string, Traits> = {
   Service: {
     stage: STAGE.binding,
     health: (live) => (isLoadBalancer(live) && addressesOf(live).length === 0 ? progressing('NoAddress') : HEALTHY),
     aggregate: aggregateAddresses,
+    clusterWritten: writtenToService,
     reflected: [['spec', 'clusterIP']],
     // Helm and Flux wait for a load balancer to have a cluster IP.
     representative: (service, targets) =>
@@ -63,5 +87,8 @@ export const network: Record<string, Traits> = {
       column('Address', 'The addresses of its load balancers.', describeAddresses),
     ],
   },
+  Endpoints: { clusterWritten: writtenToEndpoints },
+  'EndpointSlice.discovery.k8s.io': { clusterWritten: writtenToEndpoints },
+  'ServiceCIDR.networking.k8s.io': { clusterWritten: { finalizers: ['networking.k8s.io/service-cidr-finalizer'] } },
   'NetworkPolicy.networking.k8s.io': { stage: STAGE.dependency },
 };

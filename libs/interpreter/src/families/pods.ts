@@ -1,4 +1,5 @@
 import { valueAt, type Json, type KubeObject } from '@umbra/kube';
+import { annotations, type ClusterWritten, type WrittenField } from '../exported/cluster-written.js';
 import { column, everywhere, failureAmong, sum, textColumn, wide } from '../fleet-terms.js';
 import { explanationOf, failed, HEALTHY, progressing, type Health } from '../health/health.js';
 import { conditionOf, holds, numberAt, textAt, textsAt, valuesAt } from '../read.js';
@@ -69,10 +70,35 @@ function describePhase(pod: KubeObject): string {
   return textsAt(pod, 'status.containerStatuses.*.state.*.reason')[0] ?? textAt(pod, 'status.reason') ?? phaseOf(pod);
 }
 
+/** The volume that admission adds for the ServiceAccount's token, or a mount of it. */
+const tokenVolume = (...path: string[]): WrittenField => ({
+  path: ['spec', ...path, '*'],
+  evidence: ['exported'],
+  only: (item) => /^kube-api-access-[a-z0-9]{5}$/.test(textAt(item, 'name') ?? ''),
+});
+
+const writtenToPod: ClusterWritten = {
+  finalizers: ['batch.kubernetes.io/job-tracking'],
+  fields: [
+    ...annotations(...['hash', 'mirror', 'seen', 'source'].map((name) => `kubernetes.io/config.${name}`)),
+    { path: ['spec', 'nodeName'], evidence: ['unowned'] },
+    // Admission works out the first three from the cluster's own classes, and refuses any other value. No pod can be
+    // created with the last.
+    ...['priority', 'preemptionPolicy', 'overhead', 'ephemeralContainers'].map((field): WrittenField => ({
+      path: ['spec', field],
+      evidence: ['exported'],
+    })),
+    tokenVolume('volumes'),
+    tokenVolume('containers', '*', 'volumeMounts'),
+    tokenVolume('initContainers', '*', 'volumeMounts'),
+  ],
+};
+
 export const pods: Record<string, Traits> = {
   Pod: {
     podSpecPaths: ['spec'],
     health: podHealth,
+    clusterWritten: writtenToPod,
     aggregate: aggregatePod,
     totals,
     columns: [
@@ -89,4 +115,14 @@ export const pods: Record<string, Traits> = {
     ],
   },
   PodTemplate: { podSpecPaths: ['template.spec'] },
+  Node: {
+    clusterWritten: {
+      fields: annotations(
+        'node.alpha.kubernetes.io/ttl',
+        'volumes.kubernetes.io/controller-managed-attach-detach',
+        'csi.volume.kubernetes.io/nodeid',
+      ),
+    },
+  },
+  'ResourceClaim.resource.k8s.io': { clusterWritten: { finalizers: ['resource.kubernetes.io/delete-protection'] } },
 };

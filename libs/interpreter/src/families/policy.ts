@@ -1,4 +1,5 @@
 import { valueAt, type Json, type KubeObject } from '@umbra/kube';
+import { annotations } from '../exported/cluster-written.js';
 import { column, counters, everywhere, least, most, statusTotals, times, totalColumn } from '../fleet-terms.js';
 import { holds, numberAt, textAt } from '../read.js';
 import { STAGE, type Traits } from '../traits.js';
@@ -12,6 +13,13 @@ export const policy: Record<string, Traits> = {
   'HorizontalPodAutoscaler.autoscaling': {
     // It goes ahead of its workload, so that the agent knows whose the replicas are.
     stage: STAGE.binding,
+    // `autoscaling/v1` carries these parts of the status in annotations.
+    clusterWritten: {
+      fields: annotations(
+        'autoscaling.alpha.kubernetes.io/conditions',
+        'autoscaling.alpha.kubernetes.io/current-metrics',
+      ),
+    },
     aggregate: (_template, targets) => ({
       status: {
         currentReplicas: most(counters(targets, 'currentReplicas')),

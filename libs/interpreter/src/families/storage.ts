@@ -1,4 +1,5 @@
 import { valueAt, withValueAt, type JsonObject, type KubeObject } from '@umbra/kube';
+import { annotation, annotations, type ClusterWritten } from '../exported/cluster-written.js';
 import { allHealthy, column, failureAmong, textColumn } from '../fleet-terms.js';
 import {
   atRest,
@@ -12,6 +13,8 @@ import {
 import { amountOf } from '../pod-spec.js';
 import { conditionOf, holds, textAt, textsAt } from '../read.js';
 import { STAGE, type Aggregate, type Link, type Target, type Traits } from '../traits.js';
+
+const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
 const phaseOf = (live: KubeObject | undefined): string => textAt(live, 'status.phase') ?? 'Pending';
 
@@ -55,7 +58,7 @@ function claimHealth(live: KubeObject, { eventReason }: Surroundings): Health {
   if (phaseOf(live) === 'Lost')
     return failed('ClaimLost', `its volume ${textAt(live, 'spec.volumeName')} is gone, or is bound to another claim`);
   // A claim that waits for a pod looks the same as one whose class is missing. Only the binder's Event tells them apart.
-  const hasConsumer = live.metadata.annotations?.['volume.kubernetes.io/selected-node'] !== undefined;
+  const hasConsumer = live.metadata.annotations?.[SELECTED_NODE] !== undefined;
   return eventReason === 'WaitForFirstConsumer' && !hasConsumer ? atRest(eventReason) : progressing('Pending');
 }
 
@@ -109,12 +112,58 @@ const modes = (path: string): ReturnType<typeof column> =>
       .join(),
   );
 
+/** The binder sets this on whichever side of a binding it chose. Without it, a person asked for that very binding. */
+const BOUND_BY_CONTROLLER = annotation('pv.kubernetes.io/bound-by-controller');
+const BIND_COMPLETED = annotation('pv.kubernetes.io/bind-completed');
+const CLAIM_VERSION = ['spec', 'claimRef', 'resourceVersion'];
+
+const writtenToClaim: ClusterWritten = {
+  finalizers: [
+    'kubernetes.io/pvc-protection',
+    'provisioner.storage.kubernetes.io/cloning-protection',
+    'snapshot.storage.kubernetes.io/pvc-as-source-protection',
+  ],
+  fields: [
+    { path: BIND_COMPLETED },
+    { path: BOUND_BY_CONTROLLER },
+    ...annotations(
+      'pv.kubernetes.io/migrated-to',
+      'volume.kubernetes.io/storage-provisioner',
+      'volume.beta.kubernetes.io/storage-provisioner',
+      'volume.kubernetes.io/storage-resizer',
+    ),
+    { path: annotation(SELECTED_NODE), evidence: ['exported', { beside: BIND_COMPLETED }] },
+    { path: ['spec', 'volumeName'], evidence: [{ beside: BOUND_BY_CONTROLLER }] },
+    { path: ['spec', 'storageClassName'], evidence: ['unowned'] },
+  ],
+};
+
+const writtenToVolume: ClusterWritten = {
+  finalizers: [
+    'kubernetes.io/pv-protection',
+    'kubernetes.io/pv-controller',
+    'external-provisioner.volume.kubernetes.io/finalizer',
+    'external-attacher/',
+  ],
+  fields: [
+    { path: BOUND_BY_CONTROLLER },
+    ...annotations('pv.kubernetes.io/migrated-to'),
+    // A provisioner deletes the disk of a volume that bears its name, and this disk is another cluster's.
+    { path: annotation('pv.kubernetes.io/provisioned-by'), evidence: ['exported', { beside: CLAIM_VERSION }] },
+    { path: ['spec', 'claimRef'], evidence: [{ beside: BOUND_BY_CONTROLLER }] },
+    // The volume stays reserved for a claim of that name, which has another UID in each cluster.
+    { path: ['spec', 'claimRef', 'uid'], evidence: ['exported', { beside: CLAIM_VERSION }] },
+    { path: CLAIM_VERSION },
+  ],
+};
+
 export const storage: Record<string, Traits> = {
   PersistentVolumeClaim: {
     stage: STAGE.binding,
     holdsData: true,
     bound: volumeOf,
     health: claimHealth,
+    clusterWritten: writtenToClaim,
     aggregate: aggregateClaim,
     reflected: [
       ['spec', 'volumeName'],
@@ -139,6 +188,7 @@ export const storage: Record<string, Traits> = {
         : phaseOf(live) === 'Pending'
           ? progressing('Pending')
           : HEALTHY,
+    clusterWritten: writtenToVolume,
     aggregate: aggregateVolume,
     columns: [
       textColumn('Capacity', 'spec.capacity.storage'),
@@ -153,6 +203,9 @@ export const storage: Record<string, Traits> = {
   },
   'VolumeAttachment.storage.k8s.io': {
     statusRules: { needs: [{ field: 'status.attached', is: true }], messages: ['status.attachError.message'] },
+    clusterWritten: { finalizers: ['external-attacher/'], fields: annotations('csi.alpha.kubernetes.io/node-id') },
   },
+  'VolumeAttributesClass.storage.k8s.io': { clusterWritten: { finalizers: ['kubernetes.io/vac-protection'] } },
+  'CSINode.storage.k8s.io': { clusterWritten: { fields: annotations('storage.alpha.kubernetes.io/migrated-plugins') } },
   'StorageClass.storage.k8s.io': { stage: STAGE.dependency, columns: [textColumn('Provisioner', 'provisioner')] },
 };

@@ -1,4 +1,5 @@
 import { formatLabelSelector, objectOrEmpty, valueAt, type Column, type Condition, type KubeObject } from '@umbra/kube';
+import { annotations } from '../exported/cluster-written.js';
 import {
   allHealthy,
   column,
@@ -251,7 +252,16 @@ export const workloads: Record<string, Traits> = {
       selectorColumn,
     ],
   },
-  'ReplicaSet.apps': replicaSet,
+  'ReplicaSet.apps': {
+    ...replicaSet,
+    clusterWritten: {
+      fields: annotations(
+        ...['revision', 'revision-history', 'desired-replicas', 'max-replicas'].map(
+          (name) => `deployment.kubernetes.io/${name}`,
+        ),
+      ),
+    },
+  },
   ReplicationController: replicaSet,
   'StatefulSet.apps': {
     ...replicated,
@@ -265,6 +275,7 @@ export const workloads: Record<string, Traits> = {
     podSpecPaths: [POD_SPEC],
     observesGeneration: true,
     health: daemonSetHealth,
+    clusterWritten: { fields: annotations('deprecated.daemonset.template.generation') },
     aggregate: aggregateDaemonSet,
     totals: (live) => statusTotals(live, DAEMON_COUNTERS),
     columns: [

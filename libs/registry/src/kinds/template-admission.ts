@@ -5,6 +5,7 @@ import { activeClusters, describeSource, targetClusters, type DeliveryIndex } fr
 import { traitsOf } from '@umbra/interpreter';
 import { forbidden, invalidValue, unsupportedValue, type KubeObject, type StatusCause } from '@umbra/kube';
 import { chain, forbidIf, on, validating } from '../admission.js';
+import { dropClusterWritten } from './exported.js';
 
 const POLICIES = ['Delete', 'Keep'];
 
@@ -64,5 +65,6 @@ export function admitTemplate(state: () => HubState): Strategy['admit'] {
     on(['delete'], (write) => warnThatItStays(state().index, write)),
     validating(validateTemplate),
     (write) => checkEscalating(state(), write),
+    dropClusterWritten,
   );
 }
