@@ -106,9 +106,9 @@ export const batch: Record<string, Traits> = {
     columns: [
       column(
         'Status',
-        'How it ended.',
+        'Whether it runs, or how it ended.',
         (job) =>
-          ['Failed', 'Complete'].find((type) => holds(job, type)) ??
+          ['Failed', 'Complete', 'Suspended'].find((type) => holds(job, type)) ??
           (valueAt(job, ['status', 'startTime']) ? 'Running' : 'Pending'),
       ),
       column(

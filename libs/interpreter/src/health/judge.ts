@@ -48,14 +48,16 @@ function healthByReady(live: KubeObject): Health {
 
 /** The health of a settled object: by the conditions that kstatus defines for every kind, and then by its kind's rule. */
 export function bundledHealth(live: KubeObject, surroundings: Surroundings): Health {
-  const { health, statusRules } = traitsOf(groupKindOf(live));
+  const traits = traitsOf(groupKindOf(live));
+  const { statusRules } = traits;
   if (isSuspended(statusRules, live))
     return hasObservedGeneration(live) ? atRest('Suspended') : { ...atRest('Suspended'), stale: true };
   if (holds(live, 'Stalled')) {
     const stalled = conditionOf(live, 'Stalled');
     return isStale(stalled, live) ? NOT_OBSERVED : failed(stalled?.reason ?? 'Stalled', explanationOf(stalled));
   }
-  const own = health?.(live, surroundings) ?? (statusRules ? healthByRules(statusRules, live) : healthByReady(live));
+  const own =
+    traits.health?.(live, surroundings) ?? (statusRules ? healthByRules(statusRules, live) : healthByReady(live));
   if (!holds(live, 'Reconciling') || own.state === 'Failed' || own.stale) return own;
   // A controller that is retrying says only that in `Reconciling`, and gives the error in `Ready`.
   const cause = conditionOf(live, 'Ready')?.status === 'False' ? own.cause : undefined;
