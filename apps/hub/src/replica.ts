@@ -71,7 +71,7 @@ export function assembleReplica({ store, cache, metrics, log, address }: Replica
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
   const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity);
   const slicers = { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() };
-  const intake = new Intake({ cache, index, bound, events, slicer: slicers.reports, reportWrites, metrics });
+  const intake = new Intake({ cache, index, state, bound, events, slicer: slicers.reports, reportWrites, metrics });
   const sessions = new Sessions({ cache, objects, informer, presence, intake, slicers, metrics, log }, signal);
   const load = (): Load => ({
     revision: cache.revision,
@@ -91,13 +91,15 @@ export function assembleReplica({ store, cache, metrics, log, address }: Replica
     () => leading?.queueDepths() ?? {},
   );
 
+  const cutTimes = metrics.histogram('revision_seconds', 'Cutting and storing a Revision.');
+
   const takePart: Replica['takePart'] = async ({ peerUrl, ...signing }, stopping) => {
     presence.start({ url: peerUrl, log }, stopping);
     const begin = (term: Term): void => {
       const status = { informer, events, slicer: slicers.status, reportWrites, load };
       leading = {
         term,
-        queueDepths: lead({ cache, kinds, objects, index, presence, log, ...status, ...signing }, term),
+        queueDepths: lead({ cache, kinds, objects, index, presence, cutTimes, log, ...status, ...signing }, term),
       };
     };
     if (store.shared) await campaign({ cache, replicaId, log, lead: begin }, stopping);

@@ -60,6 +60,7 @@ function accessSource(
       id,
       subscription,
       owner: HUB_USER,
+      editor: HUB_USER,
       createdAt: 0,
       changedAt: version,
       deleting: !clusterAffinity,

@@ -60,7 +60,7 @@ export class Objects {
     this.#strategy = strategy;
   }
 
-  /** The object as a read gives it, in the version it was written in. The same record gives the same object. */
+  /** The object as a read gives it, in the version it was written in. The same record gives the same object, unless amended. */
   show(record: Stored): KubeObject {
     const { object } = record.value;
     const kind = this.#kindOf(object);
@@ -70,7 +70,7 @@ export class Objects {
       shown = { kind, object: showRecord(record.value, record.revision, kind, this.#strategy(kind)) };
       this.#shown.set(record, shown);
     }
-    return shown.object;
+    return this.#strategy(kind).amend?.(shown.object, record.value) ?? shown.object;
   }
 
   async create(object: KubeObject, user: User, { dryRun = false } = {}): Promise<KubeObject> {

@@ -2,6 +2,7 @@ import { methodNotAllowed, parseRequestInfo, type Kind, type RequestInfo } from 
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Documents, SHADOW_VERSION, versionInfo } from './documents.js';
 import { SHADOW_GROUP, type Kinds } from './kinds.js';
+import { act } from './rest/act.js';
 import { deleteCollection, deleteOne } from './rest/delete.js';
 import type { ApiOptions, Exchange } from './rest/exchange.js';
 import { get } from './rest/get.js';
@@ -18,7 +19,7 @@ const HANDLERS: Record<string, ((exchange: Exchange) => void | Promise<void>) | 
   get,
   list,
   watch,
-  create: write,
+  create: (exchange) => (exchange.call.info.subresource === '' ? write(exchange) : act(exchange)),
   update: write,
   patch: write,
   delete: deleteOne,
@@ -53,7 +54,7 @@ function checkVerb({ call: { info, kind, cluster }, strategy }: Exchange): void 
     throw methodNotAllowed(`${verb || 'this method'} is not allowed on ${what}: ${why}`);
   }
   if (verb === 'list' || verb === 'watch') return;
-  if ((verb === 'create' || verb === 'deletecollection') !== (name === '')) {
+  if (((verb === 'create' && subresource === '') || verb === 'deletecollection') !== (name === '')) {
     throw methodNotAllowed(`${verb} on ${what} ${name === '' ? 'needs a' : 'takes no'} name in the path`);
   }
   if (kind.namespaced && namespace === '') throw methodNotAllowed(`${verb} on ${what} needs a namespace in the path`);
@@ -98,6 +99,7 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
       info,
       kind,
       cluster,
+      query,
       warn: warner(reply),
     };
     const namespace = kind.namespaced ? info.namespace : '';

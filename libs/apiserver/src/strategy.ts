@@ -19,6 +19,7 @@ export interface Call extends Pass {
   info: RequestInfo;
   kind: Kind;
   cluster: string | undefined;
+  query: URLSearchParams;
   /** Adds a `Warning` header to the reply. */
   warn(text: string): void;
 }
@@ -84,6 +85,15 @@ export interface Admission {
 /** Gives the record that the caller's apply of a manifest would store, after every check, and stores nothing. */
 export type Preview = (manifest: KubeObject) => Promise<{ key: string; record: ObjectRecord }>;
 
+/** A POST to a subresource of one stored object. */
+export interface Action {
+  /** The key of the object's record. */
+  key: string;
+  /** The request's JSON body, which is empty if there was none. */
+  options: JsonObject;
+  dryRun: boolean;
+}
+
 /** What the hub adds to a kind. */
 export interface Strategy {
   /** Only get, list and watch are served. */
@@ -96,6 +106,8 @@ export interface Strategy {
   reflects?(path: readonly string[]): boolean;
   /** Fields that a read shows beside those that clusters agree on. `reflects` must cover their paths. */
   derivedFields?(record: ObjectRecord): Observed['reflected'];
+  /** Changes what a read shows of a record, by what has happened since it was stored. It is asked on every read. */
+  amend?(shown: KubeObject, record: ObjectRecord): KubeObject;
   /** Gives the patch to run in place of the one that was sent, which has not been checked in any way yet. */
   rewritePatch?(type: 'json' | 'strategic', patch: Json, record: ObjectRecord): Json;
   /** Table columns after Name. Absent: the CRD's printer columns, or else Age. */
@@ -115,6 +127,10 @@ export interface Strategy {
   sources?(call: Call, stored: ReadSource<ObjectRecord>): ReadSource[];
   /** Further subresources that can be read, by name. */
   views?: Record<string, (record: Cached<ObjectRecord>, call: Call) => Json>;
+  /** Finds the record that a view is of, for a kind whose records are not stored as its objects. */
+  findViewed?(namespace: string, name: string): Cached<ObjectRecord> | undefined;
+  /** Further subresources that take a POST, by name. */
+  actions?: Record<string, (action: Action, call: Call) => Promise<Json>>;
   /** Further subresources to list in discovery, whose routes are registered elsewhere. */
   advertised?: { name: string; kind: string; verbs: string[] }[];
 }

@@ -3,10 +3,14 @@ import { collectGarbage, type Kinds } from '@umbra/apiserver';
 import { runChores, type ChoreOptions } from './chores.js';
 import type { Term } from './election.js';
 import { LedgerController } from './ledger-controller.js';
+import { RevisionController, type RevisionControllerOptions } from './revision-controller.js';
 import { runSigner, type SignerOptions } from './signer.js';
 import { StatusController, type StatusControllerOptions } from './status/status-controller.js';
 
-export type LeaderOptions = SignerOptions & StatusControllerOptions & ChoreOptions & { kinds: Kinds };
+export type LeaderOptions = SignerOptions &
+  StatusControllerOptions &
+  RevisionControllerOptions &
+  ChoreOptions & { kinds: Kinds };
 
 /** How much work waits in each of the leader's queues. */
 export type QueueDepths = () => Record<string, number>;
@@ -16,9 +20,15 @@ export function lead(options: LeaderOptions, term: Term): QueueDepths {
   const { cache, objects, kinds, log } = options;
   setMaxListeners(0, term.signal);
   const ledgers = new LedgerController(options, term);
+  const revisions = new RevisionController(options, term);
   const status = new StatusController(options, term);
   collectGarbage({ cache, objects, kinds, onError: (err) => log.warn({ err }, 'cannot collect garbage') }, term.signal);
   const signer = runSigner(options, term);
   runChores(options, term);
-  return () => ({ ledgers: ledgers.waiting, status: status.waiting, signer: signer.waiting });
+  return () => ({
+    ledgers: ledgers.waiting,
+    revisions: revisions.waiting,
+    status: status.waiting,
+    signer: signer.waiting,
+  });
 }

@@ -5,11 +5,14 @@ import {
   BOUND,
   CAPACITY,
   DIFFERENCES,
+  KEPT,
   KIND,
   parseReportKey,
   REPORTS,
+  TOMBSTONES,
   type DeliveryIndex,
   type StoredBound,
+  type Tombstone,
 } from '@umbra/delivery';
 import { hasCode } from '@umbra/kube';
 import { eachAtOnce, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
@@ -54,6 +57,8 @@ export async function sweepReports(options: SweepOptions): Promise<void> {
         ({ key, value }) =>
           !(value as StoredBound).bindings.some(({ root }) => isPlaced(root, parseReportKey(key).clusterUid)),
       );
+    } else if (collection.startsWith(KEPT)) {
+      if (!index.clusters.get(collection.slice(KEPT.length))) await sweep(() => true);
     } else if (collection === CAPACITY || collection === DIFFERENCES) {
       await sweep(({ key }) => !index.clusters.get(key.slice(collection.length + 1)));
     }
@@ -68,7 +73,21 @@ const EXPIRY: Record<string, (record: ObjectRecord) => number> = {
     Date.parse((observed?.status as TokenStatus | undefined)?.expiresAt ?? '') + 24 * HOUR_MS,
 };
 
-export async function sweepExpired({ cache, objects }: SweepOptions): Promise<void> {
+/** A tombstone outlasts its delete long enough for that to be recorded, and for what the object owned to be collected. */
+const TOMBSTONE_MS = 600_000;
+
+function sweepTombstones(options: SweepOptions): Promise<void> {
+  const { cache, index } = options;
+  return deleteLeftOvers(options, [...cache.list(TOMBSTONES)], (record) => {
+    const key = record.key.slice(TOMBSTONES.length + 1);
+    const isNeeded = index.ledgers.holding(key).size > 0 || index.templates.get(key)?.object.metadata.deletionTimestamp;
+    return !isNeeded && (record.value as Tombstone).at + TOMBSTONE_MS < Date.now();
+  });
+}
+
+export async function sweepExpired(options: SweepOptions): Promise<void> {
+  const { cache, objects } = options;
+  await sweepTombstones(options);
   for (const [groupKind, expiry] of Object.entries(EXPIRY)) {
     const expired = [...cache.list<ObjectRecord>(collectionOf(groupKind))].filter(
       ({ value }) => expiry(value) < Date.now(),

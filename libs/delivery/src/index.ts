@@ -6,12 +6,29 @@ export { Indexer } from './index/indexer.js';
 export { MultiMap } from './index/multimap.js';
 export { feedKeyOf, targets, type OverrideNotes } from './index/overrides.js';
 export { Selection } from './index/selection.js';
-export { describeSource, type Source, type SubscriptionNotes, type Template } from './index/source.js';
+export {
+  describeSource,
+  isUpToDate,
+  removalPolicyOf,
+  type Source,
+  type SubscriptionNotes,
+  type Template,
+} from './index/source.js';
 export { activeClusters, targetClusters } from './index/targets.js';
 export { ledgerChanges, type LedgerChanges } from './ledger/ledger-changes.js';
-export { decide } from './orders/order.js';
+export { decide, isLeftInCluster } from './orders/order.js';
+export { isOnlyHolder } from './orders/unwanted.js';
+export type { Shift } from './plan/change.js';
+export { compare } from './plan/compare.js';
 export { explain } from './plan/explain.js';
-export { plan, type PlannedWrite } from './plan/plan.js';
+export { MASK } from './plan/masking.js';
+export { planOf, shiftDenial, shiftsOf, type ShiftOptions } from './plan/plan.js';
+export type { PlannedWrite } from './plan/project.js';
+export { cutRevision } from './revisions/cut.js';
+export { revisionDiff } from './revisions/diff.js';
+export { parseRevisionKey, partKey, PARTS, revisionKey, REVISIONS, type RevisionHeader } from './revisions/parts.js';
+export { pastTheLimit, unusedParts, unusedRevisions } from './revisions/prune.js';
+export { nextUndo, undoInForce } from './revisions/undo.js';
 export type { AccessSource, Clearance, Operation, Rights } from './rights.js';
 export {
   AUTHORITY_KEY,
@@ -25,6 +42,8 @@ export {
   entryKey,
   HUB_SECRETS,
   isTemplateKind,
+  KEPT,
+  keptKey,
   KIND,
   LEADER_KEY,
   ledgerKey,
@@ -34,13 +53,18 @@ export {
   reportKey,
   REPORTS,
   storedKey,
+  tombstoneKey,
+  TOMBSTONES,
   type Differences,
+  type Relabel,
   type ReplicaLease,
   type StoredBound,
   type StoredReport,
+  type Tombstone,
 } from './schema.js';
 export type { DeliveryState } from './state.js';
-export { activeStatus, departingStatus } from './status/delivery-status.js';
+export { isStatusCurrent, outdated } from './status/conditions.js';
+export { activeStatus, departingStatus, orderedRevision } from './status/delivery-status.js';
 export { ObjectStatus, readAhead } from './status/object-status.js';
 export { matchOf } from './status/override-status.js';
 export { SourceProgress } from './status/source-progress.js';

@@ -1,6 +1,6 @@
 import type { Binding, Difference, ObjectKey, Receipt, Room } from '@umbra/api';
 import { OBJECTS, type Cached } from '@umbra/apiserver';
-import type { User } from '@umbra/kube';
+import type { Labels, User } from '@umbra/kube';
 import type { Shortfall } from '@umbra/placement';
 
 // The storage schema: what the hub keeps beside API objects. Every later release must be able to read these forms.
@@ -54,18 +54,29 @@ export type ClusterBinding = {
   state?: 'awaiting' | 'retiring' | 'leaving';
   /** It leaves although it is eligible, because others were chosen. */
   displaced?: boolean;
+  /**
+   * The Revision that it is pinned to, under a rollout or after an undo. Otherwise it follows each edit at once. With 0,
+   * what it runs was never recorded, and is left as it is.
+   */
+  revision?: number;
+  /** The Revision that an undo took it back from. It is set until the cluster moves forward again. */
+  undoneFrom?: number;
 };
 
 export type Rollout = {
-  /** Names the content that is being rolled out. */
-  digest: string;
-  /** The clusters that may have it. Empty once it is done. */
-  released: string[];
+  /** The Revision that is being rolled out. */
+  revision?: number;
   wave: number;
   waves: number;
   done: boolean;
   healthySince?: number;
+  /** Store format 1 has these in place of `revision`: a name for the content, and the clusters that may have it. */
+  digest?: string;
+  released?: string[];
 };
+
+/** How far each Revision got. Those up to `after` came before there was a rollout, and so went everywhere. */
+export type Gates = { after: number; reached: Record<string, number | 'all'> };
 
 /** The clusters that one Subscription has sent to. The objects are in its entries, one record each. */
 export type Ledger = {
@@ -81,7 +92,19 @@ export type Ledger = {
   /** The clusters that have left in the current run of departures, and when the last did. */
   departures?: { clusters: string[]; at: number };
   rollout?: Rollout;
+  gates?: Gates;
+  /** The time of the last undo that this takes account of. While there is a later one, the ledger is out of date. */
+  undoneAt?: number;
+  /** The Revision that an undo returned to, until a newer one may be sent. */
+  rolledBackTo?: number;
+  /** The kept Revisions that were undone, or were never sent because of an undo. */
+  rejected?: number[];
 };
+
+export type RemovalPolicy = { policy: 'Delete' | 'Keep'; writer: User };
+
+/** A workload's replicas, by cluster UID. */
+export type Shares = { total: number; shares: Record<string, number>; unplaced: number };
 
 /** Says that an object may be in the clusters of a ledger. It is written before the object is sent. */
 export type LedgerEntry = {
@@ -90,10 +113,12 @@ export type LedgerEntry = {
   /** The template that it is a dependency of. */
   via?: ObjectKey;
   /** The template's `on-remove` annotation, and who wrote it, kept for when the template is gone. */
-  onRemove?: { policy: 'Delete' | 'Keep'; writer: User };
+  onRemove?: RemovalPolicy;
   /** When the leader found it no longer wanted. */
   removeAt?: number;
-  division?: { total: number; shares: Record<string, number>; unplaced: number };
+  division?: Shares;
+  /** The same for the totals of earlier Revisions, which some clusters may still run. */
+  earlierDivisions?: Shares[];
 };
 
 export const LEDGERS = 'ledgers';
@@ -107,7 +132,11 @@ export function parseEntryKey(stored: string): { sourceId: string; key: ObjectKe
 }
 
 /** The object stays a string until someone reads it, which takes a fraction of the memory. */
-export type StoredReport = Omit<Receipt, 'key'> & { object?: string };
+export type StoredReport = Omit<Receipt, 'key'> & {
+  object?: string;
+  /** The last digest that was reported, while `digest` is empty because the object has drifted. */
+  lastDigest?: string;
+};
 export type StoredBound = { version: string; bindings: Binding[]; object: string };
 
 export const REPORTS = 'reports:';
@@ -120,6 +149,18 @@ export function parseReportKey(stored: string): { key: ObjectKey; clusterUid: st
   const at = stored.lastIndexOf('/');
   return { key: stored.slice(stored.indexOf(':') + 1, at), clusterUid: stored.slice(at + 1) };
 }
+
+/** Marks an object that was left in a cluster on purpose, so that its Namespace or definition is left too. */
+export const KEPT = 'kept:';
+export const keptKey = (key: ObjectKey, clusterUid: string): string => `${KEPT}${clusterUid}/${key}`;
+
+/** Says who deleted a template or an override. It is written before the delete, and counts once the object is gone. */
+export type Tombstone = { uid: string; by: User; at: number; onRemove?: RemovalPolicy; relabels?: Relabel[] };
+export const TOMBSTONES = 'tombstones';
+export const tombstoneKey = (key: ObjectKey): string => `${TOMBSTONES}/${key}`;
+
+/** One of the last changes to a template's labels, which can take it out of a feed. They are in its record's notes. */
+export type Relabel = { by: User; at: number; from?: Labels };
 
 export type Capacity = { nodes: Room[] };
 export const CAPACITY = 'capacity';

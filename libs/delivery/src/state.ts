@@ -7,4 +7,11 @@ export type DeliveryState<R extends Rights = Rights> = {
   readonly rights: R;
   /** In epoch milliseconds. */
   readonly now: number;
+  /** Set to ask what will come of something, rather than what to order now. */
+  readonly assume?: {
+    /** Every pause has ended, and every removal that only waits has had its turn. */
+    readonly resumed?: boolean;
+    /** Every wave has gone. */
+    readonly rolledOut?: boolean;
+  };
 };

@@ -4,12 +4,14 @@ import { forbidden, invalid, invalidValue, jsonEqual, type KubeObject, type Stat
 /** One check or change of a write. It refuses by throwing, and gives what it adds, if anything. */
 export type AdmissionStep = (write: Write) => Admission | undefined | Promise<Admission | undefined>;
 
-/** Runs the steps in order. Each sees the object as the steps before it left it. */
+/** Runs the steps in order. Each sees the object as the steps before it left it, and gives only its own notes. */
 export function chain(...steps: AdmissionStep[]): NonNullable<Strategy['admit']> {
   return async (write) => {
     const admission: Admission = {};
-    for (const step of steps)
-      Object.assign(admission, await step({ ...write, object: admission.object ?? write.object }));
+    for (const step of steps) {
+      const { notes, ...added } = (await step({ ...write, object: admission.object ?? write.object })) ?? {};
+      Object.assign(admission, added, notes && { notes: { ...(admission.notes ?? write.previous?.notes), ...notes } });
+    }
     return admission;
   };
 }

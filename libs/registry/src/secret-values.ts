@@ -9,7 +9,16 @@ type Withhold = <T extends { reason?: string; message?: string }>(key: ObjectKey
 const READS = ['get', 'list', 'watch'];
 
 /** The reasons whose messages the hub writes by itself. Any other may quote a patch, or a cluster's refusal of one. */
-const PLAIN_REASONS = new Set(['Pending', 'Paused', 'Forbidden', 'WaitingForWave', 'Conflict', 'DriftCorrected']);
+const PLAIN_REASONS = new Set([
+  'Pending',
+  'Paused',
+  'Forbidden',
+  'WaitingForWave',
+  'RolledBack',
+  'StillNeeded',
+  'Conflict',
+  'DriftCorrected',
+]);
 
 const WITHHELD = 'The detail needs the right to read the Secret.';
 

@@ -11,6 +11,7 @@ import { interpreterStrategy } from './kinds/interpreter.js';
 import { ENCRYPTED_OVERRIDES, overrideStrategy } from './kinds/override.js';
 import { planStrategy } from './kinds/plan.js';
 import { reviewStrategies } from './kinds/reviews.js';
+import { ENCRYPTED_REVISIONS, revisionStrategy } from './kinds/revision.js';
 import { signingRequestStrategy } from './kinds/signing-request.js';
 import { subscriptionStrategy } from './kinds/subscription.js';
 import { ENCRYPTED_TEMPLATES, templateStrategy } from './kinds/template.js';
@@ -30,6 +31,7 @@ export type RegistryOptions = {
 export const ENCRYPTED = [
   HUB_SECRETS,
   ...[...ENCRYPTED_TEMPLATES, ...ENCRYPTED_OVERRIDES].map((groupKind) => `${collectionOf(groupKind)}/`),
+  ...ENCRYPTED_REVISIONS,
 ];
 
 /** What the hub adds to each kind that it serves. */
@@ -42,14 +44,15 @@ export function createStrategies({
 }: RegistryOptions): (kind: Kind) => Strategy {
   const own = new Map<string, Strategy>(
     Object.entries({
-      [KIND.subscription]: subscriptionStrategy(state),
-      [KIND.localization]: overrideStrategy(state),
-      [KIND.globalization]: overrideStrategy(state),
+      [KIND.subscription]: subscriptionStrategy({ cache, state }),
+      [KIND.localization]: overrideStrategy({ cache, state }),
+      [KIND.globalization]: overrideStrategy({ cache, state }),
       [KIND.cluster]: clusterStrategy(state, presence),
       [KIND.grant]: grantStrategy,
       [KIND.token]: tokenStrategy(address),
       [KIND.interpreter]: interpreterStrategy,
       [KIND.delivery]: deliveryStrategy(state),
+      [KIND.revision]: revisionStrategy(state),
       [KIND.plan]: planStrategy(state),
       [KIND.signingRequest]: signingRequestStrategy(state, cache),
       [KIND.event]: eventStrategy(state),

@@ -1,5 +1,5 @@
 import { AUTHENTICATED, describeRefusal, MASTERS, personMay } from '@umbra/access';
-import { keyOf, UMBRA_API, type PlanStatus } from '@umbra/api';
+import { keyOf, UMBRA_API, type ActionResult, type PlanStatus } from '@umbra/api';
 import {
   collectionOf,
   masked,
@@ -59,14 +59,24 @@ export class Caller {
       show: (found) => masked(replica.objects.show(found), this.user, strategy),
     };
     const [source] = strategy.sources?.(call, stored) ?? [stored];
-    return record && source?.show(record);
+    const found = source?.find(target.namespace, target.name);
+    return found && source?.show(found);
   }
 
   /** Reads a subresource, such as `why`. */
-  async view(object: KubeObject, name: string): Promise<Json | undefined> {
-    const { replica, call } = await this.#begin('get', object, name);
-    const record = replica.cache.get<ObjectRecord>(storedKey(keyOf(object)));
-    return record && replica.strategy(call.kind).views?.[name]?.(record, call);
+  async view(object: KubeObject, name: string, query = ''): Promise<Json | undefined> {
+    const { replica, call, target } = await this.#begin('get', object, name);
+    const strategy = replica.strategy(call.kind);
+    const record =
+      strategy.findViewed?.(target.namespace, target.name) ?? replica.cache.get<ObjectRecord>(storedKey(keyOf(object)));
+    return record && strategy.views?.[name]?.(record, { ...call, query: new URLSearchParams(query) });
+  }
+
+  /** A POST to a subresource, such as `undo`. */
+  async act(object: KubeObject, name: string, options: JsonObject = {}, dryRun = false): Promise<ActionResult> {
+    const { replica, call } = await this.#begin('create', object, name);
+    const action = { key: storedKey(keyOf(object)), options, dryRun };
+    return (await replica.strategy(call.kind).actions?.[name]?.(action, call)) as ActionResult;
   }
 
   async plan(...objects: KubeObject[]): Promise<PlanStatus> {
@@ -94,7 +104,15 @@ export class Caller {
     const options = { subresource: undefined, manager: 'kubectl', dryRun: false, fieldValidation: 'Strict' } as const;
     return {
       replica,
-      call: { user, info, kind, warn, cluster: undefined, signal: new AbortController().signal },
+      call: {
+        user,
+        info,
+        kind,
+        warn,
+        cluster: undefined,
+        query: new URLSearchParams(),
+        signal: new AbortController().signal,
+      },
       target: { ...options, kind, namespace, name, user, warn },
     };
   }

@@ -72,6 +72,9 @@ export function subscription(name: string, feeds: JsonObject[], spec: JsonObject
 export const delivery = (subscriptionName: string, clusterName: string): KubeObject =>
   manifest(UMBRA_API, 'Delivery', `${subscriptionName}.${clusterName}`);
 
+export const revision = (subscriptionName: string, number: number): KubeObject =>
+  manifest(UMBRA_API, 'Revision', `${subscriptionName}.${number}`);
+
 export const cluster = (name: string): KubeObject => clusterScoped(UMBRA_API, 'Cluster', name);
 
 /** The role `edit` in `shop`, in the clusters with these labels. */

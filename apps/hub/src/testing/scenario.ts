@@ -1,4 +1,4 @@
-import type { Explanation, PlanStatus } from '@umbra/api';
+import type { ActionResult, Explanation, PlanStatus } from '@umbra/api';
 import { conditionOf } from '@umbra/interpreter';
 import type { Json, JsonObject, KubeObject, Labels } from '@umbra/kube';
 import { expect, onTestFinished } from 'vitest';
@@ -58,8 +58,15 @@ export class Person {
     return condition?.status === 'True' ? 'True' : condition?.reason;
   }
 
-  view(object: KubeObject, name: string): Promise<Json | undefined> {
-    return this.world.clock.finish(this.caller.view(object, name));
+  view(object: KubeObject, name: string, query?: string): Promise<Json | undefined> {
+    return this.world.clock.finish(this.caller.view(object, name, query));
+  }
+
+  /** Runs `undo`, `promote` or `chown`. */
+  async act(...request: Parameters<Caller['act']>): Promise<ActionResult> {
+    const result = await this.world.clock.finish(this.caller.act(...request));
+    await this.#pause();
+    return result;
   }
 
   /** What `kubectl umbra why` finds in one cluster, as lines of reason and message. */

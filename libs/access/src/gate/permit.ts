@@ -13,7 +13,9 @@ export type Destination = { family: 'hub' } | { family: 'shadow' | 'proxy'; clus
 const READS = new Set(['get', 'list', 'watch']);
 const STREAMS = new Set(['exec', 'attach', 'portforward', 'proxy']);
 /** Subresources that show more of an object to whoever may read it. */
-const VIEWS = new Set(['reports', 'bound', 'why', 'contents']);
+const VIEWS = new Set(['reports', 'bound', 'why', 'contents', 'diff', 'compare']);
+/** Subresources that change an object, for whoever may patch it. Each then checks the rights that its result needs. */
+const ACTIONS = new Set(['undo', 'promote', 'chown']);
 const ADMINISTERED = new Set(['grants', 'tokens', 'interpreters', 'clusters']);
 const QUESTIONS = new Set([
   'authentication.k8s.io/selfsubjectreviews',
@@ -63,14 +65,10 @@ function mayUseApi(
   if (group === 'umbra.dev' && ADMINISTERED.has(resource) && (!isRead(verb) || subresource === 'differences'))
     return false;
   if (group === 'certificates.k8s.io' && subresource !== '' && !isRead(verb)) return false;
-  if (
-    rights.allows(
-      user,
-      { ...actionOf(info), ...(VIEWS.has(subresource) && { subresource: '' }) },
-      { namespace, cluster },
-    )
-  )
-    return true;
+  const action = actionOf(info);
+  if (VIEWS.has(subresource)) action.subresource = '';
+  if (ACTIONS.has(subresource) && verb === 'create') Object.assign(action, { verb: 'patch', subresource: '' });
+  if (rights.allows(user, action, { namespace, cluster })) return true;
 
   // These lists are open to all, and hold only what the caller may see: their clusters, and volumes of their claims.
   const kind = kinds.byResource(group, resource);

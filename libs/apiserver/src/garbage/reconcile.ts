@@ -2,11 +2,11 @@ import { groupKindOf, valueAt, withValueAt, type KubeObject, type OwnerReference
 import type { WatchCache } from '../cache/watch-cache.js';
 import { CRD, NAMESPACE, type Kinds } from '../kinds.js';
 import type { Objects } from '../objects.js';
-import { collectionOf, recordKeyOf, OBJECTS, recordKey, type Cached, type ObjectRecord } from '../record.js';
+import { collectionOf, OBJECTS, recordKey, recordKeyOf, type Cached, type ObjectRecord } from '../record.js';
 import { FOREGROUND, ORPHAN } from '../write/deletion.js';
 import type { Dependents } from './dependents.js';
 
-const COLLECTOR: User = { name: 'system:garbage-collector', groups: ['system:masters'] };
+export const COLLECTOR: User = { name: 'system:garbage-collector', groups: ['system:masters'] };
 
 export type World = { cache: WatchCache; kinds: Kinds; objects: Objects; dependents: Dependents };
 

@@ -14,7 +14,7 @@ export function get(exchange: Exchange): void {
 
   const view = Object.hasOwn(strategy.views ?? {}, info.subresource) ? strategy.views?.[info.subresource] : undefined;
   if (view) {
-    const record = storedSource(exchange).find(namespace, info.name);
+    const record = strategy.findViewed?.(namespace, info.name) ?? storedSource(exchange).find(namespace, info.name);
     if (!record) throw notFound(kind, info.name);
     return sendText(exchange, presenter, JSON.stringify(view(record, call)));
   }

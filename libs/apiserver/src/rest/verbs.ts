@@ -17,5 +17,6 @@ export function verbsOf(kind: Kind, strategy: Strategy, inCluster: boolean): Map
   if (kind.scale) verbs.set('scale', readOnly ? ['get'] : EDIT);
   if (!readOnly) for (const name of strategy.statusWriters ?? []) verbs.set(name, EDIT);
   if (!inCluster) for (const name in strategy.views) verbs.set(name, ['get']);
+  if (!readOnly) for (const name in strategy.actions) verbs.set(name, ['create']);
   return verbs;
 }

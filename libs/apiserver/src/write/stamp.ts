@@ -1,7 +1,16 @@
 import { randomInt, randomUUID } from 'node:crypto';
-import { jsonEqual, timestamp, type JsonObject, type KubeObject, type ObjectMeta, type User } from '@umbra/kube';
-import type { Admission } from '../strategy.js';
+import {
+  jsonEqual,
+  timestamp,
+  type JsonObject,
+  type KubeObject,
+  type Labels,
+  type ObjectMeta,
+  type User,
+} from '@umbra/kube';
 import type { ObjectRecord } from '../record.js';
+import type { Admission } from '../strategy.js';
+import { changeTime } from './change-time.js';
 
 /** No vowels, so that no word is spelt by chance. */
 const NAME_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
@@ -37,6 +46,12 @@ export function stamp(object: KubeObject, previous: KubeObject | undefined): Kub
   return { ...object, metadata };
 }
 
+/** kubectl's note of what it last applied is no part of what was written. */
+const authored = (annotations: Labels | undefined): JsonObject => ({
+  ...annotations,
+  'kubectl.kubernetes.io/last-applied-configuration': undefined,
+});
+
 /** The record that an author's write leaves. */
 export function nextRecord(
   previous: ObjectRecord | undefined,
@@ -50,12 +65,12 @@ export function nextRecord(
     previous &&
     sameContent(object, previous.object) &&
     jsonEqual(labels, previous.object.metadata.labels) &&
-    jsonEqual(annotations, previous.object.metadata.annotations);
+    jsonEqual(authored(annotations), authored(previous.object.metadata.annotations));
   return {
     object,
     creator: previous?.creator ?? author,
     writer: unchanged ? previous.writer : author,
-    changedAt: unchanged ? previous.changedAt : Date.now(),
+    changedAt: unchanged ? previous.changedAt : changeTime(),
     observed: status ? { ...previous?.observed, status } : previous?.observed,
     notes: notes ?? previous?.notes,
   };

@@ -3,9 +3,9 @@ import { HUB_USER } from '@umbra/access';
 import { LABEL, objectKey, UMBRA_API, type Delivery, type DeliveryStatus } from '@umbra/api';
 import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
 import { KIND, MultiMap, storedKey, type IndexedCluster, type Source } from '@umbra/delivery';
-import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { eachAtOnce, type RateLimiter } from '@umbra/runtime';
+import { observedWith, type StatusBasis } from './basis.js';
 
 type Stored = ObjectRecord<Delivery>;
 
@@ -15,6 +15,16 @@ const CONCURRENT_WRITES = 64;
 function deliveryName(subscription: string, cluster: string): string {
   const short = subscription.length <= 180 ? subscription : createHash('sha256').update(subscription).digest('hex');
   return `${short}.${cluster}`;
+}
+
+function keyFor({ subscription: { metadata } }: Source, cluster: IndexedCluster): string {
+  return storedKey(objectKey(KIND.delivery, metadata.namespace, deliveryName(metadata.name, cluster.name)));
+}
+
+/** Nothing, if the one with that name is of an earlier Subscription. */
+export function storedDelivery(cache: WatchCache, source: Source, cluster: IndexedCluster): Stored | undefined {
+  const stored = cache.get<Stored>(keyFor(source, cluster))?.value;
+  return stored?.object.metadata.labels?.[LABEL.subscription] === source.id ? stored : undefined;
 }
 
 function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Stored {
@@ -55,15 +65,13 @@ export class Deliveries {
     }
   }
 
-  async write(source: Source, statuses: ReadonlyMap<IndexedCluster, DeliveryStatus>): Promise<void> {
-    const { name, namespace } = source.subscription.metadata;
-    const byKey = new Map(
-      [...statuses].map((pair) => [
-        storedKey(objectKey(KIND.delivery, namespace, deliveryName(name, pair[0].name))),
-        pair,
-      ]),
-    );
-    await eachAtOnce(byKey, CONCURRENT_WRITES, ([key, [cluster, status]]) => this.#put(key, source, cluster, status));
+  async write(
+    source: Source,
+    statuses: ReadonlyMap<IndexedCluster, DeliveryStatus>,
+    basis: StatusBasis,
+  ): Promise<void> {
+    const byKey = new Map([...statuses].map((pair) => [keyFor(source, pair[0]), pair]));
+    await eachAtOnce(statuses, CONCURRENT_WRITES, ([cluster, status]) => this.#put(source, cluster, status, basis));
     await this.remove(source.id, (key) => !byKey.has(key));
   }
 
@@ -76,13 +84,13 @@ export class Deliveries {
     });
   }
 
-  async #put(key: string, source: Source, cluster: IndexedCluster, wanted: DeliveryStatus): Promise<void> {
-    const stored = this.#cache.get<Stored>(key)?.value;
-    const own = stored?.object.metadata.labels?.[LABEL.subscription] === source.id ? stored : undefined;
-    const status = withTransitionTimes(wanted, own?.observed?.status, timestamp());
-    if (jsonEqual(status, own?.observed?.status)) return;
+  async #put(source: Source, cluster: IndexedCluster, wanted: DeliveryStatus, basis: StatusBasis): Promise<void> {
+    const key = keyFor(source, cluster);
+    const own = storedDelivery(this.#cache, source, cluster);
+    const observed = observedWith(wanted, basis, own?.observed);
+    if (jsonEqual(observed, own?.observed)) return;
     await this.#reportWrites.take();
     this.#bySource.add(source.id, key);
-    await this.#cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(source, cluster)), observed: { status } }));
+    await this.#cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(source, cluster)), observed }));
   }
 }

@@ -1,9 +1,10 @@
 import { keyOf, listSome, parseKey, type DeliveryStatus, type ObjectKey, type SubscriptionStatus } from '@umbra/api';
-import type { ObjectRecord, Objects, WatchCache } from '@umbra/apiserver';
+import { changeTime, type ObjectRecord, type Objects, type WatchCache } from '@umbra/apiserver';
 import {
   activeClusters,
   activeStatus,
   departingStatus,
+  isUpToDate,
   ObjectStatus,
   observedOf,
   parseReportKey,
@@ -18,8 +19,8 @@ import {
   type IndexedCluster,
   type Source,
 } from '@umbra/delivery';
-import { withTransitionTimes } from '@umbra/interpreter';
-import { jsonEqual, timestamp } from '@umbra/kube';
+import { holds } from '@umbra/interpreter';
+import { jsonEqual } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { eachAtOnce, WorkQueue, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import type { Logger } from 'pino';
@@ -27,8 +28,9 @@ import type { Term } from '../election.js';
 import type { EventRecorder } from '../events.js';
 import type { Informer } from '../informer.js';
 import { Announcer } from './announcer.js';
+import { observedWith, type StatusBasis } from './basis.js';
 import { Cadence, type Load } from './cadence.js';
-import { Deliveries } from './deliveries.js';
+import { Deliveries, storedDelivery } from './deliveries.js';
 
 type Summed = Map<IndexedCluster, DeliveryStatus>;
 
@@ -46,6 +48,8 @@ export type StatusControllerOptions = {
 /** So many reports can be parsed in the step that evaluates an object. More are parsed ahead, in slices. */
 const REPORTS_READ_AT_ONCE = 100;
 const MAX_PENDING_WRITES = 64;
+/** What a removal waits for can change with no news of the object itself. */
+const LOOK_AGAIN_MS = 2000;
 
 /**
  * The leader's loop that turns reports into status. Changes only mark objects and sources. Each pass then evaluates
@@ -57,10 +61,12 @@ export class StatusController {
   readonly #term: Term;
   readonly #deliveries: Deliveries;
   readonly #announcer: Announcer;
-  readonly #queue: WorkQueue<'pass'>;
+  readonly #queue: WorkQueue<'pass' | 'look again'>;
   readonly #progress = new Map<string, SourceProgress>();
   /** The sources in whose progress each object is counted. */
   readonly #counted = new Map<ObjectKey, string[]>();
+  readonly #changedAt = new Map<string, number>();
+  readonly #later = { sources: new Set<string>(), keys: new Set<ObjectKey>() };
   #keys = new Set<ObjectKey>();
   #sources = new Set<string>();
   /** Sources whose desired objects or ledger changed since this pass began, so that what it has counted may be out of date. */
@@ -76,7 +82,10 @@ export class StatusController {
     const cadence = new Cadence(load, informer.index.clusters.size, term.signal);
     const isUrgent = (): boolean => [...this.#unsettled].some((sourceId) => this.#claimsSuccess(sourceId));
     this.#queue = new WorkQueue({
-      work: async () => (this.waiting === 0 ? undefined : cadence.run(() => this.#pass(), isUrgent)),
+      work: async (job) => {
+        if (job === 'look again') this.#lookAgain();
+        else if (this.waiting > 0) await cadence.run(() => this.#pass(), isUrgent);
+      },
       onError: (err) => log.warn({ err }, 'cannot work out the status'),
       concurrency: 1,
       signal: term.signal,
@@ -88,16 +97,14 @@ export class StatusController {
     return this.#keys.size + this.#sources.size;
   }
 
-  #storedStatus({ subscription }: Source): SubscriptionStatus | undefined {
-    const record = this.#options.cache.get<ObjectRecord>(storedKey(keyOf(subscription)));
-    return record?.value.observed?.status;
+  #storedRecord({ subscription }: Source): ObjectRecord | undefined {
+    return this.#options.cache.get<ObjectRecord>(storedKey(keyOf(subscription)))?.value;
   }
 
-  /** Someone may be waiting on such a status, so it is soon taken back when a change makes it untrue. */
+  /** A watcher learns that a change has made such a status untrue only when it is written, so that is done soon. */
   #claimsSuccess(sourceId: string): boolean {
     const source = this.#index.source(sourceId);
-    const conditions = (source && this.#storedStatus(source)?.conditions) ?? [];
-    return conditions.some(({ type, status }) => type === 'Applied' && status === 'True');
+    return source !== undefined && holds(this.#storedRecord(source)?.observed, 'Applied');
   }
 
   #subscribe(): void {
@@ -106,6 +113,7 @@ export class StatusController {
     const { signal } = this.#term;
     informer.subscribe((invalidation) => {
       if (invalidation.type === 'reachability') this.#mark(ledgers.boundTo(invalidation.clusterUid), []);
+      if (invalidation.type === 'contents') this.#changedAt.set(invalidation.sourceId, changeTime());
       if (invalidation.type !== 'orders' && invalidation.type !== 'desired') return;
       this.#unsettled.add(invalidation.sourceId);
       this.#mark([invalidation.sourceId], invalidation.keys ?? []);
@@ -115,7 +123,8 @@ export class StatusController {
       const { key } = parseReportKey(stored);
       this.#mark(ledgers.holding(key), [key]);
     }, signal);
-    for (const { id } of this.#index.sources()) this.#mark([id], selections.get(id)?.wanted.keys() ?? []);
+    for (const { id } of this.#index.sources())
+      this.#mark([id], [...(selections.get(id)?.wanted.keys() ?? []), ...ledgers.entries(id).keys()]);
     // These may have lost their last Subscription just as the last leader stopped.
     this.#mark([], templates.observed());
   }
@@ -124,6 +133,25 @@ export class StatusController {
     for (const sourceId of sources) this.#sources.add(sourceId);
     for (const key of keys) this.#keys.add(key);
     this.#queue.add('pass');
+  }
+
+  #markLater(sourceId: string, key?: ObjectKey): void {
+    this.#later.sources.add(sourceId);
+    if (key !== undefined) this.#later.keys.add(key);
+    this.#queue.addAfter('look again', LOOK_AGAIN_MS);
+  }
+
+  #lookAgain(): void {
+    const { sources, keys } = this.#later;
+    this.#mark(sources, keys);
+    sources.clear();
+    keys.clear();
+  }
+
+  #progressOf(sourceId: string): SourceProgress {
+    const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
+    this.#progress.set(sourceId, progress);
+    return progress;
   }
 
   /** Says whether any write failed. What did is marked again. */
@@ -175,10 +203,20 @@ export class StatusController {
     const { index } = state;
     const template = index.templates.get(key);
     const wanting = index.selections.wanting(key);
+    const dropping = [...index.ledgers.holding(key)].filter((id) => !wanting.includes(id) && !index.source(id)?.access);
+    const counting = [...wanting, ...dropping];
     for (const sourceId of this.#counted.get(key) ?? [])
-      if (!wanting.includes(sourceId)) this.#progress.get(sourceId)?.forget(key);
-    if (wanting.length > 0) this.#counted.set(key, wanting);
+      if (!counting.includes(sourceId)) this.#progress.get(sourceId)?.forget(key);
+    if (counting.length > 0) this.#counted.set(key, counting);
     else this.#counted.delete(key);
+    for (const sourceId of dropping) {
+      const statuses = activeClusters(index, sourceId).map(
+        (cluster) => [cluster, new ObjectStatus(state, key, cluster)] as const,
+      );
+      this.#progressOf(sourceId).noteUnwanted(key, new Map(statuses));
+      if (statuses.some(([, { decision }]) => decision.obstacle)) this.#markLater(sourceId, key);
+      sources.add(sourceId);
+    }
     const record = cache.get<ObjectRecord>(storedKey(key))?.value;
     if (!template || !record) return;
 
@@ -186,15 +224,14 @@ export class StatusController {
       targetClusters(index, key).map((cluster) => [cluster, new ObjectStatus(state, key, cluster)]),
     );
     for (const sourceId of wanting) {
-      const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
       const own = activeClusters(index, sourceId).sort(byName);
-      progress.note(
+      this.#progressOf(sourceId).note(
         template,
         own.length === statuses.size
           ? statuses
           : new Map(own.map((cluster) => [cluster, statuses.get(cluster) as ObjectStatus])),
       );
-      this.#progress.set(sourceId, progress);
+      if (own.some((cluster) => statuses.get(cluster)?.decision.obstacle)) this.#markLater(sourceId, key);
       sources.add(sourceId);
     }
     this.#announcer.announce(
@@ -216,17 +253,21 @@ export class StatusController {
     await objects.observe(storedKey(key), template.object.metadata.uid ?? '', () => observed);
   }
 
-  #sumUp(sourceId: string, cluster: IndexedCluster): DeliveryStatus {
-    const objects = this.#index.selections.get(sourceId)?.wanted.size ?? 0;
-    return activeStatus(cluster, objects, this.#progress.get(sourceId)?.problems.get(cluster.uid));
+  #sumUp(source: Source, cluster: IndexedCluster): DeliveryStatus {
+    const previous = storedDelivery(this.#options.cache, source, cluster)?.observed?.status;
+    const problems = this.#progress.get(source.id)?.problems.get(cluster.uid);
+    return activeStatus({ index: this.#index, source, cluster }, problems, previous);
   }
 
   /** Sums up each cluster in slices. A Cluster that changes meanwhile becomes a new key of the map, and so is summed up again. */
   async #sumUpAhead(sourceId: string): Promise<Summed> {
     const index = this.#index;
     const ahead: Summed = new Map();
-    const clusters = index.source(sourceId)?.access ? [] : activeClusters(index, sourceId);
-    await this.#options.slicer.each(clusters, (cluster) => ahead.set(cluster, this.#sumUp(sourceId, cluster)));
+    const source = index.source(sourceId);
+    if (source && !source.access)
+      await this.#options.slicer.each(activeClusters(index, sourceId), (cluster) =>
+        ahead.set(cluster, this.#sumUp(source, cluster)),
+      );
     return ahead;
   }
 
@@ -235,35 +276,51 @@ export class StatusController {
     const { index } = state;
     const source = index.source(sourceId);
     const ledger = index.ledgers.get(sourceId);
-    if (!source) this.#progress.delete(sourceId);
+    if (!source) for (const memory of [this.#progress, this.#changedAt]) memory.delete(sourceId);
     if (!source) return this.#deliveries.remove(sourceId);
-    if (source.access || !ledger || ledger.basis !== source.changedAt) return;
+    if (source.access || !ledger || !isUpToDate(ledger, source)) return;
 
     const progress = this.#progress.get(sourceId) ?? new SourceProgress(sourceId);
     const deliveries: Summed = new Map();
     for (const [uid, binding] of Object.entries(ledger.seats)) {
       const cluster = index.clusters.get(uid);
       if (!cluster) continue;
-      if (binding.state) deliveries.set(cluster, departingStatus(state, sourceId, cluster, binding.state));
-      else deliveries.set(cluster, ahead.get(cluster) ?? this.#sumUp(sourceId, cluster));
+      const own = binding.state
+        ? departingStatus(state, sourceId, cluster, binding.state)
+        : (ahead.get(cluster) ?? this.#sumUp(source, cluster));
+      if (binding.state && own.problems?.length) this.#markLater(sourceId);
+      deliveries.set(cluster, own);
     }
     const status = subscriptionStatus({ index, source, ledger, progress, deliveries });
     // What changed during this pass has not been counted, so no success is claimed before the next.
-    if (this.#unsettled.has(sourceId) && status.completedReleases) return;
+    if (this.#unsettled.has(sourceId) && this.#advances(source, deliveries)) return;
     this.#term.assertLeading();
-    await this.#deliveries.write(source, deliveries);
-    await this.#writeSubscription(source, status);
+    const basis = { fingerprint: index.fingerprint(source), changedAt: this.#changedAt.get(sourceId) };
+    await this.#deliveries.write(source, deliveries, basis);
+    await this.#writeSubscription(source, status, basis);
   }
 
-  async #writeSubscription(source: Source, wanted: SubscriptionStatus): Promise<void> {
+  /** Whether these statuses say that some cluster has applied everything, or has reached a Revision. */
+  #advances(source: Source, deliveries: Summed): boolean {
+    return [...deliveries].some(
+      ([cluster, status]) =>
+        holds({ status }, 'Applied') ||
+        (status.currentRevision !== undefined &&
+          status.currentRevision !==
+            storedDelivery(this.#options.cache, source, cluster)?.observed?.status?.currentRevision),
+    );
+  }
+
+  async #writeSubscription(source: Source, wanted: SubscriptionStatus, basis: StatusBasis): Promise<void> {
     const { objects, reportWrites, events } = this.#options;
     const { id, subscription } = source;
-    const before = this.#storedStatus(source);
-    const status = withTransitionTimes(wanted, before, timestamp());
-    if (jsonEqual(status, before)) return;
+    const stored = this.#storedRecord(source)?.observed;
+    const before: SubscriptionStatus | undefined = stored?.status;
+    const observed = observedWith(wanted, basis, stored);
+    if (jsonEqual(observed, stored)) return;
     await reportWrites.take();
     if (this.#unsettled.has(id) && wanted.completedReleases) return;
-    await objects.observe(storedKey(keyOf(subscription)), id, () => ({ status }));
+    await objects.observe(storedKey(keyOf(subscription)), id, () => observed);
     const [placed] = wanted.conditions ?? [];
     if (
       !placed ||

@@ -1,6 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
 import type { Kinds } from '@umbra/apiserver';
 import type { Interpreters } from '@umbra/interpreter';
+import type { Histories } from '../revisions/history.js';
 import type { StoreView } from '../schema.js';
 import type { Clusters } from './clusters.js';
 import type { Ledgers } from './ledgers.js';
@@ -20,11 +21,16 @@ export interface DeliveryIndex {
   readonly overrides: Omit<Overrides, 'set'>;
   readonly selections: Pick<Selections, 'get' | 'wanting'>;
   readonly interpreters: Interpreters;
-  readonly readings: Pick<Readings, 'of'>;
+  readonly readings: Pick<Readings, 'of' | 'namedIn'>;
+  readonly histories: Omit<Histories, 'set'>;
   source(id: string): Source | undefined;
   sources(): Iterable<Source>;
-  /** Names all that a source sends. When it differs, a new rollout starts. */
-  rolloutDigest(source: Source): string;
+  /** The templates in which a source's head differs from its latest Revision. */
+  unrecorded(source: Source): ReadonlySet<ObjectKey>;
+  /** Names all that people have asked of a source. It is the same on every replica that has seen the same writes. */
+  fingerprint(source: Source): string;
+  /** Remembers an answer that takes long to work out, until any input of delivery changes. */
+  memo<T>(question: string, answer: () => T): T;
 }
 
 /** Says what is worth working out again after a change. It may be given when nothing turns out to differ. */
@@ -33,6 +39,8 @@ export type Invalidation =
   | { type: 'orders'; sourceId: string; keys: readonly ObjectKey[]; clusterUids: readonly string[] }
   /** What a source wants: for these objects or, with no `keys`, in every way. */
   | { type: 'desired'; sourceId: string; keys?: readonly ObjectKey[] }
+  /** Someone has changed a source, or something that it sends. */
+  | { type: 'contents'; sourceId: string }
   /** A cluster became Ready, or stopped being so. */
   | { type: 'reachability'; clusterUid: string }
   | { type: 'interpreters' };

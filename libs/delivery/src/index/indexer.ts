@@ -3,10 +3,15 @@ import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type 
 import { Interpreters } from '@umbra/interpreter';
 import { jsonEqual } from '@umbra/kube';
 import { selects } from '@umbra/placement';
+import { Draft } from '../revisions/draft.js';
+import { Histories } from '../revisions/history.js';
+import { parsePartId, parseRevisionKey, PARTS, REVISIONS } from '../revisions/parts.js';
 import type { ReadRights, Rights } from '../rights.js';
 import {
+  CAPACITY,
   ENTRIES,
   isTemplateKind,
+  KEPT,
   KIND,
   LEDGERS,
   parseEntryKey,
@@ -21,7 +26,6 @@ import type { DeliveryIndex, Invalidation } from './delivery-index.js';
 import { Ledgers } from './ledgers.js';
 import { Overrides, type OverrideRecord } from './overrides.js';
 import { Readings } from './readings.js';
-import { rolloutDigest } from './rollout-digest.js';
 import { Selections } from './selections.js';
 import { sourceOf, type Source } from './source.js';
 import { Templates } from './templates.js';
@@ -45,7 +49,9 @@ export class Indexer<R extends Rights = Rights> {
   readonly #overrides: Overrides;
   readonly #selections = new Selections();
   readonly #sources = new Map<string, Source>();
-  readonly #rolloutDigests = new Map<string, string>();
+  readonly #histories: Histories;
+  readonly #drafts = new Map<string, Draft>();
+  readonly #memos = new Map<string, unknown>();
   readonly #index: Omit<DeliveryIndex, 'interpreters' | 'readings'> & {
     interpreters: Interpreters;
     readings: Readings;
@@ -59,6 +65,7 @@ export class Indexer<R extends Rights = Rights> {
     this.#templates = new Templates(stored);
     this.#ledgers = new Ledgers(stored);
     this.#overrides = new Overrides(stored);
+    this.#histories = new Histories(stored);
     this.#index = {
       stored,
       kinds,
@@ -67,10 +74,16 @@ export class Indexer<R extends Rights = Rights> {
       ledgers: this.#ledgers,
       overrides: this.#overrides,
       selections: this.#selections,
+      histories: this.#histories,
       ...readInterpreters(stored),
       source: (id) => this.#sources.get(id) ?? this.#rights.lapsedSource(id),
       sources: () => this.#sources.values(),
-      rolloutDigest: (source) => this.#rolloutDigest(source),
+      unrecorded: (source) => this.#drafts.get(source.id)?.unrecorded(this.#index, source) ?? new Set(),
+      fingerprint: (source) => this.#drafts.get(source.id)?.fingerprint(this.#index, source) ?? '',
+      memo: <T>(question: string, answer: () => T): T => {
+        if (!this.#memos.has(question)) this.#memos.set(question, answer());
+        return this.#memos.get(question) as T;
+      },
     };
     for (const record of stored.list<ObjectRecord<Cluster>>(collectionOf(KIND.cluster)))
       this.#clusters.set(record.value.object.metadata.name, record);
@@ -93,7 +106,11 @@ export class Indexer<R extends Rights = Rights> {
 
   absorb(change: CacheChange): void {
     const { collection, key, current, previous } = change;
-    if (collection.startsWith(REPORTS)) return previous && this.#index.readings.forget(previous);
+    if (collection.startsWith(REPORTS) || collection.startsWith(KEPT) || collection === CAPACITY) {
+      this.#memos.clear();
+      return previous && this.#index.readings.forget(previous);
+    }
+    if (collection === PARTS || collection === REVISIONS) return this.#historyChanged(change);
     if (collection === LEDGERS)
       return this.#ledgerChanged(key.slice(LEDGERS.length + 1), current?.value as Ledger | undefined);
     if (collection === ENTRIES)
@@ -115,13 +132,21 @@ export class Indexer<R extends Rights = Rights> {
     for (const { sourceId, keys } of this.#selections.rebuildStale(this.#index)) this.#objectsChanged(sourceId, keys);
     const invalidations = this.#invalidations;
     this.#invalidations = [];
+    if (invalidations.length > 0) this.#memos.clear();
     return invalidations;
   }
 
-  #rolloutDigest(source: Source): string {
-    const digest = this.#rolloutDigests.get(source.id) ?? rolloutDigest(this.#index, source);
-    this.#rolloutDigests.set(source.id, digest);
-    return digest;
+  #historyChanged({ collection, key, current }: CacheChange): void {
+    this.#histories.set(key, current?.value);
+    const { sourceId, number, id } = parseRevisionKey(key);
+    const history = this.#histories.of(sourceId);
+    // Parts count from when their header is written. Only a store that goes back in time changes them after that.
+    const ids = collection === PARTS ? (number <= history.latest ? [id] : []) : history.writtenFor(number);
+    const keys = [...new Set(Array.from(ids, (changed) => parsePartId(changed).key))];
+    this.#drafts.get(sourceId)?.mark(keys);
+    if (collection === PARTS || number < history.latest) return;
+    this.#ordersChanged(sourceId, this.#selections.get(sourceId)?.withDependencies(keys) ?? keys);
+    this.#desiredChanged(sourceId, keys);
   }
 
   #authored(groupKind: string, { key, previous, current }: CacheChange<ObjectRecord>): void {
@@ -136,7 +161,7 @@ export class Indexer<R extends Rights = Rights> {
       if (source) this.#setSource(source.id, source);
     } else if (groupKind === KIND.localization || groupKind === KIND.globalization) {
       for (const affected of this.#overrides.set(key, current?.value as OverrideRecord | undefined)) {
-        for (const sourceId of this.#ledgers.holding(affected)) this.#objectsChanged(sourceId, [affected]);
+        for (const sourceId of this.#selections.wanting(affected)) this.#objectsChanged(sourceId, [affected]);
       }
     } else if (isTemplateKind(groupKind)) {
       const template = key.slice(OBJECTS.length);
@@ -144,6 +169,12 @@ export class Indexer<R extends Rights = Rights> {
       // Whether a feed's kind is namespaced is known only once it is defined.
       if (groupKind === KIND.definition && !(previous && current)) this.#selections.invalidateAll();
       for (const { sourceId, keys } of this.#selections.templateChanged(template)) this.#objectsChanged(sourceId, keys);
+      // A template that is no longer wanted can still be annotated Keep, or be deleted by someone with more rights.
+      for (const sourceId of this.#ledgers.holding(template)) {
+        if (this.#selections.get(sourceId)?.wanted.has(template)) continue;
+        this.#ordersChanged(sourceId, [template]);
+        this.#desiredChanged(sourceId, [template]);
+      }
     }
   }
 
@@ -168,6 +199,15 @@ export class Indexer<R extends Rights = Rights> {
   #setSource(id: string, source: Source | undefined): void {
     if (source) this.#sources.set(id, source);
     else this.#sources.delete(id);
+    if (source && !source.access) {
+      const draft = this.#drafts.get(id) ?? new Draft();
+      this.#drafts.set(id, draft);
+      draft.mark(Array.from(this.#histories.of(id).ids(), (part) => parsePartId(part).key));
+      draft.mark(this.#ledgers.entries(id).keys());
+      this.#invalidations.push({ type: 'contents', sourceId: id });
+    } else {
+      this.#drafts.delete(id);
+    }
     this.#selections.set(id, source?.subscription);
     this.#everythingChanged(id);
   }
@@ -189,7 +229,9 @@ export class Indexer<R extends Rights = Rights> {
   #ledgerChanged(sourceId: string, after: Ledger | undefined): void {
     const before = this.#ledgers.get(sourceId);
     this.#ledgers.setLedger(sourceId, after);
-    const everywhere = before?.basis !== after?.basis || !jsonEqual(before?.rollout, after?.rollout);
+    const everywhere = (['basis', 'rollout', 'undoneAt', 'rolledBackTo'] as const).some(
+      (field) => !jsonEqual(before?.[field], after?.[field]),
+    );
     const uids = Object.keys({ ...before?.seats, ...after?.seats }).filter(
       (uid) => everywhere || !jsonEqual(before?.seats[uid], after?.seats[uid]),
     );
@@ -198,6 +240,7 @@ export class Indexer<R extends Rights = Rights> {
 
   #entryChanged({ sourceId, key }: { sourceId: string; key: ObjectKey }, entry: LedgerEntry | undefined): void {
     this.#ledgers.setEntry(sourceId, key, entry);
+    this.#drafts.get(sourceId)?.mark([key]);
     this.#ordersChanged(sourceId, [key]);
   }
 
@@ -209,19 +252,18 @@ export class Indexer<R extends Rights = Rights> {
   /** These objects came into a source's selection, left it, or changed within it. */
   #objectsChanged(sourceId: string, keys: readonly ObjectKey[]): void {
     const entries = this.#ledgers.entries(sourceId);
-    if (keys.length > 0 && this.#sources.get(sourceId)?.subscription.spec.rollout) {
-      // Any change starts a new rollout, which holds every object in the later waves.
-      this.#ordersChanged(sourceId, [...entries.keys()]);
-    } else if (keys.length > 0) {
-      // A dropped dependency is held while the object that used it is, and that may be one of these.
-      const dependencies = [...this.#ledgers.removing(sourceId)].filter((key) => entries.get(key)?.via !== undefined);
-      this.#ordersChanged(sourceId, [...keys.filter((key) => entries.has(key)), ...dependencies]);
+    if (keys.length > 0) {
+      // A dependency is held while what uses it is, and so is one that has been dropped.
+      const dropped = [...this.#ledgers.removing(sourceId)].filter((key) => entries.get(key)?.via !== undefined);
+      const affected = this.#selections.get(sourceId)?.withDependencies(keys) ?? keys;
+      this.#ordersChanged(sourceId, [...affected.filter((key) => entries.has(key)), ...dropped]);
+      this.#drafts.get(sourceId)?.mark(keys);
+      this.#invalidations.push({ type: 'contents', sourceId });
     }
     this.#desiredChanged(sourceId, keys);
   }
 
   #desiredChanged(sourceId: string, keys?: readonly ObjectKey[]): void {
-    this.#rolloutDigests.delete(sourceId);
     this.#invalidations.push({ type: 'desired', sourceId, keys });
   }
 

@@ -8,6 +8,10 @@ export class MultiMap<K, V> {
     return this.#sets.get(key) ?? EMPTY;
   }
 
+  keys(): IterableIterator<K> {
+    return this.#sets.keys();
+  }
+
   add(key: K, value: V): void {
     const set = this.#sets.get(key);
     if (set) set.add(value);

@@ -8,7 +8,12 @@ import { MultiMap } from './multimap.js';
 export type OverrideNotes = { createdAt: number; versions: OverrideVersion[] };
 export type OverrideRecord = ObjectRecord<Override>;
 
-export type EffectiveOverride = OverrideVersion & { /** `Localization cluster-c1/small` */ name: string; uid: string };
+export type EffectiveOverride = OverrideVersion & {
+  /** `Localization cluster-c1/small` */
+  name: string;
+  uid: string;
+  record: OverrideRecord;
+};
 
 export function feedKeyOf({ feed }: OverrideSpec): ObjectKey | undefined {
   return feed && objectKey(groupKindOf(feed), feed.namespace, feed.name);
@@ -30,6 +35,30 @@ export function describeOverride({ kind, metadata: { namespace, name } }: Overri
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
 }
 
+/** Differs whenever an override's spec has been written. */
+export function overrideDigest(record: OverrideRecord): string {
+  return `${record.object.metadata.uid}@${notesOf(record).versions.at(-1)?.at}`;
+}
+
+/** Those of `records` that apply to a template in a cluster, in the order of application. */
+export function inEffect(
+  records: Iterable<OverrideRecord>,
+  { key, cluster, activeUpTo }: { key: ObjectKey; cluster: ClusterInfo; activeUpTo: () => number },
+): EffectiveOverride[] {
+  return [...records]
+    .flatMap((record) => {
+      const version = versionInEffect(notesOf(record).versions, activeUpTo());
+      if (!version || feedKeyOf(version.spec) !== key || !targets(record.object, version.spec, cluster)) return [];
+      return { ...version, name: describeOverride(record.object), uid: record.object.metadata.uid ?? '', record };
+    })
+    .sort(
+      (a, b) =>
+        (a.spec.priority ?? 500) - (b.spec.priority ?? 500) ||
+        notesOf(a.record).createdAt - notesOf(b.record).createdAt ||
+        (a.name < b.name ? -1 : 1),
+    );
+}
+
 /** Localizations and Globalizations, by the template that they change. */
 export class Overrides {
   readonly #records = new Map<string, OverrideRecord>();
@@ -47,8 +76,9 @@ export class Overrides {
     return this.#records.values();
   }
 
-  of(key: ObjectKey): ReadonlySet<OverrideRecord> {
-    return this.#byTemplate.get(key);
+  /** All of a template's, or those in one namespace. */
+  of(key: ObjectKey, namespace?: string): ReadonlySet<OverrideRecord> {
+    return namespace === undefined ? this.#byTemplate.get(key) : this.#byPlace.get(`${key} ${namespace}`);
   }
 
   /** Gives the templates that are affected. */
@@ -57,30 +87,6 @@ export class Overrides {
     if (record) this.#records.set(storedKey, record);
     else this.#records.delete(storedKey);
     return affected;
-  }
-
-  /** In the order of application, for a delivery that last changed at `changedAt`. */
-  inEffect(key: ObjectKey, cluster: ClusterInfo, changedAt: number): EffectiveOverride[] {
-    return ['', cluster.namespace].flatMap((namespace) =>
-      [...this.#byPlace.get(`${key} ${namespace}`)]
-        .flatMap((record) => {
-          const { createdAt, versions } = notesOf(record);
-          const version = versionInEffect(versions, changedAt);
-          if (!version || feedKeyOf(version.spec) !== key || !targets(record.object, version.spec, cluster)) return [];
-          return {
-            ...version,
-            createdAt,
-            name: describeOverride(record.object),
-            uid: record.object.metadata.uid ?? '',
-          };
-        })
-        .sort(
-          (a, b) =>
-            (a.spec.priority ?? 500) - (b.spec.priority ?? 500) ||
-            a.createdAt - b.createdAt ||
-            (a.name < b.name ? -1 : 1),
-        ),
-    );
   }
 
   #index(record: OverrideRecord | undefined, operation: 'add' | 'delete'): ObjectKey[] {

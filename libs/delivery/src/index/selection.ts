@@ -4,6 +4,7 @@ import { groupKindOf, messageOf } from '@umbra/kube';
 import { isTemplateKind, KIND } from '../schema.js';
 import type { DeliveryIndex } from './delivery-index.js';
 import { inScope, scopesOf, type Scope } from './feeds.js';
+import { MultiMap } from './multimap.js';
 import type { Template } from './source.js';
 
 export type Catalogue = Pick<DeliveryIndex, 'templates' | 'kinds' | 'interpreters'>;
@@ -40,6 +41,10 @@ export class Selection {
   readonly wanted = new Map<ObjectKey, ObjectKey | undefined>();
   /** Templates that are named but are not on the hub. The value is the template that names one, unless a feed does. */
   readonly missing = new Map<ObjectKey, ObjectKey | undefined>();
+  /** What each wanted template names, whether or not it is on the hub. */
+  readonly uses = new MultiMap<ObjectKey, ObjectKey>();
+  /** The wanted templates that name or find each. */
+  readonly users = new MultiMap<ObjectKey, ObjectKey>();
   /** Rules that failed, by what they failed on. */
   readonly ruleErrors = new Map<string, string>();
   readonly interests = new Set<string>();
@@ -48,6 +53,8 @@ export class Selection {
   readonly #scopes: Scope[];
   readonly #follows: boolean;
   readonly #searches = new Map<string, Search[]>();
+  /** What each wanted template's searches have found. */
+  readonly #found = new MultiMap<ObjectKey, ObjectKey>();
   /** Each wanted template's links as text, which tells whether an edit has changed what it depends on. */
   readonly #signatures = new Map<ObjectKey, string>();
 
@@ -81,9 +88,9 @@ export class Selection {
         : undefined;
     }
     if (!template) return [];
-    const via = fed
-      ? undefined
-      : (this.missing.get(key) ?? searches.find((search) => this.#finds(search, template))?.parent);
+    const finders = searches.filter((search) => this.#finds(search, template)).map(({ parent }) => parent);
+    for (const parent of finders) this.#link(parent, key, this.#found);
+    const via = fed ? undefined : (this.missing.get(key) ?? finders[0]);
     if (!fed && via === undefined) return [];
     this.missing.delete(key);
     this.wanted.set(key, via);
@@ -98,6 +105,19 @@ export class Selection {
           .links.flatMap((link) => this.#resolve(template, link))
           .map((found) => found.key)
       : [];
+  }
+
+  /** These templates, and all that they bring along. */
+  withDependencies(keys: readonly ObjectKey[]): ObjectKey[] {
+    const all = new Set(keys);
+    for (const key of all)
+      for (const used of [...this.uses.get(key), ...this.#found.get(key)]) if (this.wanted.has(used)) all.add(used);
+    return [...all];
+  }
+
+  #link(parent: ObjectKey, key: ObjectKey, how: MultiMap<ObjectKey, ObjectKey>): void {
+    how.add(parent, key);
+    this.users.add(key, parent);
   }
 
   #watch(interest: string): void {
@@ -162,6 +182,7 @@ export class Selection {
         const key = objectKey(groupKind, namespace, name);
         const found = templates.get(key);
         if (remember) this.#watch(key);
+        if (remember) this.#link(parent.key, key, this.uses);
         if (remember && !found && this.missing.get(key) === undefined) this.missing.set(key, parent.key);
         return found ?? [];
       });
@@ -172,10 +193,12 @@ export class Selection {
       this.#watch(interest);
       this.#searches.set(interest, [...(this.#searches.get(interest) ?? []), search]);
     }
-    return templates
+    const found = templates
       .keysIn(namespace, groupKind)
       .flatMap((key) => templates.get(key) ?? [])
       .filter((candidate) => this.#finds(search, candidate));
+    if (remember) for (const { key } of found) this.#link(parent.key, key, this.#found);
+    return found;
   }
 
   #finds({ parent, link }: Search, candidate: Template): boolean {

@@ -1,6 +1,7 @@
-import type { ObjectKey, Subscription } from '@umbra/api';
+import { ANNOTATION, type ObjectKey, type Subscription } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import type { KubeObject, User } from '@umbra/kube';
+import type { Ledger, RemovalPolicy } from '../schema.js';
 
 export type Template = { key: ObjectKey; object: KubeObject; writer: User; changedAt: number };
 
@@ -15,12 +16,30 @@ export type Source = {
   deleting: boolean;
   /** It stems from a Grant, and so has no Subscription in the API. */
   access: boolean;
+  /** Who last edited it. */
+  editor: User;
+} & Pick<SubscriptionNotes, 'undo' | 'promotions'>;
+
+/** What was undone: the changes from the Revision `base` to the Revision `revision`. */
+export type Rejection = { base: number; revision: number };
+
+export type Undo = {
+  at: number;
+  by: string;
+  to: number;
+  /** The latest Revision at that time. */
+  latest: number;
+  /** One for each undo since the Subscription last moved forward. `promote --force` empties it. */
+  rejections: Rejection[];
 };
 
-export type SubscriptionNotes = { createdAt: number; changedAt: number };
+/** Someone stands in for the authors of all that is in a Revision, wherever they have the rights themselves. */
+export type Promotion = { at: number; by: User; revision: number };
 
-export function sourceOf({ object, creator, notes }: ObjectRecord<Subscription>): Source {
-  const { createdAt, changedAt } = notes as SubscriptionNotes;
+export type SubscriptionNotes = { createdAt: number; changedAt: number; undo?: Undo; promotions?: Promotion[] };
+
+export function sourceOf({ object, creator, writer, notes }: ObjectRecord<Subscription>): Source {
+  const { createdAt, changedAt, undo, promotions } = notes as SubscriptionNotes;
   const { uid = '', deletionTimestamp } = object.metadata;
   return {
     id: uid,
@@ -30,9 +49,23 @@ export function sourceOf({ object, creator, notes }: ObjectRecord<Subscription>)
     changedAt,
     deleting: deletionTimestamp !== undefined,
     access: false,
+    editor: writer,
+    undo,
+    promotions,
   };
 }
 
 export function describeSource({ subscription: { metadata }, access }: Source): string {
   return access ? `Grant ${metadata.name}` : `${metadata.namespace}/${metadata.name}`;
+}
+
+/** Whether a ledger takes account of its source's spec, and of its last undo. */
+export function isUpToDate(ledger: Ledger, source: Source): boolean {
+  return ledger.basis === source.changedAt && ledger.undoneAt === source.undo?.at;
+}
+
+/** A template's `on-remove` annotation, and who wrote it. */
+export function removalPolicyOf({ object, writer }: Pick<Template, 'object' | 'writer'>): RemovalPolicy | undefined {
+  const policy = object.metadata.annotations?.[ANNOTATION.onRemove];
+  return policy === 'Delete' || policy === 'Keep' ? { policy, writer } : undefined;
 }

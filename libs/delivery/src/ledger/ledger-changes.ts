@@ -1,11 +1,13 @@
 import type { ObjectKey } from '@umbra/api';
 import { isDividing } from '@umbra/placement';
 import type { Source } from '../index/source.js';
+import { parsePartId } from '../revisions/parts.js';
 import type { Ledger, LedgerEntry } from '../schema.js';
 import type { DeliveryState } from '../state.js';
+import type { Placed } from './earlier-divisions.js';
 import { nextEntry } from './next-entry.js';
 import { nextLedger } from './next-ledger.js';
-import { place, type Placement } from './place.js';
+import { place } from './place.js';
 
 /** The next step of one source's ledger. */
 export type LedgerChanges = {
@@ -26,12 +28,12 @@ function changedEntries(
   state: DeliveryState,
   source: Source,
   keys: Iterable<ObjectKey>,
-  placement?: Placement,
+  placed?: Placed,
 ): LedgerChanges['entries'] {
   const stored = state.index.ledgers.entries(source.id);
   const changed: LedgerChanges['entries'] = new Map();
   for (const key of keys) {
-    const entry = nextEntry(state, source, key, placement);
+    const entry = nextEntry(state, source, key, placed);
     if (entry !== stored.get(key)) changed.set(key, entry);
   }
   return changed;
@@ -39,20 +41,31 @@ function changedEntries(
 
 /**
  * What should change in a source's ledger now. `only` says that nothing but these objects has changed, which spares
- * placing the source again, unless its replicas are divided or it has a rollout: there one object affects the whole.
+ * placing the source again, unless its replicas are divided or its clusters pinned: there one object affects the whole.
  */
 export function ledgerChanges(state: DeliveryState, source: Source, only?: Iterable<ObjectKey>): LedgerChanges {
   const { spec } = source.subscription;
-  if (only && !isDividing(spec) && !spec.rollout) return { entries: changedEntries(state, source, only) };
+  const { ledgers, selections, histories } = state.index;
+  const isPinned = spec.rollout !== undefined || ledgers.get(source.id)?.rolledBackTo !== undefined;
+  if (only && !isDividing(spec) && !isPinned) return { entries: changedEntries(state, source, only) };
 
-  const { ledgers, selections } = state.index;
   const placement = place(state, source);
   const { ledger, nextAt: soakEndsAt } = nextLedger(state, source, placement);
-  const keys = new Set([...ledgers.entries(source.id).keys(), ...(selections.get(source.id)?.wanted.keys() ?? [])]);
+  const history = histories.of(source.id);
+  const pins = [...new Set(Object.values(ledger.seats).flatMap(({ revision }) => revision || []))].sort(
+    (a, b) => b - a,
+  );
+  const changedSince = history.changedBetween(pins.at(-1) ?? history.latest, history.latest);
+  const keys = new Set([
+    ...ledgers.entries(source.id).keys(),
+    ...(selections.get(source.id)?.wanted.keys() ?? []),
+    ...Array.from(changedSince, (id) => parsePartId(id).key),
+    ...(pins.length > 0 ? state.index.unrecorded(source) : []),
+  ]);
   const bindings = Object.values(ledger.seats);
   const nextAt = Math.min(soakEndsAt ?? Infinity, placement.nextAt ?? Infinity);
   return {
-    entries: changedEntries(state, source, keys, placement),
+    entries: changedEntries(state, source, keys, { ...placement, pins }),
     placement: {
       ledger: source.deleting && bindings.length === 0 ? undefined : ledger,
       nextAt: nextAt === Infinity ? undefined : nextAt,

@@ -1,10 +1,12 @@
-import { ANNOTATION, type ObjectKey } from '@umbra/api';
+import type { ObjectKey } from '@umbra/api';
 import { jsonEqual } from '@umbra/kube';
-import type { Source } from '../index/source.js';
+import { removalPolicyOf, type Source, type Template } from '../index/source.js';
+import { lastRemovalPolicy } from '../orders/unwanted.js';
+import { Head } from '../revisions/snapshot.js';
 import type { LedgerEntry } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { ObjectStatus } from '../status/object-status.js';
-import type { Placement } from './place.js';
+import { earlierDivisions, type Placed } from './earlier-divisions.js';
 
 function isConfirmed(state: DeliveryState, source: Source, key: ObjectKey): boolean {
   const { index } = state;
@@ -14,32 +16,67 @@ function isConfirmed(state: DeliveryState, source: Source, key: ObjectKey): bool
   });
 }
 
+/** The entry of an object that the head does not want. It stays, or returns, while a cluster's Revision has the object. */
+function unwantedEntry(
+  state: DeliveryState,
+  source: Source,
+  key: ObjectKey,
+  placed: Placed | undefined,
+): LedgerEntry | undefined {
+  const { index, now } = state;
+  const history = index.histories.of(source.id);
+  const pinned = placed?.pins.map((pin) => history.templateAt(key, pin)).find(Boolean);
+  const removal = history.at(key);
+  const stored = index.ledgers.entries(source.id).get(key);
+  const entry: LedgerEntry | undefined =
+    stored ??
+    (pinned && {
+      apiVersion: pinned.object.apiVersion,
+      since: removal?.type === 'removal' ? removal.since : now,
+      via: pinned.via,
+      onRemove: removalPolicyOf(pinned),
+    });
+  if (!entry || (entry.removeAt !== undefined && !pinned && isConfirmed(state, source, key))) return undefined;
+  const next = { ...entry, removeAt: entry.removeAt ?? now, onRemove: lastRemovalPolicy(index, key, entry) };
+  if (!placed || !pinned) return next;
+  const earlier = earlierDivisions(state, source, { key, division: undefined }, placed);
+  return { ...next, division: undefined, earlierDivisions: earlier };
+}
+
+function wantedEntry(
+  state: DeliveryState,
+  source: Source,
+  template: Template,
+  placed: Placed | undefined,
+): LedgerEntry {
+  const { index, now } = state;
+  const { key, object } = template;
+  const entry = index.ledgers.entries(source.id).get(key);
+  const divided = placed?.divisions.get(key);
+  const total = index.interpreters.replicas(object) ?? 0;
+  const division = divided && { total, shares: Object.fromEntries(divided.shares), unplaced: divided.unplaced };
+  return {
+    apiVersion: object.apiVersion,
+    since: entry && entry.removeAt === undefined ? entry.since : now,
+    via: index.selections.get(source.id)?.wanted.get(key),
+    onRemove: removalPolicyOf(template),
+    division,
+    earlierDivisions: placed && earlierDivisions(state, source, { key, division }, placed),
+  };
+}
+
 /** What a ledger should say about one object: nothing, once every cluster has confirmed its removal. */
 export function nextEntry(
   state: DeliveryState,
   source: Source,
   key: ObjectKey,
-  placement: Placement | undefined,
+  placed: Placed | undefined,
 ): LedgerEntry | undefined {
-  const { index, now } = state;
+  const { index } = state;
   const entry = index.ledgers.entries(source.id).get(key);
-  const wanted = index.selections.get(source.id)?.wanted;
-  const template = wanted?.has(key) ? index.templates.get(key) : undefined;
+  const template = new Head(index, source).content(key)?.template;
   if (source.deleting && index.ledgers.clusters(source.id).length === 0) return undefined;
   if (source.deleting && !(entry && template)) return entry;
-  if (!template) {
-    if (entry?.removeAt === undefined) return entry && { ...entry, removeAt: now };
-    return isConfirmed(state, source, key) ? undefined : entry;
-  }
-  const policy = template.object.metadata.annotations?.[ANNOTATION.onRemove];
-  const divided = placement?.divisions.get(key);
-  const total = index.interpreters.replicas(template.object) ?? 0;
-  const next: LedgerEntry = {
-    apiVersion: template.object.apiVersion,
-    since: entry && entry.removeAt === undefined ? entry.since : now,
-    via: wanted?.get(key),
-    onRemove: policy === 'Delete' || policy === 'Keep' ? { policy, writer: template.writer } : undefined,
-    division: divided && { total, shares: Object.fromEntries(divided.shares), unplaced: divided.unplaced },
-  };
+  const next = template ? wantedEntry(state, source, template, placed) : unwantedEntry(state, source, key, placed);
   return jsonEqual(next, entry) ? entry : next;
 }

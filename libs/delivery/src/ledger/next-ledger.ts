@@ -1,25 +1,15 @@
 import { ANNOTATION, digestOf } from '@umbra/api';
-import { needsApproval, orderWaves, type ClusterInfo } from '@umbra/placement';
+import { needsApproval, type ClusterInfo } from '@umbra/placement';
 import type { Source } from '../index/source.js';
-import type { ClusterBinding, Ledger, Rollout } from '../schema.js';
+import type { ClusterBinding, Ledger } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { ObjectStatus } from '../status/object-status.js';
+import { nextPins } from './next-pins.js';
 import type { Placement } from './place.js';
+import { isReadyIn, type Step } from './step.js';
 
 /** Clusters that leave within this time of each other count as one removal, as when they are relabelled one by one. */
 const DEPARTURE_WINDOW_MS = 60_000;
-
-type Step = DeliveryState & { source: Source; placement: Placement; previous: Ledger | undefined };
-
-function isReadyIn(step: Step, clusters: readonly ClusterInfo[]): boolean {
-  const { index, source } = step;
-  const keys = [...(index.selections.get(source.id)?.wanted.keys() ?? [])];
-  return clusters.every(
-    (cluster) =>
-      index.clusters.get(cluster.uid)?.downSince === undefined &&
-      keys.every((key) => !new ObjectStatus(step, key, cluster).problemFor(source.id)),
-  );
-}
 
 function hasLeft(step: Step, cluster: ClusterInfo): boolean {
   const { index, source } = step;
@@ -94,33 +84,6 @@ function nextBindings(step: Step): Pick<Ledger, 'seats' | 'approval' | 'departur
   return { seats, approval, departures };
 }
 
-function nextRollout(step: Step): { rollout?: Rollout; nextAt?: number } {
-  const { index, source, placement, previous, now } = step;
-  const spec = source.subscription.spec.rollout;
-  if (!spec || source.deleting) return {};
-  const digest = index.rolloutDigest(source);
-  const waves = orderWaves(spec.waves, placement.chosen);
-  const upTo = (wave: number): Rollout => {
-    const released = waves.slice(0, wave).flatMap((clusters) => clusters.map(({ uid }) => uid));
-    const done = waves.length > 0 && wave >= waves.length;
-    return {
-      digest,
-      released: done ? [] : released,
-      wave: Math.min(wave, waves.length) || 1,
-      waves: waves.length,
-      done,
-    };
-  };
-  const current = previous?.rollout;
-  if (current?.digest !== digest) return { rollout: upTo(1) };
-  if (current.done) return { rollout: current };
-  const rollout = upTo(current.wave);
-  if (rollout.done || !isReadyIn(step, waves.slice(0, current.wave).flat())) return { rollout };
-  const healthySince = current.healthySince ?? now;
-  const nextAt = healthySince + (spec.soakSeconds ?? 0) * 1000;
-  return now >= nextAt ? { rollout: upTo(current.wave + 1) } : { rollout: { ...rollout, healthySince }, nextAt };
-}
-
 /** The ledger that follows from a placement, and when time alone will change it. */
 export function nextLedger(
   state: DeliveryState,
@@ -128,10 +91,11 @@ export function nextLedger(
   placement: Placement,
 ): { ledger: Ledger; nextAt?: number } {
   const step = { ...state, source, placement, previous: state.index.ledgers.get(source.id) };
-  const { rollout, nextAt } = nextRollout(step);
+  const { seats, ...bindings } = nextBindings(step);
+  const { nextAt, ...pinned } = nextPins(step, seats);
   const failedOver = placement.failedOver.length > 0 ? placement.failedOver : undefined;
   return {
-    ledger: { basis: source.changedAt, ...nextBindings(step), shortfall: placement.shortfall, failedOver, rollout },
+    ledger: { basis: source.changedAt, ...bindings, ...pinned, shortfall: placement.shortfall, failedOver },
     nextAt,
   };
 }

@@ -1,5 +1,6 @@
 import { listSome, type ObjectKey, type Room } from '@umbra/api';
 import { numberAt, podRequests } from '@umbra/interpreter';
+import type { KubeObject } from '@umbra/kube';
 import {
   decideFailover,
   eligibility,
@@ -13,9 +14,9 @@ import {
 } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
 import type { Source } from '../index/source.js';
-import { capacityKey, type Capacity, type Ledger } from '../schema.js';
+import { reportOf } from '../orders/outcome.js';
+import { capacityKey, type Capacity, type Ledger, type Shares } from '../schema.js';
 import type { DeliveryState } from '../state.js';
-import { ObjectStatus } from '../status/object-status.js';
 
 export type Placement = Schedule & {
   eligible: Set<string>;
@@ -24,12 +25,15 @@ export type Placement = Schedule & {
   nextAt?: number;
 };
 
-function workloadOf(state: DeliveryState, source: Source, key: ObjectKey, settled: boolean): Workload | [] {
-  const { index } = state;
-  const object = index.templates.get(key)?.object;
+/** One version of a template as the scheduler sees it, if it has replicas. `division` is how they are divided so far. */
+export function workloadOf(
+  { index }: DeliveryState,
+  source: Source,
+  { key, object, division }: { key: ObjectKey; object: KubeObject | undefined; division: Shares | undefined },
+): Workload | undefined {
   const total = object && index.interpreters.replicas(object);
-  if (!object || total === undefined) return [];
-  const division = index.ledgers.entries(source.id).get(key)?.division;
+  if (!object || total === undefined) return undefined;
+  const settled = index.ledgers.get(source.id)?.basis === source.changedAt;
   const previous = new Map(Object.entries(division?.shares ?? {}));
   const [podSpec] = index.interpreters.podSpecs(object);
   const replica: Room = podSpec ? podRequests(podSpec) : { cpu: 0, memory: 0, pods: 1 };
@@ -37,10 +41,8 @@ function workloadOf(state: DeliveryState, source: Source, key: ObjectKey, settle
     const free = replicasThatFit(index.stored.get<Capacity>(capacityKey(cluster.uid))?.value.nodes ?? [], replica);
     const share = previous.get(cluster.uid) ?? 0;
     if (share === 0) return free;
-    const running = Math.min(
-      share,
-      numberAt(new ObjectStatus(state, key, cluster).target.live, 'status.readyReplicas'),
-    );
+    const live = index.readings.of(reportOf(index, key, cluster))?.live;
+    const running = Math.min(share, numberAt(live, 'status.readyReplicas'));
     // Replicas that were given room keep it, though reports of free room and of readiness arrive at different times.
     return settled && division?.unplaced === 0 ? Math.max(share, free + running) : free + running;
   };
@@ -115,7 +117,10 @@ export function place(state: DeliveryState, source: Source): Placement {
     isDynamic(spec) &&
     candidates.some(({ uid, downSince }) => downSince === undefined && !index.stored.get(capacityKey(uid)));
   const wanted = isDividing(spec) ? [...(index.selections.get(source.id)?.wanted.keys() ?? [])] : [];
-  const workloads = wanted.flatMap((key) => workloadOf(state, source, key, ledger?.basis === source.changedAt));
+  const workloads = wanted.flatMap((key) => {
+    const { division } = index.ledgers.entries(source.id).get(key) ?? {};
+    return workloadOf(state, source, { key, object: index.templates.get(key)?.object, division }) ?? [];
+  });
   const result: Schedule =
     unmeasured && placed.size === 0
       ? {

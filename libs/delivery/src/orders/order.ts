@@ -1,32 +1,18 @@
-import { digestOf, type ObjectKey, type Order } from '@umbra/api';
+import { ANNOTATION, digestOf, type ObjectKey, type Order } from '@umbra/api';
+import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryState } from '../state.js';
-import { intentOf, type Intent } from './intent.js';
+import { holdsKept, obstacleTo } from './obstacles.js';
+import { deletes, reportOf, type Intent, type Wait } from './outcome.js';
+import { rulingOn, type Ruling } from './ruling.js';
 
-export type Decision = {
-  /** Oldest source first. */
-  intents: Intent[];
-  /** The intent that the order follows. */
-  ruling?: Intent;
+export type Decision = Ruling & {
   order?: Order;
+  /** What a removal waits for. Time and any report can end it, so whoever acts on a decision that has one asks again. */
+  obstacle?: Wait;
 };
 
-const isHold = (intent: Intent, reason?: string): boolean =>
-  intent.action === 'hold' && (reason ?? intent.reason) === intent.reason;
-
-/** A pause holds against everyone. Otherwise the oldest source that wants the object, and has the right to, decides. */
-function rule(intents: readonly Intent[]): Intent | undefined {
-  return (
-    intents.find((intent) => isHold(intent, 'Paused')) ??
-    intents.find(
-      (intent) =>
-        intent.action === 'apply' || (intent.action === 'hold' && intent.wanted && intent.reason !== 'Forbidden'),
-    ) ??
-    intents.find((intent) => isHold(intent)) ??
-    intents.find((intent) => intent.action === 'remove' && intent.onRemove === 'Keep') ??
-    intents.find(({ action }) => action === 'remove')
-  );
-}
+const hold = (key: ObjectKey, { apiVersion }: Intent): Order => ({ key, stamp: 'hold', apiVersion, action: 'hold' });
 
 function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Order | undefined {
   const { apiVersion } = ruling;
@@ -50,7 +36,7 @@ function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Or
       };
     }
     case 'hold':
-      return { key, stamp: 'hold', apiVersion, action: 'hold' };
+      return hold(key, ruling);
     case 'remove': {
       // The time of the mark keeps the confirmation of an earlier removal from counting for this one.
       const digest = digestOf(
@@ -65,15 +51,26 @@ function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Or
 
 /** What a cluster should do about an object. It is the one source of orders, and plans, `why` and status ask it too. */
 export function decide(state: DeliveryState, key: ObjectKey, cluster: ClusterInfo): Decision {
-  const { index } = state;
-  const intents: Intent[] = [];
-  for (const sourceId of index.ledgers.covering(key, cluster.uid)) {
-    const source = index.source(sourceId);
-    const intent = source && intentOf(state, source, key, cluster);
-    if (intent) intents.push(intent);
-  }
-  if (intents.length > 1)
-    intents.sort((a, b) => a.source.createdAt - b.source.createdAt || (a.source.id < b.source.id ? -1 : 1));
-  const ruling = rule(intents);
-  return { intents, ruling, order: ruling && toOrder(key, ruling, intents) };
+  const { intents, ruling } = rulingOn(state, key, cluster);
+  const order = ruling && toOrder(key, ruling, intents);
+  if (ruling?.action !== 'remove' || order?.action !== 'remove') return { intents, ruling, order };
+
+  // A removal that the cluster has begun is not called back.
+  if (reportOf(state.index, key, cluster)?.value.digest === order.digest) return { intents, ruling, order };
+  const obstacle = state.assume?.resumed ? undefined : obstacleTo({ state, key, cluster }, ruling, intents);
+  if (obstacle) return { intents, ruling, obstacle, order: hold(key, ruling) };
+  if (ruling.onRemove !== 'Delete' || !holdsKept(state, key, cluster)) return { intents, ruling, order };
+  const leaving = { ...ruling, onRemove: 'Keep' as const };
+  return { intents, ruling: leaving, order: toOrder(key, leaving, intents) };
+}
+
+/** Whether an object that its cluster is about to report as removed has been left there, rather than deleted. */
+export function isLeftInCluster(state: DeliveryState, key: ObjectKey, cluster: ClusterInfo): boolean {
+  const report = reportOf(state.index, key, cluster)?.value;
+  if (report?.state === 'Removed' || report?.state === 'Conflict') return false;
+  const { order } = decide(state, key, cluster);
+  const onRemove = order?.action === 'remove' ? order.onRemove : undefined;
+  const { annotations = {} } = report?.object ? (JSON.parse(report.object) as KubeObject).metadata : {};
+  const isAdopted = annotations[ANNOTATION.adopted] !== undefined && onRemove === undefined;
+  return annotations[ANNOTATION.onRemove] === 'Keep' || isAdopted || !deletes(key, onRemove);
 }

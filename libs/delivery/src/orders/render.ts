@@ -20,7 +20,7 @@ export type Variation = { cluster: ClusterInfo; overrides: readonly EffectiveOve
 /** Overrides may grow an object, but never past what one message to an agent can carry. */
 const MAX_RENDERED_CHARS = 2 * 1024 * 1024;
 
-const plain = new WeakMap<Template, Rendered>();
+const plain = new WeakMap<KubeObject, Rendered>();
 const varied = new LRUCache<string, Rendered | { error: string }>({ max: 20_000 });
 
 /** Leaves out all metadata that is the hub's own business: owners, finalizers, identity and field ownership. */
@@ -37,9 +37,9 @@ function finish(authored: KubeObject, templateUid: string | undefined): Rendered
   return { object, digest: digestOf(`${templateUid}${text}`) };
 }
 
-export function renderPlain(template: Template): Rendered {
-  let rendered = plain.get(template);
-  if (!rendered) plain.set(template, (rendered = finish(template.object, template.object.metadata.uid)));
+export function renderPlain({ object }: Template): Rendered {
+  let rendered = plain.get(object);
+  if (!rendered) plain.set(object, (rendered = finish(object, object.metadata.uid)));
   return rendered;
 }
 

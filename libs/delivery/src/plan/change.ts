@@ -1,34 +1,56 @@
-import { ANNOTATION, parseKey, type ObjectKey, type PlannedChange } from '@umbra/api';
-import { traitsOf } from '@umbra/interpreter';
-import { isJsonObject, jsonEqual, objectOrEmpty, ownField, type KubeObject } from '@umbra/kube';
-import type { Intent } from '../orders/intent.js';
+import type { ObjectKey, PlannedChange } from '@umbra/api';
+import { jsonEqual, type KubeObject } from '@umbra/kube';
+import type { IndexedCluster } from '../index/clusters.js';
+import { deletes, type Intent, type Wait } from '../orders/outcome.js';
+
+/** The rulings on one object in one cluster, before and after some writes. */
+export type Shift = {
+  key: ObjectKey;
+  cluster: IndexedCluster;
+  was: Intent | undefined;
+  will: Intent | undefined;
+  /** Whether the cluster has reported a version of it. */
+  isRunning: boolean;
+  /** What the change would wait for. */
+  wait: Wait | undefined;
+  /** An override that would be written, and would wait. */
+  waitingOverride: string | undefined;
+};
 
 const contentOf = (intent: Intent | undefined): KubeObject | undefined =>
-  intent?.action === 'apply' || intent?.action === 'hold' ? intent.rendered?.object : undefined;
-const isWanted = (intent: Intent | undefined): boolean =>
-  intent?.action === 'apply' || (intent?.action === 'hold' && intent.wanted);
+  intent?.action === 'apply' ? intent.rendered.object : undefined;
+const isThere = (intent: Intent | undefined): boolean =>
+  intent?.action === 'apply' || (intent?.action === 'hold' && intent.say !== 'none');
 
-/** Shows which of a Secret's values change, and none of them. */
-function masked(object: KubeObject | undefined, other: KubeObject | undefined, mark: string): KubeObject | undefined {
-  if (object?.kind !== 'Secret' || !isJsonObject(object.data)) return object;
-  const mask = ([key, value]: [string, unknown]): [string, string] => [
-    key,
-    !other || ownField(objectOrEmpty(other.data), key) === value ? '***' : `*** (${mark})`,
-  ];
-  return { ...object, data: Object.fromEntries(Object.entries(object.data).map(mask)) };
-}
-
-/** What a cluster would see of one object, given the ruling on it today and the ruling that would be. */
-export function changeOf(key: ObjectKey, was: Intent | undefined, will: Intent | undefined): PlannedChange | undefined {
+/** What the cluster would see, with no value masked. */
+export function changeOf({
+  key,
+  was,
+  will,
+  wait,
+  waitingOverride,
+  isRunning,
+}: Shift): (PlannedChange & { before?: KubeObject; after?: KubeObject }) | undefined {
   const [before, after] = [contentOf(was), contentOf(will)];
-  const note = will?.action === 'hold' ? will.message : undefined;
-  const shown = { object: key, before: masked(before, after, 'before'), after: masked(after, before, 'after'), note };
-  if (!isWanted(will)) {
-    if (!isWanted(was)) return undefined;
-    const policy = will?.action === 'remove' ? will.onRemove : before?.metadata.annotations?.[ANNOTATION.onRemove];
-    const stays = !will || policy === 'Keep' || (policy !== 'Delete' && traitsOf(parseKey(key).groupKind).holdsData);
-    return { ...shown, action: stays ? 'Keep' : 'Remove' };
+  const note = wait?.message;
+  if (will?.action !== 'apply' && will?.action !== 'hold') {
+    if (!isThere(was)) return undefined;
+    return {
+      object: key,
+      before,
+      note,
+      action: will?.action === 'remove' && deletes(key, will.onRemove) ? 'Remove' : 'Keep',
+    };
   }
-  if (!after) return was?.action === 'hold' && was.message === note ? undefined : { object: key, action: 'Hold', note };
-  return jsonEqual(before, after) ? undefined : { ...shown, action: isWanted(was) ? 'Update' : 'Create' };
+  if (after && !jsonEqual(before, after))
+    return {
+      object: key,
+      before,
+      after,
+      note: note ?? waitingOverride,
+      action: before || isRunning ? 'Update' : 'Create',
+    };
+  const isNewlyHeld = will.wait && will.wait.reason !== 'Pending' && will.wait.message !== was?.wait?.message;
+  if (isNewlyHeld) return { object: key, action: 'Hold', note: will.wait?.message };
+  return waitingOverride === undefined ? undefined : { object: key, action: 'Hold', note: waitingOverride };
 }

@@ -2,12 +2,13 @@ import { describeKey, type Explanation, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { byName, eligibility } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
-import type { DeliveryIndex } from '../index/delivery-index.js';
-import { describeOverride, targets } from '../index/overrides.js';
 import { describeSource, type Source } from '../index/source.js';
-import { overridesFor } from '../orders/intent.js';
+import { assess } from '../orders/assess.js';
+import { caseOf } from '../orders/intent.js';
+import { PAUSED } from '../orders/outcome.js';
 import type { DeliveryState } from '../state.js';
 import { ObjectStatus } from '../status/object-status.js';
+import { describeWaiting, waitingOverrides } from './waiting-overrides.js';
 
 type Finding = Explanation['clusters'][number]['findings'][number];
 
@@ -33,21 +34,15 @@ function whyNotChosen(
   };
 }
 
-function overrideFindings(index: DeliveryIndex, key: ObjectKey, cluster: IndexedCluster): Finding[] {
-  const template = index.templates.get(key);
-  const inEffect = template ? overridesFor(index, template, cluster) : [];
-  const waiting = [...index.overrides.of(key)].filter(
-    ({ object }) =>
-      targets(object, object.spec, cluster) &&
-      !inEffect.some(
-        ({ uid, spec }) => uid === object.metadata.uid && JSON.stringify(spec) === JSON.stringify(object.spec),
-      ),
-  );
+function overrideFindings(state: DeliveryState, source: Source, key: ObjectKey, cluster: IndexedCluster): Finding[] {
+  const context = caseOf(state, source, key, cluster);
+  const variation = context && assess(context, context.head)?.variation;
+  if (!variation) return [];
   return [
-    ...inEffect.map(({ name }) => ({ reason: 'Overridden', message: `${name} applies` })),
-    ...waiting.map(({ object }) => ({
+    ...variation.overrides.map(({ name }) => ({ reason: 'Overridden', message: `${name} applies` })),
+    ...waitingOverrides(state.index, key, variation).map((record) => ({
       reason: 'OverrideWaits',
-      message: `${describeOverride(object)} is ApplyLater, and waits for the next change`,
+      message: describeWaiting(record),
     })),
   ];
 }
@@ -73,28 +68,27 @@ function findingsIn(
         wanted || source.deleting
           ? whyNotChosen(state, source, cluster)
           : { reason: 'NotWanted', message: 'it is no longer a feed or a dependency' };
-      return [cause, ...(intent?.action === 'hold' ? [{ reason: intent.reason, message: intent.message }] : [])].map(
-        (finding) => ({ subscription, ...finding }),
-      );
+      const wait = intent?.action === 'remove' ? status.decision.obstacle : intent?.wait;
+      const findings = [cause, ...(wait ? [{ reason: wait.reason, message: wait.message }] : [])];
+      return findings.map((finding) => ({ subscription, ...finding }));
     }
     const { reason, message } = status.problemFor(source.id) ?? {
       reason: 'Ready',
       message: 'it is applied and healthy',
     };
-    const paused =
-      intent?.action === 'hold' && intent.reason === 'Paused' && reason !== 'Paused'
-        ? [{ subscription, reason: 'Paused', message: intent.message }]
-        : [];
+    const paused = intent?.say === 'pause' && reason !== 'Paused' ? [{ subscription, ...PAUSED }] : [];
+    const isPlain = reason === 'Ready' || reason === 'Forbidden';
     return [
       {
         subscription,
         reason,
-        message: detailed || reason === 'Ready' ? message : 'the detail needs a Grant for the cluster',
+        message: detailed || isPlain ? message : 'the detail needs a Grant for the cluster',
       },
       ...paused,
     ];
   });
-  if (!status.decision.order) return findings;
+  const { ruling } = status.decision;
+  if (!ruling) return findings;
   const offline =
     cluster.downSince === undefined
       ? []
@@ -104,7 +98,7 @@ function findingsIn(
             message: `the Cluster has not been Ready since ${new Date(cluster.downSince).toISOString()}`,
           },
         ];
-  return [...findings, ...offline, ...(detailed ? overrideFindings(index, key, cluster) : [])];
+  return [...findings, ...offline, ...(detailed ? overrideFindings(state, ruling.source, key, cluster) : [])];
 }
 
 /** Why a template is, or is not, in each cluster that the caller has a Grant for or that it is sent to. */

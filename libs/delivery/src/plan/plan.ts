@@ -1,75 +1,81 @@
-import { digestOf, type ObjectKey, type PlanStatus } from '@umbra/api';
-import type { ObjectRecord } from '@umbra/apiserver';
+import { digestOf, type PlannedChange, type PlanStatus } from '@umbra/api';
 import type { User } from '@umbra/kube';
-import { Indexer } from '../index/indexer.js';
-import { ledgerChanges } from '../ledger/ledger-changes.js';
-import { decide } from '../orders/order.js';
+import { reportOf } from '../orders/outcome.js';
+import { rulingOn } from '../orders/ruling.js';
 import type { ReadRights } from '../rights.js';
-import { entryKey, ledgerKey } from '../schema.js';
 import type { DeliveryState } from '../state.js';
-import { changeOf } from './change.js';
-import { Overlay } from './overlay.js';
+import { changeOf, type Shift } from './change.js';
+import { maskedPair } from './masking.js';
+import { project, type PlannedWrite } from './project.js';
+import { describeWaiting, waitingOverrides } from './waiting-overrides.js';
 
-export type PlannedWrite = { key: string; record: ObjectRecord };
+const AT_REST = { resumed: true, rolledOut: true };
 
-/** The state after some writes and the leader's answer to them, and the objects whose orders may differ, by cluster UID. */
-function project(
-  { index, now }: DeliveryState,
-  writes: readonly PlannedWrite[],
-  readRights: ReadRights,
-): { state: DeliveryState; touched: Map<string, Set<ObjectKey>> } {
-  const overlay = new Overlay(index.stored);
-  const indexer = new Indexer(overlay, index.kinds, readRights, now);
-  const touched = new Map<string, Set<ObjectKey>>();
-  /** Gives the sources whose ledgers the leader would look at. */
-  const write = (records: [key: string, value: unknown][]): Set<string> => {
-    const sourceIds = new Set<string>();
-    for (const [key, value] of records) indexer.absorb(overlay.write(key, value));
-    for (const invalidation of indexer.settle(now)) {
-      if (invalidation.type === 'desired') sourceIds.add(invalidation.sourceId);
-      if (invalidation.type !== 'orders') continue;
-      for (const uid of invalidation.clusterUids)
-        touched.set(
-          uid,
-          invalidation.keys.reduce((keys, key) => keys.add(key), touched.get(uid) ?? new Set<ObjectKey>()),
-        );
-    }
-    return sourceIds;
-  };
-  for (const id of write(writes.map(({ key, record }) => [key, record]))) {
-    const source = indexer.index.source(id);
-    if (!source) continue;
-    const { entries, placement } = ledgerChanges(indexer.state(now), source);
-    // Deleting an entry or a ledger follows a removal that clusters have confirmed, and so shows no change.
-    const records = [...entries].map(([key, entry]): [string, unknown] => [entryKey(id, key), entry]);
-    records.push([ledgerKey(id), placement?.ledger]);
-    write(records.filter(([, value]) => value !== undefined));
-  }
-  return { state: indexer.state(now), touched };
+export type ShiftOptions = {
+  readRights: ReadRights;
+  /** Starts from the Revision that each cluster is at, rather than from where the waves would take it. */
+  fromPins?: boolean;
+};
+
+/** How the rulings would change if the writes were made, once every wave and pause had ended. */
+export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], options: ShiftOptions): Shift[] {
+  const { state, touched } = project(live, writes, options.readRights);
+  const before = { ...live, assume: { resumed: true, rolledOut: !options.fromPins } };
+  const after = { ...state, assume: AT_REST };
+  const written = new Set(writes.map(({ record }) => record.object.metadata.uid));
+  return [...touched.keys()].flatMap((uid) => {
+    const [cluster, later] = [live.index.clusters.get(uid), state.index.clusters.get(uid)];
+    if (!cluster || !later) return [];
+    return [...touched.get(uid)].sort().map((key) => {
+      const will = rulingOn(after, key, later).ruling;
+      const wait = rulingOn(state, key, later).ruling?.wait;
+      const waiting = will?.action === 'apply' && !will.wait ? waitingOverrides(state.index, key, will.variation) : [];
+      const override = waiting.find(({ object }) => written.has(object.metadata.uid));
+      const report = reportOf(live.index, key, cluster)?.value;
+      return {
+        key,
+        cluster,
+        was: rulingOn(before, key, cluster).ruling,
+        will,
+        isRunning: report?.uid !== undefined && report.state !== 'Removed' && report.state !== 'Conflict',
+        wait: wait?.reason === 'Pending' || wait?.reason === 'RolledBack' ? undefined : wait,
+        waitingOverride: override && describeWaiting(override),
+      };
+    });
+  });
 }
 
-/** What each cluster would see if the writes were made, as far as `user` may know. Alike clusters are grouped. */
-export function plan(
-  live: DeliveryState,
-  writes: readonly PlannedWrite[],
-  { user, readRights }: { user: User; readRights: ReadRights },
-): PlanStatus {
-  const { state, touched } = project(live, writes, readRights);
-  const groups = new Map<string, PlanStatus['groups'][number]>();
-  for (const [uid, keys] of touched) {
-    const [before, after] = [live.index.clusters.get(uid), state.index.clusters.get(uid)];
-    if (!before || !after) continue;
-    const changes = [...keys].sort().flatMap((key) => {
-      const change = changeOf(key, decide(live, key, before).ruling, decide(state, key, after).ruling);
-      if (!change || live.rights.mayRead(user, key, before)) return change ?? [];
-      return live.rights.mayRead(user, key)
-        ? { object: key, action: change.action, note: 'the detail needs a Grant for the cluster' }
-        : [];
-    });
-    const digest = digestOf(JSON.stringify(changes));
-    if (changes.length > 0)
-      groups.set(digest, { changes, clusters: [...(groups.get(digest)?.clusters ?? []), after.name] });
+/** What each cluster would see, as far as `user` may know. Alike clusters are grouped. */
+export function planOf({ rights }: DeliveryState, shifts: readonly Shift[], user: User): PlanStatus {
+  const byCluster = new Map<string, PlannedChange[]>();
+  for (const shift of shifts) {
+    const { key, cluster } = shift;
+    const change = changeOf(shift);
+    if (!change || !(rights.mayRead(user, key) || rights.mayRead(user, key, cluster))) continue;
+    const [before, after] = maskedPair(change.before, change.after);
+    const changes = byCluster.get(cluster.name) ?? [];
+    byCluster.set(cluster.name, changes);
+    if (rights.mayRead(user, key, cluster)) changes.push({ ...change, before, after });
+    else changes.push({ object: key, action: change.action, note: 'the detail needs a Grant for the cluster' });
   }
-  const sorted = [...groups.values()].map((group) => ({ ...group, clusters: group.clusters.sort() }));
-  return { groups: sorted.sort((a, b) => (String(a.clusters[0]) < String(b.clusters[0]) ? -1 : 1)) };
+  const groups = new Map<string, PlanStatus['groups'][number]>();
+  for (const [name, changes] of [...byCluster].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const digest = digestOf(JSON.stringify(changes));
+    const group = groups.get(digest) ?? { changes, clusters: [] };
+    group.clusters.push(name);
+    groups.set(digest, group);
+  }
+  return { groups: [...groups.values()] };
+}
+
+/** Why a user could not make every one of these changes themselves. */
+export function shiftDenial({ rights }: DeliveryState, shifts: readonly Shift[], user: User): string | undefined {
+  for (const shift of shifts) {
+    const { action, after } = changeOf(shift) ?? {};
+    const denial = after
+      ? rights.clearance([user], after, shift.cluster).denial
+      : action && shift.will?.action === 'remove' && rights.denial(user, 'delete', shift.key, shift.cluster);
+    if (denial) return denial;
+  }
+  return undefined;
 }

@@ -1,8 +1,14 @@
 import { describeKey, type DeliveryStatus, type ObjectKey } from '@umbra/api';
 import type { Condition } from '@umbra/kube';
+import type { ClusterInfo } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
+import type { DeliveryIndex } from '../index/delivery-index.js';
+import type { Source } from '../index/source.js';
+import { pinOf } from '../orders/intent.js';
+import { pauses } from '../orders/outcome.js';
 import type { ClusterBinding } from '../schema.js';
 import type { DeliveryState } from '../state.js';
+import { withProgress } from './conditions.js';
 import { ObjectStatus, type Problem } from './object-status.js';
 
 const MAX_PROBLEMS = 20;
@@ -13,8 +19,8 @@ const DEPARTING = {
   leaving: { reason: 'Removing', message: 'The cluster has yet to confirm that the objects are removed.' },
 };
 
-const severity = ({ stuck, applied, reason }: Problem): number =>
-  (stuck ? 4 : 0) + (applied ? 0 : 2) + (reason === 'Pending' ? 0 : 1);
+const severity = ({ stuck, applied, reason, behind }: Problem): number =>
+  behind ? -1 : (stuck ? 4 : 0) + (applied ? 0 : 2) + (reason === 'Pending' ? 0 : 1);
 
 function failing(type: string, worst: [ObjectKey, Problem]): Condition {
   return { type, status: 'False', reason: worst[1].reason, message: `${describeKey(worst[0])}: ${worst[1].message}` };
@@ -36,14 +42,32 @@ export function departingStatus(
     status: 'False',
     ...DEPARTING[departure],
   }));
-  return { conditions, problems: problems.slice(0, MAX_PROBLEMS) };
+  return {
+    observedGeneration: 1,
+    conditions: withProgress(conditions, false),
+    problems: problems.slice(0, MAX_PROBLEMS),
+  };
 }
 
+/**
+ * The Revision that a cluster is ordered to run. A change that is sent before it is recorded counts as the Revision that
+ * it is about to be in.
+ */
+export function orderedRevision(index: DeliveryIndex, source: Source, { uid }: ClusterInfo): number | undefined {
+  const binding = index.ledgers.get(source.id)?.seats[uid];
+  if (!binding || binding.state) return undefined;
+  const head = (): number => index.histories.of(source.id).latest + Number(index.unrecorded(source).size > 0);
+  return (pinOf(index, source, binding) ?? head()) || undefined;
+}
+
+/** `previous` is the Delivery's stored status. */
 export function activeStatus(
-  cluster: IndexedCluster,
-  objects: number,
+  { index, source, cluster }: { index: DeliveryIndex; source: Source; cluster: IndexedCluster },
   found: ReadonlyMap<ObjectKey, Problem> | undefined,
+  previous: DeliveryStatus | undefined,
 ): DeliveryStatus {
+  const wanted = index.selections.get(source.id)?.wanted;
+  const objects = wanted?.size ?? 0;
   const problems = [...(found ?? [])].sort((a, b) => severity(b[1]) - severity(a[1]) || (a[0] < b[0] ? -1 : 1));
   const unapplied = problems.filter(([, { applied }]) => !applied);
   const applied: Condition = unapplied[0]
@@ -59,11 +83,19 @@ export function activeStatus(
       reason: 'ClusterNotReady',
       message: `The Cluster ${cluster.name} is not Ready.`,
     };
+  const isStalled = cluster.downSince === undefined && problems.some(([, { stuck }]) => stuck);
+  const isPausedHere = pauses(source, cluster) && problems.length > 0;
+  const revision = isPausedHere ? previous?.revision : orderedRevision(index, source, cluster);
+  const isWell = !isPausedHere && problems.every(([, { behind }]) => behind);
+  const counted = (some: typeof problems): number => some.filter(([key]) => wanted?.has(key)).length;
   return {
-    conditions: [{ type: 'Scheduled', status: 'True', reason: 'Scheduled' }, applied, ready],
+    observedGeneration: 1,
+    conditions: withProgress([{ type: 'Scheduled', status: 'True', reason: 'Scheduled' }, applied, ready], isStalled),
+    revision,
+    currentRevision: (isWell && revision) || previous?.currentRevision,
     objects,
-    applied: objects - unapplied.length,
-    ready: objects - problems.length,
+    applied: objects - counted(unapplied),
+    ready: objects - counted(problems),
     problems: problems.slice(0, MAX_PROBLEMS).map(([object, { reason, message }]) => ({ object, reason, message })),
   };
 }

@@ -4,8 +4,8 @@ import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Reading } from '../index/readings.js';
 import { describeSource } from '../index/source.js';
-import type { Intent } from '../orders/intent.js';
 import { decide, type Decision } from '../orders/order.js';
+import type { Intent, Wait, WaitReason } from '../orders/outcome.js';
 import { reportKey, type StoredReport } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 
@@ -18,7 +18,23 @@ export type Problem = {
   applied: boolean;
   /** Whether waiting will not mend it. */
   stuck: boolean;
+  /** All is well at the cluster's own Revision, which is not the latest. */
+  behind?: boolean;
 };
+
+const STUCK: ReadonlySet<WaitReason> = new Set(['Forbidden', 'OverrideFailed', 'RolledBack']);
+
+const unapplied = (reason: string, message: string, stuck = false): Problem => ({
+  reason,
+  message,
+  applied: false,
+  stuck,
+});
+
+function waiting({ reason, message, inherited }: Wait): Problem {
+  const behind = reason === 'WaitingForWave' || reason === 'RolledBack';
+  return { ...unapplied(reason, message, STUCK.has(reason) && !inherited), behind };
+}
 
 /** Parses a report now, so that an `ObjectStatus` that is made later need not. */
 export function readAhead(index: DeliveryIndex, key: ObjectKey, clusterUid: string): void {
@@ -46,69 +62,81 @@ export class ObjectStatus {
 
   /** What this cluster adds to the template's aggregated status. */
   get target(): Target {
-    const current = this.#has(this.decision.ruling) && this.#reading?.observed === true;
+    const { ruling } = this.decision;
+    const isEarlier = ruling?.action === 'apply' && ruling.wait !== undefined;
+    const current = !isEarlier && this.#has(ruling) && this.#reading?.observed === true;
     const health: Health = current && this.#reading ? this.#reading.health : { state: 'Progressing' };
     return { cluster: this.#cluster.name, live: this.#reading?.live, current, health };
   }
 
-  /** Why the object is not ready, from the side of one source that wants it there. */
+  /** Why the cluster does not have the object as one source's head has it, in good health, or does not lack it likewise. */
   problemFor(sourceId: string): Problem | undefined {
     const { intents, ruling } = this.decision;
     const intent = intents.find(({ source }) => source.id === sourceId);
-    const unapplied = (reason: string, message: string, stuck: boolean): Problem => ({
-      reason,
-      message,
-      applied: false,
-      stuck,
-    });
+    if (!intent) return unapplied('Pending', 'it has yet to be placed');
+    if (intent.action === 'remove' || intent.action === 'release') return this.#removalProblem(intent);
     // A tenant's dependency, such as a CRD, may well be delivered by an administrator.
-    const suppliedByAnother = intent?.action === 'hold' && intent.reason === 'Forbidden' && ruling?.action === 'apply';
-    if (this.#has(suppliedByAnother ? ruling : intent)) {
-      const { state, reason = state } = this.#reading?.health ?? { state: 'Progressing' };
-      if (state === 'Healthy') return undefined;
-      return {
-        reason,
-        message: state === 'Failed' ? 'it has failed' : 'it is not healthy yet',
-        applied: true,
-        stuck: state === 'Failed',
-      };
-    }
-    if (intent?.action === 'hold')
-      return unapplied(
-        intent.reason,
-        intent.message,
-        intent.reason === 'Forbidden' || intent.reason === 'OverrideFailed',
-      );
-    if (intent?.action !== 'apply' || !ruling) return unapplied('Pending', 'it has yet to be placed', false);
-    if (ruling.action === 'hold')
-      return unapplied(ruling.reason, `${describeSource(ruling.source)} holds it: ${ruling.message}`, false);
-    if (digestOfIntent(ruling) !== intent.rendered.digest) {
-      return unapplied(
-        'SubscriptionConflict',
-        `${describeSource(ruling.source)} is older, and sends another version`,
-        true,
-      );
-    }
-    if (this.#report?.digest !== intent.rendered.digest)
-      return unapplied('Pending', 'the cluster has yet to report this version', false);
-    return unapplied(this.#report.state === 'Conflict' ? 'Conflict' : 'ApplyFailed', this.#report.message ?? '', true);
+    const isSupplied =
+      intent.wanted && intent.wait?.reason === 'Forbidden' && ruling?.action === 'apply' && !ruling.wait;
+    if (isSupplied && this.#has(ruling)) return this.#healthProblem();
+    if (!intent.wanted && ruling?.wanted && ruling.say !== 'none') return undefined;
+    if (intent.action === 'hold') return this.#has(intent) ? this.#healthProblem() : waiting(intent.wait);
+
+    const problem = this.#has(intent) ? this.#healthProblem() : this.#applyProblem(intent);
+    if (!intent.wait) return problem;
+    const wait = waiting(intent.wait);
+    // After an undo, what people ask is whether the earlier version is back and well.
+    return problem && wait.reason === 'RolledBack' ? problem : { ...wait, behind: wait.behind && !problem };
   }
 
   /** Whether a source that no longer wants it there may forget it. */
   isReleasedBy(sourceId: string): boolean {
-    const { intents, order } = this.decision;
+    const { intents, ruling, order } = this.decision;
     const action = intents.find(({ source }) => source.id === sourceId)?.action;
     if (action !== 'remove') return action === undefined || action === 'release';
     // The object stays for another source, whose ledger now answers for it.
-    if (order?.action !== 'remove') return true;
-    return this.#report?.state === 'Removed' && this.#report.digest === order.digest;
+    if (ruling?.action !== 'remove') return true;
+    return order?.action === 'remove' && this.#report?.state === 'Removed' && this.#report.digest === order.digest;
   }
 
   /** Why it has not been removed. */
   get removalObstacle(): string | undefined {
-    const { ruling, order } = this.decision;
-    if (ruling?.action === 'hold') return ruling.message;
-    return order?.action === 'remove' && this.#report?.digest === order.digest ? this.#report.message : undefined;
+    const { ruling, order, obstacle } = this.decision;
+    if (order?.action !== 'remove') return (obstacle ?? ruling?.wait)?.message;
+    return this.#report?.digest === order.digest ? this.#report.message : undefined;
+  }
+
+  #healthProblem(): Problem | undefined {
+    const { state, reason = state } = this.#reading?.health ?? { state: 'Progressing' };
+    if (state === 'Healthy') return undefined;
+    return {
+      reason,
+      message: state === 'Failed' ? 'it has failed' : 'it is not healthy yet',
+      applied: true,
+      stuck: state === 'Failed',
+    };
+  }
+
+  #applyProblem({ rendered: { digest } }: Extract<Intent, { action: 'apply' }>): Problem {
+    const { ruling } = this.decision;
+    if (ruling && (ruling.action === 'hold' || digestOfIntent(ruling) !== digest)) {
+      const other = describeSource(ruling.source);
+      return ruling.wait
+        ? unapplied(ruling.wait.reason, `${other} holds it: ${ruling.wait.message}`)
+        : unapplied('SubscriptionConflict', `${other} is older, and sends another version`, true);
+    }
+    if (this.#report?.digest !== digest) return unapplied('Pending', 'the cluster has yet to report this version');
+    return unapplied(this.#report.state === 'Conflict' ? 'Conflict' : 'ApplyFailed', this.#report.message ?? '', true);
+  }
+
+  #removalProblem({ source, wait }: Intent): Problem | undefined {
+    const { obstacle } = this.decision;
+    if (this.isReleasedBy(source.id)) return wait && waiting(wait);
+    if (obstacle) return waiting(obstacle);
+    const refusal = this.removalObstacle;
+    return refusal
+      ? unapplied('NotRemoved', refusal)
+      : unapplied('Pending', 'the cluster has yet to confirm that it is removed');
   }
 
   /** Whether the cluster has reported the very content that an intent is for. */

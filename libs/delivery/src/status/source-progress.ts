@@ -22,16 +22,20 @@ export class SourceProgress {
     this.feeds.delete(key);
   }
 
+  /** For an object that the source no longer wants, and that its ledger still has. */
+  noteUnwanted(key: ObjectKey, statuses: ReadonlyMap<IndexedCluster, ObjectStatus>): void {
+    this.forget(key);
+    for (const [cluster, status] of statuses) this.#noteProblem(key, cluster, status);
+  }
+
   note({ key, object }: Template, statuses: ReadonlyMap<IndexedCluster, ObjectStatus>): void {
     const active = new Set([...statuses.keys()].map(({ uid }) => uid));
     for (const uid of this.problems.keys()) if (!active.has(uid)) this.problems.delete(uid);
-    const rows = [...statuses].map(([cluster, status]) => {
-      const problem = status.problemFor(this.sourceId);
-      const problems = this.problems.get(cluster.uid);
-      if (problem) this.problems.set(cluster.uid, (problems ?? new Map<ObjectKey, Problem>()).set(key, problem));
-      else problems?.delete(key);
-      return { cluster, available: !problem, target: status.target };
-    });
+    const rows = [...statuses].map(([cluster, status]) => ({
+      cluster,
+      available: !this.#noteProblem(key, cluster, status),
+      target: status.target,
+    }));
 
     const { groupKind, namespace, name } = parseKey(key);
     const countersOf = (targets: Target[]): Record<string, number> => fleetTotals(groupKind, targets);
@@ -55,5 +59,13 @@ export class SourceProgress {
         return { clusterId: cluster.id, clusterName: cluster.name, available, replicaStatus: counters };
       }),
     });
+  }
+
+  #noteProblem(key: ObjectKey, { uid }: IndexedCluster, status: ObjectStatus): Problem | undefined {
+    const problem = status.problemFor(this.sourceId);
+    const problems = this.problems.get(uid);
+    if (problem) this.problems.set(uid, (problems ?? new Map<ObjectKey, Problem>()).set(key, problem));
+    else problems?.delete(key);
+    return problem;
   }
 }

@@ -7,6 +7,7 @@ import { isHelmChartFeed } from '../index/feeds.js';
 import type { Source } from '../index/source.js';
 import { activeClusters } from '../index/targets.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
+import { withProgress } from './conditions.js';
 import type { SourceProgress } from './source-progress.js';
 
 export const HELM_CHART_ADVICE =
@@ -52,7 +53,10 @@ function scheduled(inputs: Inputs): Condition {
     : { type: 'Scheduled', status: 'True', reason: 'Scheduled' };
 }
 
-/** It names clusters and reasons only. What a cluster said is in its Delivery, for those with a Grant for it. */
+const isStuckIn = ({ problems }: SourceProgress, { uid }: IndexedCluster): boolean =>
+  [...(problems.get(uid)?.values() ?? [])].some(({ stuck }) => stuck);
+
+/** It names clusters, reasons and missing rights. What a cluster said is in its Delivery, for those with a Grant for it. */
 function overClusters(
   { deliveries, progress, ledger }: Inputs,
   active: readonly IndexedCluster[],
@@ -60,14 +64,13 @@ function overClusters(
 ): Condition {
   if (active.length === 0) return no(type, 'NoClusters', 'No cluster is chosen.');
   const behind = active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status !== 'True');
-  const stuck = behind.filter(({ uid }) =>
-    [...(progress.problems.get(uid)?.values() ?? [])].some((problem) => problem.stuck),
-  );
+  const stuck = behind.filter((cluster) => isStuckIn(progress, cluster));
   const [first] = stuck.length > 0 ? stuck : behind;
   if (!first) return { type, status: 'True', reason: type === 'Ready' ? 'Healthy' : type };
   const reason = conditionIn(deliveries.get(first), type)?.reason ?? 'Pending';
-  const object = deliveries.get(first)?.problems?.[0]?.object;
-  const detail = `${first.name}: ${reason}${object && first.downSince === undefined ? ` (${describeKey(object)})` : ''}`;
+  const worst = first.downSince === undefined ? deliveries.get(first)?.problems?.[0] : undefined;
+  const right = worst?.reason === 'Forbidden' ? `: ${worst.message}` : '';
+  const detail = `${first.name}: ${reason}${worst ? ` (${describeKey(worst.object)})` : ''}${right}`;
   const message = `Waiting for ${listSome(behind.map(({ name }) => name))}. ${detail}.`;
   return no(
     type,
@@ -84,6 +87,19 @@ function feedProblem({ index, source }: Inputs): Condition | undefined {
   if (source.subscription.spec.feeds.some(isHelmChartFeed))
     return no('Applied', 'HelmChartFeed', `${HELM_CHART_ADVICE}. The other feeds still go.`);
   return selection?.wanted.size ? undefined : no('Applied', 'NothingToSend', 'The feeds match no template.');
+}
+
+function rolledBack({ source: { undo, deleting }, ledger: { rolledBackTo } }: Inputs): Condition | undefined {
+  if (rolledBackTo === undefined || deleting) return undefined;
+  const message = `${undo?.by} returned it to Revision ${rolledBackTo}. Edit what was undone, or run \`kubectl umbra promote --force\`.`;
+  return { type: 'RolledBack', status: 'True', reason: 'RolledBack', message };
+}
+
+/** A change that is yet to be recorded will start at the first wave. */
+function rolloutOf({ index, source, ledger: { rollout } }: Inputs): SubscriptionStatus['rollout'] {
+  if (!rollout) return undefined;
+  const isLatest = rollout.revision === index.histories.of(source.id).latest && index.unrecorded(source).size === 0;
+  return { wave: isLatest ? rollout.wave : 1, waves: rollout.waves, done: isLatest && rollout.done };
 }
 
 function notes({ index, source }: Inputs): string[] | undefined {
@@ -124,16 +140,25 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
   const placed = scheduled(inputs);
   const problem = feedProblem(inputs);
   const applied = problem ?? overClusters(inputs, active, 'Applied');
-  const obstacle = placed.status === 'True' ? problem : placed;
+  const undone = rolledBack(inputs);
+  const obstacle = placed.status === 'True' ? (undone ? { ...undone, status: 'False' as const } : problem) : placed;
   const ready = obstacle ? { ...obstacle, type: 'Ready' } : overClusters(inputs, active, 'Ready');
   const { generation } = source.subscription.metadata;
   const count = (type: string): number =>
     active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status === 'True').length;
   const replicas = [...progress.replicas.values()];
   const removingFrom = namesIn(inputs, 'leaving', 'retiring');
+  const isStalled =
+    undone !== undefined ||
+    placed.reason === 'Forbidden' ||
+    active.some((cluster) => conditionIn(deliveries.get(cluster), 'Stalled'));
+  const conditions = [...withProgress([placed, applied, ready], isStalled), ...(undone ? [undone] : [])];
   return {
     observedGeneration: generation,
-    conditions: [placed, applied, ready].map((condition) => ({ ...condition, observedGeneration: generation })),
+    conditions: conditions.map((condition) => ({ ...condition, observedGeneration: generation })),
+    revision: index.histories.of(source.id).latest || undefined,
+    rolledBackTo: ledger.rolledBackTo,
+    rejectedRevisions: ledger.rejected,
     bindingClusters: active.map(binding),
     replicas: dividedReplicas(inputs, active),
     desiredReleases: active.length,
@@ -144,7 +169,7 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     readyReplicas: replicas.reduce((sum, workload) => sum + workload.ready, 0),
     aggregatedStatuses: [...progress.feeds].sort((a, b) => (a[0] < b[0] ? -1 : 1)).map(([, status]) => status),
     notes: notes(inputs),
-    rollout: ledger.rollout && { wave: ledger.rollout.wave, waves: ledger.rollout.waves, done: ledger.rollout.done },
+    rollout: rolloutOf(inputs),
     pendingRemoval:
       ledger.approval === undefined ? undefined : { clusters: namesIn(inputs, 'awaiting'), approval: ledger.approval },
     removingFrom: removingFrom.length > 0 ? removingFrom : undefined,

@@ -7,15 +7,19 @@ import {
   type Binding,
   type BoundReport,
   type ObjectKey,
+  type Receipt,
   type Report,
 } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
 import type { EventRecorder } from '@umbra/controllers';
 import {
   boundKey,
+  isLeftInCluster,
+  keptKey,
   reportKey,
   type BoundIndex,
   type DeliveryIndex,
+  type DeliveryState,
   type StoredBound,
   type StoredReport,
 } from '@umbra/delivery';
@@ -49,6 +53,7 @@ function parseObject(text: string, key: ObjectKey): KubeObject | undefined {
 export type IntakeOptions = {
   cache: WatchCache;
   index: DeliveryIndex;
+  state: () => DeliveryState;
   bound: BoundIndex;
   events: EventRecorder;
   slicer: TimeSlicer;
@@ -101,11 +106,13 @@ export class Intake {
     const { index, events } = this.#options;
     const live = text === undefined ? undefined : parseObject(text, key);
     if (!this.#isPlaced(key, clusterUid) || (text !== undefined && !live)) return false;
+    await this.#markIfKept(key, clusterUid, receipt);
     let news = false;
     await this.#write<StoredReport>(reportKey(key, clusterUid), (stored) => {
       news = receipt.state === 'Applied' && receipt.digest !== stored?.digest;
       return {
         ...receipt,
+        lastDigest: receipt.digest || stored?.state === 'Removed' ? undefined : stored?.digest || stored?.lastDigest,
         object: live ? JSON.stringify(live) : receipt.uid === undefined ? undefined : stored?.object,
       };
     });
@@ -124,6 +131,16 @@ export class Intake {
         cluster: cluster.name,
       });
     return true;
+  }
+
+  /** The mark is stored before the report, since the report lets the removal of the object's Namespace go ahead. */
+  async #markIfKept(key: ObjectKey, clusterUid: string, receipt: Omit<Receipt, 'key'>): Promise<void> {
+    const { cache, index, state } = this.#options;
+    const cluster = index.clusters.get(clusterUid);
+    const mark = keptKey(key, clusterUid);
+    if (receipt.state === 'Removed' && cluster && isLeftInCluster(state(), key, cluster))
+      await cache.update(mark, (current) => (current ? undefined : {}));
+    else if (receipt.state === 'Applied' && receipt.digest && cache.get(mark)) await cache.update(mark, () => null);
   }
 
   async #takeBound(

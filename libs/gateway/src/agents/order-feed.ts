@@ -11,6 +11,9 @@ import type { AgentConnection } from './connection.js';
 /** Bounds the work for one batch, which requests have to wait for, to a few milliseconds. */
 const BATCH_KEYS = 128;
 
+/** How soon a removal that waits its turn is looked at again: soon after a report, and ever less often without one. */
+const LOOK_AGAIN = { firstMs: 100, maxMs: 1000 };
+
 /** An edit goes to every cluster at about the same time, and is encoded once for all. */
 const encoded = new LRUCache<string, string>({
   maxSize: 8 * 1024 * 1024,
@@ -41,6 +44,11 @@ export class OrderFeed {
   readonly #tunnel: AgentConnection;
   /** The stamp of each order that the agent has. */
   readonly #sent: Map<ObjectKey, string>;
+  /** The objects whose orders depend on what the cluster reports of them. */
+  readonly #followReports = new Set<ObjectKey>();
+  readonly #waitingRemovals = new Set<ObjectKey>();
+  #nextLook: { timer: NodeJS.Timeout; delayMs: number } | undefined;
+  #isOpen = true;
   #dirty: Set<ObjectKey>;
   #flushing = false;
   /** Whether the agent has been told once that it has all its orders, which it waits for before removing anything. */
@@ -58,6 +66,16 @@ export class OrderFeed {
     this.#sent = new Map(stamps);
     this.#dirty = new Set([...this.#sent.keys(), ...options.state().index.ledgers.keysFor(clusterUid)]);
     this.mark([]);
+    void tunnel.closed.then(() => {
+      this.#isOpen = false;
+      clearTimeout(this.#nextLook?.timer);
+    });
+  }
+
+  /** To be called when a report from this cluster has been stored. */
+  reported(key: ObjectKey): void {
+    if (this.#followReports.has(key)) this.mark([key]);
+    if (this.#waitingRemovals.size > 0) this.#lookAgainIn(LOOK_AGAIN.firstMs);
   }
 
   mark(keys: readonly ObjectKey[]): void {
@@ -68,6 +86,18 @@ export class OrderFeed {
       this.#options.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
       this.#tunnel.close('the hub cannot work out its orders');
     });
+  }
+
+  #lookAgainIn(delayMs: number): void {
+    if (!this.#isOpen || (this.#nextLook && this.#nextLook.delayMs <= delayMs)) return;
+    clearTimeout(this.#nextLook?.timer);
+    const look = (): void => {
+      this.#nextLook = undefined;
+      if (this.#waitingRemovals.size === 0) return;
+      this.mark([...this.#waitingRemovals]);
+      this.#lookAgainIn(Math.min(LOOK_AGAIN.maxMs, 2 * delayMs));
+    };
+    this.#nextLook = { timer: setTimeout(look, delayMs), delayMs };
   }
 
   async #flush(): Promise<void> {
@@ -117,7 +147,10 @@ export class OrderFeed {
     const end = Math.min(keys.length, start + BATCH_KEYS);
     for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
-      const { order } = decide(state, key, cluster);
+      const { order, obstacle, intents } = decide(state, key, cluster);
+      this.#followReports[intents.some(({ followsReport }) => followsReport) ? 'add' : 'delete'](key);
+      if (obstacle && !this.#waitingRemovals.has(key)) this.#lookAgainIn(LOOK_AGAIN.firstMs);
+      this.#waitingRemovals[obstacle ? 'add' : 'delete'](key);
       if (order?.stamp === this.#sent.get(key)) continue;
       if (order) batch.orders.push(order);
       else batch.forget.push(key);

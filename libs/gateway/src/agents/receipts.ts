@@ -12,7 +12,7 @@ export function* receiptsFor(index: DeliveryIndex, bound: BoundIndex, clusterUid
       type: 'receipts',
       reports: keys.splice(0, PER_MESSAGE).flatMap((key) => {
         const stored = index.stored.get<StoredReport>(reportKey(key, clusterUid))?.value;
-        return stored ? { ...stored, key, object: undefined } : [];
+        return stored ? { ...stored, key, object: undefined, lastDigest: undefined } : [];
       }),
       bound: records.splice(0, PER_MESSAGE).map(({ key, value: { version, bindings } }) => ({
         key: parseReportKey(key).key,

@@ -66,6 +66,10 @@ export class AgentSession {
     this.#feed?.mark(keys);
   }
 
+  reported(key: ObjectKey): void {
+    this.#feed?.reported(key);
+  }
+
   /** To be called when its Cluster or the fleet's settings have changed. */
   review(): void {
     const cluster = this.#options.index.clusters.get(this.#agent.clusterUid);

@@ -1,7 +1,7 @@
 import type { Settings } from '@umbra/api';
 import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import type { Informer } from '@umbra/controllers';
-import { KIND, type Invalidation } from '@umbra/delivery';
+import { KIND, parseReportKey, REPORTS, type Invalidation } from '@umbra/delivery';
 import { jsonEqual } from '@umbra/kube';
 import { isDynamic } from '@umbra/placement';
 import type { Metrics } from '@umbra/runtime';
@@ -29,7 +29,11 @@ export class Sessions {
     this.#options = { ...options, index, bound, feed, settings: () => this.#settings() };
     for (const { id } of index.sources()) this.#noteSource(id);
     informer.subscribe((invalidation) => this.#invalidated(invalidation), signal);
-    cache.onChange(({ collection, previous }) => {
+    cache.onChange(({ collection, key: stored, previous }) => {
+      if (collection.startsWith(REPORTS)) {
+        const { key, clusterUid } = parseReportKey(stored);
+        this.#sessions.get(clusterUid)?.reported(key);
+      }
       if (collection === collectionOf(KIND.cluster))
         this.#sessions.get((previous?.value as ObjectRecord | undefined)?.object.metadata.uid ?? '')?.review();
     }, signal);

@@ -1,6 +1,7 @@
 import type { HubState } from '@umbra/access';
-import { objectKey, type Delivery, type ObjectKey } from '@umbra/api';
-import type { Strategy } from '@umbra/apiserver';
+import { LABEL, objectKey, type Delivery, type ObjectKey } from '@umbra/api';
+import type { ObjectRecord, Strategy } from '@umbra/apiserver';
+import { isStatusCurrent, outdated, type DeliveryIndex } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
 import { ageColumn, jsonEqual, type KubeObject, type User } from '@umbra/kube';
 import { describeReady } from '../columns.js';
@@ -34,10 +35,24 @@ function maskDelivery(state: HubState, user: User, delivery: KubeObject): KubeOb
   return jsonEqual(masked, status) ? delivery : { ...delivery, status: masked };
 }
 
+function amend(index: DeliveryIndex, shown: KubeObject, record: ObjectRecord): KubeObject {
+  if (isStatusCurrent(index, shown.metadata.labels?.[LABEL.subscription], record)) return shown;
+  const { status } = shown as Delivery;
+  return { ...shown, status: { ...status, conditions: outdated(status?.conditions) } };
+}
+
+/** Such as `4`, or `3->4` on the way there. */
+function describeRevision(object: KubeObject): string {
+  const { revision, currentRevision = revision } = (object as Delivery).status ?? {};
+  if (revision === undefined) return '<none>';
+  return revision === currentRevision ? String(revision) : `${currentRevision}->${revision}`;
+}
+
 export function deliveryStrategy(state: () => HubState): Strategy {
   return {
     readOnly: true,
     sources: redacting(state, redactDelivery),
+    amend: (shown, record) => amend(state().index, shown, record),
     mask: (delivery, user) => maskDelivery(state(), user, delivery),
     columns: [
       textColumn('Subscription', 'spec.subscription'),
@@ -52,6 +67,11 @@ export function deliveryStrategy(state: () => HubState): Strategy {
         'Ready',
         'Objects that are healthy.',
         (object) => `${numberAt(object, 'status.ready')}/${numberAt(object, 'status.objects')}`,
+      ),
+      column(
+        'Revision',
+        'The last Revision that was healthy, and the one that is ordered if that is another.',
+        describeRevision,
       ),
       ageColumn,
       wide(

@@ -1,10 +1,9 @@
 import type { HubState } from '@umbra/access';
 import { ANNOTATION, describeKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
-import { feedKeyOf, targets, type IndexedCluster } from '@umbra/delivery';
+import { feedKeyOf, MASK, targets, type IndexedCluster } from '@umbra/delivery';
 import { forbidden, jsonEqual, valueAt, withValueAt, type KubeObject, type User } from '@umbra/kube';
 import { isHiddenSecret } from '../secret-values.js';
 
-export const MASK = '***';
 const LAST_APPLIED = ['metadata', 'annotations', ANNOTATION.lastApplied];
 
 /** All who see the mask share one object, so that it is encoded once for them. */

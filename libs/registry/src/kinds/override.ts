@@ -1,12 +1,16 @@
 import type { HubState } from '@umbra/access';
 import { describeKey, type Override } from '@umbra/api';
-import type { Admission, Strategy, Write } from '@umbra/apiserver';
-import { feedKeyOf, KIND, matchOf, targets, type DeliveryIndex, type OverrideNotes } from '@umbra/delivery';
+import { changeTime, type Admission, type Strategy, type Write } from '@umbra/apiserver';
+import { feedKeyOf, KIND, MASK, matchOf, targets, type DeliveryIndex, type OverrideNotes } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn } from '@umbra/interpreter';
 import { ageColumn, invalidValue, jsonEqual, messageOf, validateLabelSelector, type StatusCause } from '@umbra/kube';
 import { parsePatch, pruneVersions } from '@umbra/placement';
+import { chownOverride } from '../actions/chown.js';
 import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
-import { MASK, maskOverride, refuseIfHidden, unmaskOverride } from './override-mask.js';
+import { writeTombstone } from '../provenance.js';
+import type { RegistryOptions } from '../strategies.js';
+import { maskOverride, refuseIfHidden, unmaskOverride } from './override-mask.js';
+import { overridingDenial } from './override-rights.js';
 
 /** An override may patch a Secret, and then holds a secret itself. */
 export const ENCRYPTED_OVERRIDES = [KIND.localization, KIND.globalization];
@@ -47,13 +51,9 @@ function warnings(index: DeliveryIndex, override: Override): string[] {
 }
 
 /** Taking an override away changes the object as much as adding one, so the version before the write is checked too. */
-function checkRights({ index, rights }: HubState, write: Write): undefined {
-  for (const version of [write.object, write.previous?.object] as (Override | undefined)[]) {
-    const key = version && feedKeyOf(version.spec);
-    if (!version || key === undefined) continue;
-    for (const cluster of index.clusters.all())
-      if (targets(version, version.spec, cluster)) forbidIf(write, rights.denial(write.user, 'write', key, cluster));
-  }
+function checkRights(state: HubState, write: Write): undefined {
+  for (const version of [write.object, write.previous?.object])
+    if (version) forbidIf(write, overridingDenial(state, write.user, version as Override));
 }
 
 function checkSecretRights(state: HubState, { object, previous, user }: Write): undefined {
@@ -68,7 +68,7 @@ function recordVersion(index: DeliveryIndex, write: Write): Admission | undefine
   for (const warning of warnings(index, override)) write.warn(warning);
 
   const earlier = previous?.notes as OverrideNotes | undefined;
-  const at = Math.max(Date.now(), (earlier?.versions.at(-1)?.at ?? 0) + 1);
+  const at = Math.max(changeTime(), (earlier?.versions.at(-1)?.at ?? 0) + 0.001);
   const versions = [...(earlier?.versions ?? []), { at, spec: override.spec, writer: user }];
   const templateChangedAt = index.templates.get(feedKeyOf(override.spec) ?? '')?.changedAt ?? 0;
   const notes: OverrideNotes = {
@@ -78,7 +78,8 @@ function recordVersion(index: DeliveryIndex, write: Write): Admission | undefine
   return { notes };
 }
 
-export function overrideStrategy(state: () => HubState): Strategy {
+export function overrideStrategy(options: Pick<RegistryOptions, 'cache' | 'state'>): Strategy {
+  const { state } = options;
   return {
     statusWriters: ['status'],
     admit: chain(
@@ -86,7 +87,9 @@ export function overrideStrategy(state: () => HubState): Strategy {
       on(EVERY_OPERATION, (write) => checkRights(state(), write)),
       on(WRITES, (write) => checkSecretRights(state(), write)),
       on(WRITES, (write) => recordVersion(state().index, write)),
+      on(['delete'], (write) => writeTombstone(options, write, feedKeyOf((write.object as Override).spec))),
     ),
+    actions: { chown: (action, call) => chownOverride(options, action, call) },
     mask: (override, user) => maskOverride(state(), user, override),
     unmask: (proposed, stored, user) => unmaskOverride(state(), user, proposed, stored),
     columns: [

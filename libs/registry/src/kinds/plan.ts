@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { describeRefusal, personMay, readRights, type HubState } from '@umbra/access';
 import { keyOf, parseKey, type Plan } from '@umbra/api';
-import type { Preview, Strategy } from '@umbra/apiserver';
-import { KIND, plan, storedKey, type PlannedWrite } from '@umbra/delivery';
+import { changeTime, type Preview, type Strategy } from '@umbra/apiserver';
+import { KIND, planOf, shiftsOf, storedKey, type PlannedWrite } from '@umbra/delivery';
 import { textAt } from '@umbra/interpreter';
 import { badRequest, forbidden, groupKindOf, objectOrEmpty, type KubeObject, type User } from '@umbra/kube';
 
@@ -44,7 +44,7 @@ async function plannedWrite(
     ...manifest,
     metadata: { ...manifest.metadata, namespace: namespace || undefined, uid: randomUUID() },
   };
-  return { key: storedKey(keyOf(object)), record: { object, creator: user, writer: user, changedAt: Date.now() } };
+  return { key: storedKey(keyOf(object)), record: { object, creator: user, writer: user, changedAt: changeTime() } };
 }
 
 export function planStrategy(state: () => HubState): Strategy {
@@ -54,7 +54,8 @@ export function planStrategy(state: () => HubState): Strategy {
       const all = (object as Plan).spec.objects;
       const writes = [];
       for (const manifest of all) writes.push(await plannedWrite(manifest, { state: state(), user, all, preview }));
-      return { ...object, spec: { objects: [] }, status: plan(state(), writes, { user, readRights }) };
+      const live = state();
+      return { ...object, spec: { objects: [] }, status: planOf(live, shiftsOf(live, writes, { readRights }), user) };
     },
   };
 }

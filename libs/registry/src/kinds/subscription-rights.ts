@@ -1,6 +1,6 @@
 import { isAdministrator, isProtected, type FleetRights, type HubState } from '@umbra/access';
 import { objectKey, type Subscription } from '@umbra/api';
-import { reportKey, scopesOf, Selection, type IndexedCluster, type Scope, type StoredReport } from '@umbra/delivery';
+import { isOnlyHolder, scopesOf, Selection, type IndexedCluster, type Scope } from '@umbra/delivery';
 import type { User } from '@umbra/kube';
 import { selects } from '@umbra/placement';
 
@@ -73,12 +73,9 @@ export function withdrawingDenial(
   const clusters = index.ledgers.clusters(sourceId).flatMap((uid) => index.clusters.get(uid) ?? []);
   return firstDenial(clusters, (cluster) =>
     firstDenial(index.ledgers.entries(sourceId).keys(), (key) => {
-      // These are the objects that would in fact be removed: see `whenUnwanted`.
+      // These are the objects that would in fact be removed. It lets go of any other.
       const isOwners = !rights.denial(owner, 'delete', key, cluster);
-      const isAlone =
-        index.ledgers.covering(key, cluster.uid).length === 1 &&
-        index.stored.get<StoredReport>(reportKey(key, cluster.uid)) !== undefined;
-      return isOwners || isAlone ? rights.denial(user, 'delete', key, cluster) : undefined;
+      return isOwners || isOnlyHolder(index, key, cluster) ? rights.denial(user, 'delete', key, cluster) : undefined;
     }),
   );
 }

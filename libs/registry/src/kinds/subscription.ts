@@ -1,11 +1,15 @@
 import { isAdministrator, type HubState } from '@umbra/access';
-import { FINALIZER, type Contents, type Subscription, type SubscriptionSpec } from '@umbra/api';
-import type { Admission, Strategy, Write } from '@umbra/apiserver';
-import type { DeliveryIndex, SubscriptionNotes } from '@umbra/delivery';
+import { FINALIZER, type Comparison, type Contents, type Subscription, type SubscriptionSpec } from '@umbra/api';
+import { changeTime, type Admission, type Call, type ObjectRecord, type Strategy, type Write } from '@umbra/apiserver';
+import { compare, isStatusCurrent, outdated, type DeliveryIndex, type SubscriptionNotes } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
-import { ageColumn, jsonEqual, withValueAt, type Column } from '@umbra/kube';
+import { ageColumn, badRequest, jsonEqual, notFound, withValueAt, type Column, type KubeObject } from '@umbra/kube';
+import { chownSubscription } from '../actions/chown.js';
+import { promote } from '../actions/promote.js';
+import { undo } from '../actions/undo.js';
 import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
 import { describeReady } from '../columns.js';
+import type { RegistryOptions } from '../strategies.js';
 import { sendingDenial, withdrawingDenial } from './subscription-rights.js';
 import { specWarnings, validateSubscription } from './subscription-validation.js';
 
@@ -38,7 +42,7 @@ function warnOfIdleFields(index: DeliveryIndex, write: Write): undefined {
 function noteTimes({ object, previous }: Write): Admission {
   const [{ spec }, before] = [object as Subscription, previous?.object as Subscription | undefined];
   const earlier = previous?.notes as SubscriptionNotes | undefined;
-  const now = Math.max(Date.now(), (earlier?.changedAt ?? 0) + 1);
+  const now = Math.max(changeTime(), (earlier?.changedAt ?? 0) + 0.001);
   const changed = !before || !earlier || !jsonEqual(withoutPause(spec), withoutPause(before.spec));
   const notes: SubscriptionNotes = {
     createdAt: earlier?.createdAt ?? now,
@@ -56,7 +60,26 @@ function addFinalizer({ object }: Write): Admission | undefined {
 const ratio = (name: string, description: string, part: string, whole: string): Column =>
   column(name, description, (object) => `${numberAt(object, `status.${part}`)}/${numberAt(object, `status.${whole}`)}`);
 
-export function subscriptionStrategy(state: () => HubState): Strategy {
+function amend(index: DeliveryIndex, shown: KubeObject, record: ObjectRecord): KubeObject {
+  if (isStatusCurrent(index, shown.metadata.uid, record)) return shown;
+  const { status } = shown as Subscription;
+  const taken = { conditions: outdated(status?.conditions), completedReleases: 0, readyClusters: 0 };
+  return { ...shown, status: { ...status, ...taken, rollout: status?.rollout && { ...status.rollout, done: false } } };
+}
+
+function compareView(state: HubState, { object }: ObjectRecord, { query, user }: Call): Comparison {
+  const [first, second, ...more] = query.getAll('cluster').map((name) => {
+    const cluster = state.index.clusters.find(name);
+    if (!cluster) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, name);
+    return cluster;
+  });
+  const source = state.index.source(object.metadata.uid ?? '');
+  if (!source || !first || !second || more.length > 0) throw badRequest('compare needs the parameter cluster, twice');
+  return compare(state, source, [first, second], user);
+}
+
+export function subscriptionStrategy(options: Pick<RegistryOptions, 'cache' | 'state'>): Strategy {
+  const { state } = options;
   return {
     statusWriters: ['status'],
     initialStatus: () => ({ observedGeneration: 0 }),
@@ -67,7 +90,14 @@ export function subscriptionStrategy(state: () => HubState): Strategy {
       on(WRITES, noteTimes),
       on(WRITES, addFinalizer),
     ),
+    amend: (shown, record) => amend(state().index, shown, record),
+    actions: {
+      undo: (action, call) => undo(options, action, call),
+      promote: (action, call) => promote(options, action, call),
+      chown: (action, call) => chownSubscription(options, action, call),
+    },
     views: {
+      compare: ({ value }, call) => compareView(state(), value, call),
       contents: ({ value: { object } }): Contents => {
         const { selections, templates } = state().index;
         const wanted = [...(selections.get(object.metadata.uid ?? '')?.wanted ?? [])];
@@ -95,6 +125,7 @@ export function subscriptionStrategy(state: () => HubState): Strategy {
       column('Objects', 'The templates that it sends.', (object) => numberAt(object, 'status.objects')),
       ratio('Replicas', 'Ready and wanted replicas over the fleet.', 'readyReplicas', 'desiredReplicas'),
       ageColumn,
+      wide(column('Revision', 'The newest Revision.', (object) => numberAt(object, 'status.revision') || '')),
       wide(textColumn('Strategy', 'spec.schedulingStrategy', 'Replication')),
       wide(ratio('Wave', 'How far the rollout has got.', 'rollout.wave', 'rollout.waves')),
       wide(

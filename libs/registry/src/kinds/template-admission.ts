@@ -5,6 +5,8 @@ import { activeClusters, describeSource, targetClusters, type DeliveryIndex } fr
 import { traitsOf } from '@umbra/interpreter';
 import { forbidden, invalidValue, unsupportedValue, type KubeObject, type StatusCause } from '@umbra/kube';
 import { chain, forbidIf, on, validating } from '../admission.js';
+import { noteRelabel, writeTombstone } from '../provenance.js';
+import type { RegistryOptions } from '../strategies.js';
 import { dropClusterWritten } from './exported.js';
 
 const POLICIES = ['Delete', 'Keep'];
@@ -59,12 +61,15 @@ function checkEscalating({ rights }: HubState, write: Write): undefined {
   if (write.operation !== 'delete') forbidIf(write, rights.escalation(write.user, write.object).denial);
 }
 
-export function admitTemplate(state: () => HubState): Strategy['admit'] {
+export function admitTemplate(options: Pick<RegistryOptions, 'cache' | 'state'>): Strategy['admit'] {
+  const { state } = options;
   return chain(
     (write) => checkRemoval(state(), write),
     on(['delete'], (write) => warnThatItStays(state().index, write)),
     validating(validateTemplate),
     (write) => checkEscalating(state(), write),
     dropClusterWritten,
+    on(['update'], noteRelabel),
+    on(['delete'], (write) => writeTombstone(options, write, keyOf(write.object))),
   );
 }

@@ -4,6 +4,7 @@ import type { Call, ObjectRecord, ReadSource, Strategy } from '@umbra/apiserver'
 import { explain, ObjectStatus, showsFleetStatus, summaryOf, targetClusters } from '@umbra/delivery';
 import { aggregateStatus, column, isReflected, traitsOf } from '@umbra/interpreter';
 import { ageColumn, forbidden, notFound, type Column, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
+import { chownTemplate } from '../actions/chown.js';
 import { Reported } from '../reported.js';
 import type { RegistryOptions } from '../strategies.js';
 import { admitTemplate } from './template-admission.js';
@@ -97,7 +98,8 @@ export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy
       showsFleetStatus(kind) && kind.hasStatus ? (object) => aggregateStatus(object, [], undefined) : undefined,
     reflects: traitsOf(groupKind).reflected && ((path) => isReflected(groupKind, path)),
     columns: columnsOf(kind),
-    admit: admitTemplate(state),
+    admit: admitTemplate(options),
+    actions: { chown: (action, call) => chownTemplate(options, action, call) },
     sources: (call, stored) => sources(options, call, stored),
     views: {
       reports: ({ value }, { user }) =>

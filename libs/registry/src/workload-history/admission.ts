@@ -19,7 +19,7 @@ export function recordHistory(write: Write): Admission | undefined {
   const { operation, object, previous } = write;
   if (operation === 'delete') return undefined;
   const history = nextHistory(previous, object, { now: timestamp(), room: () => roomIn(write) });
-  return jsonEqual(history, historyOf(previous ?? { object })) ? undefined : { notes: { ...previous?.notes, history } };
+  return jsonEqual(history, historyOf(previous ?? { object })) ? undefined : { notes: { history } };
 }
 
 /**

@@ -1,0 +1,47 @@
+import { keyOf, type ObjectKey } from '@umbra/api';
+import type { User } from '@umbra/kube';
+import { overrideDigest, type EffectiveOverride } from '../index/overrides.js';
+import type { Template } from '../index/source.js';
+import { overridePartId, type PartId } from '../revisions/parts.js';
+import type { Snapshot } from '../revisions/snapshot.js';
+import type { Clearance } from '../rights.js';
+import type { Case } from './outcome.js';
+import { renderPlain } from './render.js';
+
+/** A change, as far as the right to make it goes: who made it, and which part of a snapshot it is. */
+export type Authored = { author: User; id: PartId; digest: () => string | undefined };
+
+/** Those who have promoted a Revision that has this very part. */
+function promotersOf({ source, history }: Case, revision: number, { id, digest }: Authored): User[] {
+  const part = history.at(id, revision);
+  if (!part || !source.promotions || part.digest !== digest()) return [];
+  const upTo = history.at(id)?.from === part.from ? Infinity : revision;
+  return source.promotions.flatMap(({ by, revision: promoted }) =>
+    part.from <= promoted && promoted <= upTo ? by : [],
+  );
+}
+
+/**
+ * Puts a question of rights to a change's author and, if they are denied, to those who have promoted it. A Subscription
+ * that delegates sends on its owner's rights alone.
+ */
+export function authorize(
+  context: Case,
+  snapshot: Snapshot,
+  change: Authored,
+  ask: (user: User) => Clearance,
+): Clearance {
+  if (context.source.subscription.spec.delegate) return {};
+  const own = ask(change.author);
+  if (!own.denial) return own;
+  const promoters = promotersOf(context, snapshot.revision ?? context.history.latest, change);
+  return promoters.map(ask).find(({ denial }) => !denial) ?? own;
+}
+
+export function authoredTemplate(template: Template): Authored {
+  return { author: template.writer, id: template.key, digest: () => renderPlain(template).digest };
+}
+
+export function authoredOverride(key: ObjectKey, { writer, record }: EffectiveOverride): Authored {
+  return { author: writer, id: overridePartId(key, keyOf(record.object)), digest: () => overrideDigest(record) };
+}

@@ -1,0 +1,67 @@
+import type { DeliveryIndex } from '../index/delivery-index.js';
+import type { Source } from '../index/source.js';
+import { intentOf } from '../orders/intent.js';
+import type { DeliveryState } from '../state.js';
+import { parsePartId, partKey } from './parts.js';
+import { undoInForce } from './undo.js';
+
+const DEFAULT_LIMIT = 10;
+
+/** The Revisions past the limit, newest first. The latest always stays, since the next is cut from it. */
+export function pastTheLimit(index: DeliveryIndex, { id, subscription }: Source): number[] {
+  return index.histories.of(id).numbers.slice(Math.max(1, subscription.spec.revisionHistoryLimit ?? DEFAULT_LIMIT));
+}
+
+/** The Revisions that the ledger and the last undo refer to. */
+function referredTo(index: DeliveryIndex, source: Source): (number | undefined)[] {
+  const { id } = source;
+  const ledger = index.ledgers.get(id);
+  const history = index.histories.of(id);
+  return [
+    ...Object.values(ledger?.seats ?? {}).flatMap(({ revision, undoneFrom }) => [revision, undoneFrom]),
+    ...(undoInForce(index, source)?.rejections.flatMap(({ base, revision }) => [base, revision]) ?? []),
+    // A removal waits for the rest of its Revision.
+    ...Array.from(index.ledgers.removing(id), (key) => history.at(key)?.from),
+  ];
+}
+
+/** Whether some cluster has an object held at this Revision. That can only be one which the next Revision changed. */
+function isFallback(state: DeliveryState, source: Source, number: number, next: number): boolean {
+  const { ledgers, histories, clusters } = state.index;
+  const ids = histories.of(source.id).changedBetween(number, next);
+  const resumed = { ...state, assume: { resumed: true } };
+  return [...new Set(Array.from(ids, (id) => parsePartId(id).key))].some((key) =>
+    ledgers.clusters(source.id).some((uid) => {
+      const cluster = clusters.get(uid);
+      const intent = cluster && intentOf(resumed, source, key, cluster);
+      return intent?.action === 'apply' && intent.revision === number;
+    }),
+  );
+}
+
+/** The Revisions that are past the limit and not in use. `shown` are those that the source's Deliveries name. */
+export function unusedRevisions(state: DeliveryState, source: Source, shown: Iterable<number | undefined>): number[] {
+  const { index } = state;
+  const { numbers, latest } = index.histories.of(source.id);
+  const inUse = new Set([...shown, ...referredTo(index, source)]);
+  return pastTheLimit(index, source).filter(
+    (number) =>
+      !inUse.has(number) && !isFallback(state, source, number, numbers[numbers.indexOf(number) - 1] ?? latest),
+  );
+}
+
+/** The stored keys of the parts that no kept Revision has, or is compared with in its diff. */
+export function unusedParts(index: DeliveryIndex, sourceId: string): string[] {
+  const history = index.histories.of(sourceId);
+  const { numbers, latest } = history;
+  return [...history.superseded].flatMap((id) => {
+    const parts = history.partsOf(id).filter(({ number }) => number <= latest);
+    const unused = parts.filter(({ number, part }, at) => {
+      const next = parts[at + 1];
+      if (next) return !numbers.some((kept) => number <= kept && kept <= next.number);
+      // A removal goes last of all, or an older part would come into view again.
+      return part.type === 'removal' && at === 0 && !history.header(number) && !index.ledgers.entries(sourceId).has(id);
+    });
+    return unused.map(({ number }) => partKey(sourceId, number, id));
+  });
+}

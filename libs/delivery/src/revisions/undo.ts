@@ -1,0 +1,32 @@
+import { listSome, type UndoOptions } from '@umbra/api';
+import type { DeliveryIndex } from '../index/delivery-index.js';
+import type { Source, Undo } from '../index/source.js';
+import { hasReached } from '../ledger/next-rollout.js';
+import { isLatestRejected } from './rejection.js';
+
+/** The last undo, if it still holds or has yet to be placed. */
+export function undoInForce(index: DeliveryIndex, { id, undo }: Source): Undo | undefined {
+  const ledger = index.ledgers.get(id);
+  const held = undo && (ledger?.undoneAt !== undo.at || ledger.rolledBackTo !== undefined);
+  return held && isLatestRejected(index.histories.of(id), undo) ? undo : undefined;
+}
+
+/** The undo that a user asks for, or why there can be none. By default it goes to the last Revision that was sent. */
+export function nextUndo(
+  index: DeliveryIndex,
+  source: Source,
+  { at, by, toRevision }: Pick<Undo, 'at' | 'by'> & UndoOptions,
+): Undo | { refusal: string } {
+  const { numbers, latest } = index.histories.of(source.id);
+  const { gates, rejected } = index.ledgers.get(source.id) ?? {};
+  const earlier = undoInForce(index, source);
+  const current = earlier?.to ?? latest;
+  const wasSent = (number: number): boolean => hasReached(gates, number, 1);
+  const to = toRevision ?? numbers.find((number) => number < current && wasSent(number) && !rejected?.includes(number));
+  if (to === undefined) return { refusal: 'it has no earlier Revision to return to' };
+  if (!numbers.includes(to)) return { refusal: `it has no Revision ${to}; it keeps ${listSome(numbers.map(String))}` };
+  if (to >= current)
+    return { refusal: `it is at Revision ${current}, and an undo only goes back; \`promote --force\` goes forward` };
+  if (!wasSent(to)) return { refusal: `Revision ${to} never entered a wave` };
+  return { at, by, to, latest, rejections: [...(earlier?.rejections ?? []), { base: to, revision: current }] };
+}
