@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { LABEL, type DeliveryStatus } from '@umbra/api';
+import type { DeliveryStatus } from '@umbra/api';
 import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
 import {
   activeClusters,
@@ -18,7 +18,7 @@ import type { Logger } from 'pino';
 import type { Histogram } from 'prom-client';
 import type { Term } from './election.js';
 import type { Informer } from './informer.js';
-import { storedDelivery } from './status/deliveries.js';
+import { sourceIdOf, storedDelivery } from './status/deliveries.js';
 
 /** Changes make one Revision until there has been so long a quiet, or the first of them is so old. */
 const BATCH_MS = { quiet: 2000, most: 15_000 };
@@ -57,9 +57,8 @@ export class RevisionController {
     }, term.signal);
     // A Revision can go once no Delivery names it.
     cache.onChange(({ collection, previous }) => {
-      if (collection !== collectionOf(KIND.delivery)) return;
-      const sourceId = (previous?.value as ObjectRecord | undefined)?.object.metadata.labels?.[LABEL.subscription];
-      if (sourceId !== undefined) this.#queue.addAfter(sourceId, BATCH_MS.quiet);
+      if (collection === collectionOf(KIND.delivery) && previous)
+        this.#queue.addAfter(sourceIdOf(previous.value as ObjectRecord), BATCH_MS.quiet);
     }, term.signal);
     for (const id of [...index.histories.ids(), ...Array.from(index.sources(), (source) => source.id)])
       this.#changed(id);

@@ -5,6 +5,7 @@ import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserv
 import { KIND, MultiMap, storedKey, type IndexedCluster, type Source } from '@umbra/delivery';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { eachAtOnce, type RateLimiter } from '@umbra/runtime';
+import type { Term } from '../election.js';
 import { observedWith, type StatusBasis } from './basis.js';
 
 type Stored = ObjectRecord<Delivery>;
@@ -17,6 +18,8 @@ function deliveryName(subscription: string, cluster: string): string {
   return `${short}.${cluster}`;
 }
 
+export const sourceIdOf = ({ object }: ObjectRecord): string => object.metadata.labels?.[LABEL.subscription] ?? '';
+
 function keyFor({ subscription: { metadata } }: Source, cluster: IndexedCluster): string {
   return storedKey(objectKey(KIND.delivery, metadata.namespace, deliveryName(metadata.name, cluster.name)));
 }
@@ -24,7 +27,7 @@ function keyFor({ subscription: { metadata } }: Source, cluster: IndexedCluster)
 /** Nothing, if the one with that name is of an earlier Subscription. */
 export function storedDelivery(cache: WatchCache, source: Source, cluster: IndexedCluster): Stored | undefined {
   const stored = cache.get<Stored>(keyFor(source, cluster))?.value;
-  return stored?.object.metadata.labels?.[LABEL.subscription] === source.id ? stored : undefined;
+  return stored && sourceIdOf(stored) === source.id ? stored : undefined;
 }
 
 function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Stored {
@@ -56,13 +59,26 @@ export class Deliveries {
   readonly #cache: WatchCache;
   readonly #reportWrites: RateLimiter;
   readonly #bySource = new MultiMap<string, string>();
+  readonly #term: Term;
+  readonly #writing = new Set<string>();
 
-  constructor(cache: WatchCache, reportWrites: RateLimiter) {
+  /** `onStray` is told of a Delivery that something else has written, as a leader that was suspended can. */
+  constructor(
+    { cache, reportWrites }: { cache: WatchCache; reportWrites: RateLimiter },
+    term: Term,
+    onStray: (sourceId: string) => void,
+  ) {
     this.#cache = cache;
     this.#reportWrites = reportWrites;
-    for (const { key, value } of cache.list<Stored>(collectionOf(KIND.delivery))) {
-      this.#bySource.add(value.object.metadata.labels?.[LABEL.subscription] ?? '', key);
-    }
+    this.#term = term;
+    for (const { key, value } of cache.list<Stored>(collectionOf(KIND.delivery)))
+      this.#bySource.add(sourceIdOf(value), key);
+    cache.onChange(({ collection, key, current }) => {
+      if (collection !== collectionOf(KIND.delivery) || !current || this.#writing.has(key)) return;
+      const sourceId = sourceIdOf(current.value as Stored);
+      this.#bySource.add(sourceId, key);
+      onStray(sourceId);
+    }, term.signal);
   }
 
   async write(
@@ -78,7 +94,7 @@ export class Deliveries {
   async remove(sourceId: string, test: (key: string) => boolean = () => true): Promise<void> {
     await eachAtOnce([...this.#bySource.get(sourceId)].filter(test), CONCURRENT_WRITES, async (key) => {
       await this.#cache.update<Stored>(key, (current) =>
-        current?.value.object.metadata.labels?.[LABEL.subscription] === sourceId ? null : undefined,
+        current && sourceIdOf(current.value) === sourceId ? null : undefined,
       );
       this.#bySource.delete(sourceId, key);
     });
@@ -91,6 +107,11 @@ export class Deliveries {
     if (jsonEqual(observed, own?.observed)) return;
     await this.#reportWrites.take();
     this.#bySource.add(source.id, key);
-    await this.#cache.update<Stored>(key, () => ({ ...(own ?? newDelivery(source, cluster)), observed }));
+    this.#writing.add(key);
+    const decide = (): Stored => {
+      this.#term.assertLeading();
+      return { ...(own ?? newDelivery(source, cluster)), observed };
+    };
+    await this.#cache.update(key, decide).finally(() => this.#writing.delete(key));
   }
 }

@@ -73,11 +73,11 @@ export class StatusController {
   #unsettled = new Set<string>();
 
   constructor(options: StatusControllerOptions, term: Term) {
-    const { cache, informer, events, reportWrites, load, log } = options;
+    const { informer, events, load, log } = options;
     this.#options = options;
     this.#index = informer.index;
     this.#term = term;
-    this.#deliveries = new Deliveries(cache, reportWrites);
+    this.#deliveries = new Deliveries(options, term, (sourceId) => this.#mark([sourceId], []));
     this.#announcer = new Announcer(informer.index, events);
     const cadence = new Cadence(load, informer.index.clusters.size, term.signal);
     const isUrgent = (): boolean => [...this.#unsettled].some((sourceId) => this.#claimsSuccess(sourceId));
@@ -320,7 +320,10 @@ export class StatusController {
     if (jsonEqual(observed, stored)) return;
     await reportWrites.take();
     if (this.#unsettled.has(id) && wanted.completedReleases) return;
-    await objects.observe(storedKey(keyOf(subscription)), id, () => observed);
+    await objects.observe(storedKey(keyOf(subscription)), id, () => {
+      this.#term.assertLeading();
+      return observed;
+    });
     const [placed] = wanted.conditions ?? [];
     if (
       !placed ||

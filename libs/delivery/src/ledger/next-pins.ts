@@ -26,7 +26,7 @@ function nextRollback({ index, source: { id, undo }, previous }: Step): Rollback
 function pinBefore({ index, source, previous }: Step, uid: string, gates: Gates | undefined): number | undefined {
   const binding = previous?.seats[uid];
   if (!binding || binding.state === 'leaving') return undefined;
-  if (binding.revision !== undefined) return binding.revision;
+  if (binding.revision !== undefined || (gates && previous.gates)) return binding.revision;
   // It has followed the head so far, unless its ledger is from before there were Revisions.
   const { latest } = index.histories.of(source.id);
   if (!gates) return latest;
@@ -54,6 +54,8 @@ export function nextPins(step: Step, bindings: Seats): Pinned {
     ? nextRollout(step, waves, adopted?.rollout ?? stored)
     : { rollout: undefined, nextAt: undefined };
   const gates = spec && nextGates(step, rollout);
+  // One edit can both choose a cluster and change what is sent, and the cluster is not to get what came before it.
+  const isCutDue = isRolling && latest === (stored?.revision ?? latest) && index.unrecorded(source).size > 0;
   const seats: Seats = {};
   for (const [uid, binding] of Object.entries(bindings)) {
     const { revision, undoneFrom } = binding.state === 'leaving' ? binding : (previous?.seats[uid] ?? binding);
@@ -68,7 +70,8 @@ export function nextPins(step: Step, bindings: Seats): Pinned {
     for (const { uid } of clusters) {
       const binding = seats[uid] as ClusterBinding;
       const before = pinBefore(step, uid, gates);
-      if (isOpen || adopted?.released.includes(uid))
+      if (before === undefined && isCutDue) binding.revision = undefined;
+      else if (isOpen || adopted?.released.includes(uid))
         Object.assign(binding, { revision: latest, undoneFrom: undefined });
       else if (before === undefined) binding.revision = own ?? 0;
       else if (rolledBackTo === undefined || before <= rolledBackTo || own === undefined) binding.revision = before;

@@ -16,18 +16,23 @@ const permitted = (found: Assessment | undefined): Sendable | undefined =>
  * right that is lost rolls nothing back. If what it runs is not known to be older, there is none.
  */
 export function lastPermitted(context: Case, upTo: number): Sendable | undefined {
-  let running = runningDigest(context, context.key);
+  const running = runningDigest(context, context.key);
+  // Any version will do where there is none yet, or where an undo is to take back the one that runs.
+  let anyWillDo = running === undefined;
+  let isReached = false;
   let newest: Sendable | undefined;
   for (const [revision, found] of versionsOf(context)) {
     const isRunning = running !== undefined && found?.sendable?.rendered.digest === running;
     if (revision > upTo) {
-      // An undo is meant to go back.
-      if (isRunning && context.binding.undoneFrom !== undefined) running = undefined;
+      anyWillDo ||= isRunning && context.binding.undoneFrom !== undefined;
       continue;
     }
+    if (isReached && !isRunning) break;
+    isReached ||= isRunning;
     newest ??= permitted(found);
+    if (newest && (isReached || anyWillDo)) return newest;
     // What was removed does not return because an edit that adds it again is denied.
-    if (running === undefined ? newest || !found : isRunning) return newest;
+    if (!found && anyWillDo) break;
   }
   return undefined;
 }

@@ -34,7 +34,7 @@ function whenPinned(context: Case, pin: number): Outcome {
     const outcome = whenWanted(context, snapshot, pinned);
     const rendered = latest?.sendable?.rendered;
     const isLatest = rendered !== undefined && rendered.digest === pinned.sendable?.rendered.digest;
-    outcome.wanted = latest !== undefined;
+    Object.assign(outcome, { wanted: latest !== undefined, isBehind: !isLatest });
     if (outcome.action === 'hold' && !isLatest) outcome.rendered = undefined;
     else if (!isLatest) outcome.wait ??= wait;
     return outcome;

@@ -53,6 +53,8 @@ export type Outcome = {
   wanted: boolean;
   /** With an apply, it says why this is an earlier version. */
   wait?: Wait;
+  /** The cluster's Revision has another version of it than the head. */
+  isBehind?: boolean;
   /** Whether another report of the object from this cluster could change it. */
   followsReport?: boolean;
 } & (

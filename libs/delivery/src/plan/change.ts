@@ -9,8 +9,8 @@ export type Shift = {
   cluster: IndexedCluster;
   was: Intent | undefined;
   will: Intent | undefined;
-  /** Whether the cluster has reported a version of it. */
-  isRunning: boolean;
+  /** The digest of the version that the cluster has reported, if it has one. */
+  running: string | undefined;
   /** What the change would wait for. */
   wait: Wait | undefined;
   /** An override that would be written, and would wait. */
@@ -29,7 +29,7 @@ export function changeOf({
   will,
   wait,
   waitingOverride,
-  isRunning,
+  running,
 }: Shift): (PlannedChange & { before?: KubeObject; after?: KubeObject }) | undefined {
   const [before, after] = [contentOf(was), contentOf(will)];
   const note = wait?.message;
@@ -42,15 +42,18 @@ export function changeOf({
       action: will?.action === 'remove' && deletes(key, will.onRemove) ? 'Remove' : 'Keep',
     };
   }
-  if (after && !jsonEqual(before, after))
+  const isRunning = !before && will.action === 'apply' && will.rendered.digest === running;
+  if (after && !isRunning && !jsonEqual(before, after))
     return {
       object: key,
       before,
       after,
       note: note ?? waitingOverride,
-      action: before || isRunning ? 'Update' : 'Create',
+      action: before || running !== undefined ? 'Update' : 'Create',
     };
-  const isNewlyHeld = will.wait && will.wait.reason !== 'Pending' && will.wait.message !== was?.wait?.message;
+  const reason = will.wait?.reason ?? 'Pending';
+  const isNewlyHeld =
+    reason !== 'Pending' && (reason === 'RolledBack' ? !was?.wait : will.wait?.message !== was?.wait?.message);
   if (isNewlyHeld) return { object: key, action: 'Hold', note: will.wait?.message };
   return waitingOverride === undefined ? undefined : { object: key, action: 'Hold', note: waitingOverride };
 }

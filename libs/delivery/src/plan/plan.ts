@@ -37,7 +37,7 @@ export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], o
         cluster,
         was: rulingOn(before, key, cluster).ruling,
         will,
-        isRunning: report?.uid !== undefined && report.state !== 'Removed' && report.state !== 'Conflict',
+        running: report?.uid !== undefined && report.state !== 'Conflict' ? report.digest : undefined,
         wait: wait?.reason === 'Pending' || wait?.reason === 'RolledBack' ? undefined : wait,
         waitingOverride: override && describeWaiting(override),
       };

@@ -3,7 +3,7 @@ import type { History } from './history.js';
 import type { PartId } from './parts.js';
 
 /** The parts that make a rejected Revision what it is, when set against the one that was returned to. */
-function rejectedParts(history: History, { base, revision }: Rejection): PartId[] {
+export function rejectedParts(history: History, { base, revision }: Rejection): PartId[] {
   return [...history.changedBetween(base, revision)].flatMap((id) => {
     const part = history.at(id, revision);
     // What is wrong with an activation can be mended in the template or in any of its overrides.

@@ -2,7 +2,7 @@ import { listSome, type UndoOptions } from '@umbra/api';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source, Undo } from '../index/source.js';
 import { hasReached } from '../ledger/next-rollout.js';
-import { isLatestRejected } from './rejection.js';
+import { isLatestRejected, rejectedParts } from './rejection.js';
 
 /** The last undo, if it still holds or has yet to be placed. */
 export function undoInForce(index: DeliveryIndex, { id, undo }: Source): Undo | undefined {
@@ -11,18 +11,22 @@ export function undoInForce(index: DeliveryIndex, { id, undo }: Source): Undo | 
   return held && isLatestRejected(index.histories.of(id), undo) ? undo : undefined;
 }
 
-/** The undo that a user asks for, or why there can be none. By default it goes to the last Revision that was sent. */
+/** The undo that a user asks for, or why there can be none. By default it goes to the last other content that was sent. */
 export function nextUndo(
   index: DeliveryIndex,
   source: Source,
   { at, by, toRevision }: Pick<Undo, 'at' | 'by'> & UndoOptions,
 ): Undo | { refusal: string } {
-  const { numbers, latest } = index.histories.of(source.id);
+  const history = index.histories.of(source.id);
+  const { numbers, latest } = history;
   const { gates, rejected } = index.ledgers.get(source.id) ?? {};
   const earlier = undoInForce(index, source);
   const current = earlier?.to ?? latest;
   const wasSent = (number: number): boolean => hasReached(gates, number, 1);
-  const to = toRevision ?? numbers.find((number) => number < current && wasSent(number) && !rejected?.includes(number));
+  const differs = (base: number): boolean => rejectedParts(history, { base, revision: current }).length > 0;
+  const to =
+    toRevision ??
+    numbers.find((number) => number < current && wasSent(number) && !rejected?.includes(number) && differs(number));
   if (to === undefined) return { refusal: 'it has no earlier Revision to return to' };
   if (!numbers.includes(to)) return { refusal: `it has no Revision ${to}; it keeps ${listSome(numbers.map(String))}` };
   if (to >= current)

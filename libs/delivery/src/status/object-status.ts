@@ -75,11 +75,12 @@ export class ObjectStatus {
     const intent = intents.find(({ source }) => source.id === sourceId);
     if (!intent) return unapplied('Pending', 'it has yet to be placed');
     if (intent.action === 'remove' || intent.action === 'release') return this.#removalProblem(intent);
-    // A tenant's dependency, such as a CRD, may well be delivered by an administrator.
-    const isSupplied =
-      intent.wanted && intent.wait?.reason === 'Forbidden' && ruling?.action === 'apply' && !ruling.wait;
-    if (isSupplied && this.#has(ruling)) return this.#healthProblem();
-    if (!intent.wanted && ruling?.wanted && ruling.say !== 'none') return undefined;
+    if (!intent.isBehind && ruling !== intent) {
+      // A tenant's dependency, such as a CRD, may well be delivered by an administrator.
+      const isSupplied = intent.wait?.reason === 'Forbidden' && ruling?.action === 'apply' && !ruling.wait;
+      if (intent.wanted && isSupplied && this.#has(ruling)) return this.#healthProblem();
+      if (!intent.wanted && ruling?.wanted && ruling.say !== 'none') return undefined;
+    }
     if (intent.action === 'hold') return this.#has(intent) ? this.#healthProblem() : waiting(intent.wait);
 
     const problem = this.#has(intent) ? this.#healthProblem() : this.#applyProblem(intent);
