@@ -11,7 +11,11 @@ import {
 } from './steps.js';
 
 export type TemplateState = Edit & { value: string; writer: Who };
-export type SubscriptionState = Subscribe & { owner: Who };
+export type SubscriptionState = Subscribe & {
+  owner: Who;
+  /** It has been undone since it was last forced forward, and so may not be sending its latest templates. */
+  undone?: boolean;
+};
 
 /** What people have written to the hub. It is worked out from their commands alone, and shares no code with delivery. */
 export type Written = {
@@ -33,8 +37,14 @@ export function afterCommand(written: Written, command: Command, who: Who, value
     case 'delete':
       return { ...written, templates: { ...templates, [command.name]: undefined } };
     case 'subscribe': {
-      const owner = subscriptions[command.name]?.owner ?? who;
-      return { ...written, subscriptions: { ...subscriptions, [command.name]: { ...command, owner } } };
+      const { owner = who, undone } = subscriptions[command.name] ?? {};
+      return { ...written, subscriptions: { ...subscriptions, [command.name]: { ...command, owner, undone } } };
+    }
+    case 'undo':
+    case 'force': {
+      const found = subscriptions[command.name];
+      const next = found && { ...found, undone: command.do === 'undo' };
+      return { ...written, subscriptions: { ...subscriptions, [command.name]: next } };
     }
     case 'unsubscribe':
       return { ...written, subscriptions: { ...subscriptions, [command.name]: undefined } };
@@ -60,12 +70,16 @@ export function selectedBy({ templates }: Written, { feed }: Subscribe): Templat
   return [...new Set([...fed, ...used])];
 }
 
-/** The Subscriptions that want a template in a cluster, and whose owners may send it there. */
+export const chooses = ({ envs }: Written, { to }: Subscribe, cluster: ClusterName): boolean =>
+  to === 'all' || to === envs[cluster];
+
+/** The Subscriptions that want a template in a cluster, whose owners may send it there, and that have not been undone. */
 export function wanting(written: Written, name: TemplateName, cluster: ClusterName): SubscriptionState[] {
   return Object.values(written.subscriptions).filter(
     (found) =>
       found &&
-      (found.to === 'all' || found.to === written.envs[cluster]) &&
+      !found.undone &&
+      chooses(written, found, cluster) &&
       hasRights(written, found.owner, cluster) &&
       selectedBy(written, found).some((template) => template.name === name),
   );

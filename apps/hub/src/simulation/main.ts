@@ -1,7 +1,8 @@
-// `npm run simulate -- [--from SEED] [--seeds COUNT] [--minutes LIMIT] [--keep-going]`
 import { parseArgs } from 'node:util';
 import { countArgument } from '@umbra/runtime';
 import { simulate } from './simulate.js';
+
+// `npm run simulate -- [--from SEED] [--seeds COUNT] [--minutes LIMIT] [--keep-going]`
 
 const { values } = parseArgs({
   options: {
@@ -15,7 +16,7 @@ const [from, seeds, minutes] = [countArgument(values.from), countArgument(values
 const started = Date.now();
 let [played, failed] = [0, 0];
 while (played < seeds && Date.now() - started < minutes * 60_000 && (failed === 0 || values['keep-going'])) {
-  const failure = await simulate(from + played++);
+  const failure = await simulate(from + played++, { shrink: !values['keep-going'] });
   if (failure) console.error(failure);
   if (failure) failed++;
 }

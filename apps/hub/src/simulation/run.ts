@@ -12,12 +12,30 @@ import {
 } from '../testing/manifests.js';
 import type { World } from '../testing/world.js';
 import { afterCommand, AT_FIRST, isDeployment, type Written } from './expectation.js';
-import type { Command, Edit, Fault, Step, Subscribe, TemplateName, Who } from './steps.js';
+import {
+  SUBSCRIPTIONS,
+  type Command,
+  type Edit,
+  type Fault,
+  type Step,
+  type Subscribe,
+  type TemplateName,
+  type Who,
+} from './steps.js';
 
 /** What had been written, from just before one command until just after the next. */
-export type Period = { written: Written; from: number; to: number };
+export type Period = {
+  written: Written;
+  from: number;
+  to: number;
+  /** The command that began it, and what had been written before. A store that goes back begins one with neither. */
+  cause?: Command & { who: Who; before: Written };
+  /** The store's revision just before it began. */
+  revision: number;
+};
 
-const FAULT_MS = 9000;
+export const FAULT_MS = 9000;
+const NOTICE_MS = 1500;
 const LATE_REPORT_MS = 3000;
 /** Long enough for an election, a new leader's patience with absent agents, and every soak. */
 const REST_MS = 45_000;
@@ -32,9 +50,10 @@ function manifestOf({ name, released, uses }: Edit, value: string): KubeObject {
   return released ? labelled(object, { released: 'yes' }) : object;
 }
 
-function subscriptionOf({ name, to, feed, soakSeconds }: Subscribe): KubeObject {
+function subscriptionOf({ name, to, feed, soakSeconds, historyLimit }: Subscribe): KubeObject {
   return subscription(name, [feed === 'released' ? withLabels({ released: 'yes' }) : objectNamed(feed)], {
     ...toClusters(to === 'all' ? {} : { env: to }),
+    revisionHistoryLimit: historyLimit,
     ...(soakSeconds !== null && {
       rollout: { waves: [{ clusterSelector: { matchLabels: { env: 'dev' } } }], soakSeconds },
     }),
@@ -43,7 +62,13 @@ function subscriptionOf({ name, to, feed, soakSeconds }: Subscribe): KubeObject 
 
 /** Plays a story's steps on a world, and keeps what the checks need to know of them. */
 export class Run {
-  readonly periods: Period[] = [{ written: AT_FIRST, from: 0, to: Infinity }];
+  readonly periods: Period[] = [{ written: AT_FIRST, from: 0, to: Infinity, revision: 0 }];
+  /** The times at which the store went back. */
+  readonly restores: number[] = [];
+  /** How many writes each agent had made by then, until that restore is accepted for it. */
+  readonly unaccepted = new Map<string, number>();
+  /** The periods that the store still holds. */
+  #kept: Period[] = [];
   #edits = 0;
 
   constructor(readonly world: World) {}
@@ -59,16 +84,15 @@ export class Run {
 
   /** A command that the hub refuses changes nothing. */
   async command(command: Command, who: Who = 'admin', replica = 0): Promise<void> {
-    const [from, value] = [Date.now(), `v${++this.#edits}`];
+    const [from, value, { revision }] = [Date.now(), `v${++this.#edits}`, this.world.store];
     try {
       await this.world.clock.finish(this.#send(command, this.world.caller(who, replica), value));
     } catch (error) {
-      if ([403, 404, 409].some((code) => hasCode(error, code))) return;
+      if ([403, 404, 409, 503].some((code) => hasCode(error, code))) return;
       throw error;
     }
-    const written = afterCommand(this.written, command, who, value);
-    Object.assign(this.periods.at(-1) ?? {}, { to: Date.now() });
-    this.periods.push({ written, from, to: Infinity });
+    const cause = { ...command, who, before: this.written };
+    this.#kept.push(this.#begin({ written: afterCommand(this.written, command, who, value), from, cause, revision }));
   }
 
   /** Ends every fault and pause, and waits until nothing more happens. */
@@ -79,8 +103,49 @@ export class Run {
       agent.reportDelayMs = 1;
       agent.start();
     }
-    for (const name of ['s1', 's2'] as const) await this.command({ do: 'pause', name, clusters: [] });
+    for (const name of SUBSCRIPTIONS) await this.command({ do: 'pause', name, clusters: [] });
+    for (let tries = 0; this.restores.length > 0 && tries < 2; tries++) {
+      await world.clock.advance(FAULT_MS);
+      await this.#accept();
+    }
     await world.clock.advance(REST_MS);
+  }
+
+  /** Whether a replica would answer at once. */
+  isResponsive(index: number): boolean {
+    const { lagsUntil, stallsUntil } = this.world.replica(index).connection;
+    return Math.max(lagsUntil, stallsUntil) < Date.now();
+  }
+
+  #begin(period: Omit<Period, 'to'>): Period {
+    Object.assign(this.periods.at(-1) ?? {}, { to: Date.now() });
+    this.periods.push({ ...period, to: Infinity });
+    return this.periods.at(-1) as Period;
+  }
+
+  /** Only a replica that has seen the lost writes can notice, so this waits for a time when all have. */
+  async #goBack(commands: number): Promise<void> {
+    const { world } = this;
+    const [lost] = this.#kept.slice(1).slice(-commands);
+    const replicas = Array.from({ length: world.replicaCount }, (_, index) => index);
+    if (!lost?.cause || lost.revision === world.store.revision || !replicas.every((index) => this.isResponsive(index)))
+      return;
+    await world.clock.advance(0);
+    this.restores.push(Date.now());
+    world.store.goBackTo(lost.revision);
+    this.#kept = this.#kept.slice(0, this.#kept.indexOf(lost));
+    this.#begin({ written: lost.cause.before, from: Date.now(), revision: lost.revision });
+    // Orders that were already on their way still arrive.
+    await world.clock.advance(1);
+    for (const [name, agent] of world.agents)
+      if (agent.received.length > 0) this.unaccepted.set(name, agent.writes.length);
+    await world.clock.advance(NOTICE_MS);
+    // A command that came before the new ID would take that with it, if it were lost in turn.
+    this.#kept = this.#kept.slice(0, 1);
+  }
+
+  async #accept(): Promise<void> {
+    for (const name of Object.keys(await this.world.acceptRestore())) this.unaccepted.delete(name);
   }
 
   async #send(command: Command, caller: Caller, value: string): Promise<void> {
@@ -98,6 +163,11 @@ export class Run {
       }
       case 'unsubscribe':
         return caller.delete(subscription(command.name, []));
+      case 'undo':
+      case 'promote':
+        return void (await caller.act(subscription(command.name, []), command.do));
+      case 'force':
+        return void (await caller.act(subscription(command.name, []), 'promote', { force: true }));
       case 'pause':
         return caller.patch(subscription(command.name, []), { spec: { pausedClusters: command.clusters } });
       case 'relabel':
@@ -130,6 +200,10 @@ export class Run {
         world.crash(leader);
         return world.replicaCount === 1 ? world.startReplica(0) : undefined;
       }
+      case 'store goes back':
+        return this.#goBack(fault.commands);
+      case 'accept restore':
+        return this.#accept();
       case 'lag replica':
         if (world.store.shared) world.replica(index).connection.lagsUntil = Date.now() + FAULT_MS;
         return;

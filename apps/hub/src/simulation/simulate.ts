@@ -3,7 +3,8 @@ import fc from 'fast-check';
 import { World } from '../testing/world.js';
 import { Checks } from './checks.js';
 import { Run } from './run.js';
-import { CLUSTERS, describeStory, stories, type Story } from './steps.js';
+import { checkReady, checkRevisions } from './status-checks.js';
+import { CLUSTERS, describeStory, stories, SUBSCRIPTIONS, type Story } from './steps.js';
 
 /** Throws if the story breaks a rule. */
 export async function playStory({ replicas, steps }: Story): Promise<void> {
@@ -15,24 +16,32 @@ export async function playStory({ replicas, steps }: Story): Promise<void> {
     await run.command({ do: 'grant', to: 'dev' });
     for (const step of steps) {
       await run.play(step);
+      await checkReady(run, step.replica + 1);
       await world.clock.advance(step.thenMs);
       checks.afterStep();
+      if (step.thenMs > 0) await checkReady(run, step.replica);
     }
-    await run.command({ do: 'grant', to: 'all' });
     await run.rest();
     checks.afterStep();
+    await checkRevisions(run);
+    await run.command({ do: 'grant', to: 'all' });
+    for (const name of SUBSCRIPTIONS) await run.command({ do: 'force', name });
+    await run.rest();
+    checks.afterStep();
+    await checkRevisions(run);
     checks.atRest();
   } finally {
     await world.end();
   }
 }
 
-/** Plays the story of one seed. If it breaks a rule, gives the shortest story found that does too. */
-export async function simulate(seed: number): Promise<string | undefined> {
+/** Plays the story of one seed. If it breaks a rule, gives it, or the shortest story found that does too. */
+export async function simulate(seed: number, { shrink = true } = {}): Promise<string | undefined> {
   const { counterexample, errorInstance } = await fc.check(fc.asyncProperty(stories, playStory), {
     seed,
     numRuns: 1,
     unbiased: true,
+    endOnFailure: !shrink,
   });
   return counterexample ? `Seed ${seed}: ${messageOf(errorInstance)}\n${describeStory(counterexample[0])}` : undefined;
 }

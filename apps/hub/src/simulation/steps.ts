@@ -9,6 +9,9 @@ export type ClusterName = keyof typeof CLUSTERS;
 export type TemplateName = 'a' | 'b' | 'web' | 'api';
 export type SubscriptionName = 's1' | 's2';
 
+export const TEMPLATES: TemplateName[] = ['a', 'b', 'web', 'api'];
+export const SUBSCRIPTIONS: SubscriptionName[] = ['s1', 's2'];
+
 export type Edit = { name: TemplateName; released: boolean; uses: 'a' | 'b' | null };
 export type Subscribe = {
   name: SubscriptionName;
@@ -17,20 +20,23 @@ export type Subscribe = {
   feed: TemplateName | 'released';
   /** The soak of a rollout that goes to dev first. */
   soakSeconds: number | null;
+  historyLimit: number;
 };
 
 export type Command =
   | ({ do: 'edit' } & Edit)
   | { do: 'delete'; name: TemplateName }
   | ({ do: 'subscribe' } & Subscribe)
-  | { do: 'unsubscribe'; name: SubscriptionName }
+  | { do: 'unsubscribe' | 'undo' | 'promote' | 'force'; name: SubscriptionName }
   | { do: 'pause'; name: SubscriptionName; clusters: ClusterName[] }
   | { do: 'relabel'; cluster: ClusterName; env: Env }
   | { do: 'grant'; to: Env | 'all' | 'none' };
 
 export type Fault =
   | { do: 'stop agent' | 'start agent' | 'disconnect' | 'delay reports'; cluster: ClusterName }
-  | { do: 'crash leader' | 'restart replica' | 'lag replica' | 'stall replica' };
+  | { do: 'crash leader' | 'restart replica' | 'lag replica' | 'stall replica' | 'accept restore' }
+  /** The store loses so many of the last commands, and all that followed from them. */
+  | { do: 'store goes back'; commands: number };
 
 /** A command by someone, or a fault. It goes to or strikes one replica, and the next step comes `thenMs` later. */
 export type Step = ((Command & { who: Who }) | Fault) & { replica: number; thenMs: number };
@@ -63,14 +69,17 @@ const anyStep = fc.oneof(
     to: is('all', 'all', 'dev', 'prod'),
     feed: fc.oneof(is('released'), template),
     soakSeconds: is(null, null, 0, 10),
+    historyLimit: is(10, 10, 2),
   }),
   step(2, { do: is('delete'), who, name: template }),
   step(1, { do: is('unsubscribe'), who, name: subscription }),
+  step(4, { do: is('undo', 'undo', 'promote', 'force'), who, name: subscription }),
   step(1, { do: is('pause'), who, name: subscription, clusters: fc.uniqueArray(cluster, { maxLength: 2 }) }),
   step(2, { do: is('relabel'), who: admin, cluster, env: is('dev', 'prod') }),
   step(1, { do: is('grant'), who: admin, to: is('dev', 'all', 'prod', 'none') }),
   step(3, { do: is('disconnect', 'stop agent', 'start agent', 'delay reports'), cluster }),
   step(3, { do: is('restart replica', 'crash leader', 'lag replica', 'stall replica') }),
+  step(1, { do: is('accept restore', 'accept restore', 'store goes back'), commands: is(1, 2, 5) }),
 );
 
 export const stories: fc.Arbitrary<Story> = fc.record({

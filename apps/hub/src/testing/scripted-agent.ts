@@ -18,14 +18,15 @@ import { ScriptedHold } from './scripted-hold.js';
 /** What a scenario has an agent say of an object that it is told to apply. */
 export type Verdict = 'healthy' | 'unhealthy' | 'refused';
 
-/** An order as it arrived, with the store revision that the hub decided it from. */
-export type Received = { order: Order; revision: number; at: number };
+/** An order as it arrived, with the store revision that the hub decided it from, and whether the agent had the object. */
+export type Received = { order: Order; revision: number; at: number; wasThere: boolean };
 
 const FACTS = { kubernetesVersion: 'scripted', agentVersion: 'scripted', nodes: 1, readyNodes: 1 };
 const REDIAL_MS = 500;
 
-/** The status that the hub reads a Deployment's health from. Other kinds are reported with none. */
+/** The status that the hub reads a claim's or a Deployment's health from. Other kinds are reported with none. */
 function statusOf(object: KubeObject, verdict: Verdict): JsonObject | undefined {
+  if (object.kind === 'PersistentVolumeClaim') return { phase: verdict === 'healthy' ? 'Bound' : 'Pending' };
   if (object.kind !== 'Deployment') return undefined;
   const replicas = numberAt(object, 'spec.replicas', 1);
   const ready = verdict === 'healthy' ? replicas : 0;
@@ -167,7 +168,12 @@ export class ScriptedAgent {
       this.#hold.note(message.revision);
       for (const key of message.forget) for (const memory of [this.orders, this.#reports]) memory.delete(key);
       for (const order of message.orders) {
-        this.received.push({ order, revision: message.revision, at: Date.now() });
+        this.received.push({
+          order,
+          revision: message.revision,
+          at: Date.now(),
+          wasThere: this.objects.has(order.key),
+        });
         this.orders.set(order.key, order);
       }
       const isFirstWhole = message.complete && !this.#session.hasAllOrders;
