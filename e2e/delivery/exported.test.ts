@@ -87,6 +87,14 @@ it("drops what was allocated to a Service and keeps what was chosen, going by th
   expect(warnings).toEqual([expect.stringMatching(/not stored.*spec\.clusterIP,.*nodePort/)]);
 });
 
+it('takes the same evidence from kubectl create, which keeps no copy of the file', async () => {
+  await dev.client.create(service('created', { name: 'chosen', port: 81, nodePort: 30082 }));
+  const { stdout } = await dev.kubectl(['get', 'service', 'created', '-o', 'yaml', '--show-managed-fields']);
+  await hub.kubectl(['create', '-f', '-'], { input: stdout });
+  const { spec } = await find(hub, service('created'));
+  expect([spec.clusterIPs, ...spec.ports.map(({ nodePort }) => nodePort)]).toEqual([undefined, undefined, 30082]);
+});
+
 it("keeps a Service's addresses when nothing says who chose them, and says how to tell", async () => {
   const { spec } = await dev.client.create(service('plain'));
   const { stdout } = await dev.kubectl(['get', 'service', 'plain', '-o', 'yaml']);

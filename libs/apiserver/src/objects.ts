@@ -213,7 +213,7 @@ export class Objects {
 
   async #plan(
     target: Target,
-    { object: proposed, status }: Proposal,
+    { object: proposed, status, preconditions }: Proposal,
     previous: ObjectRecord | undefined,
   ): Promise<Plan> {
     let object = stamp(proposed, previous?.object);
@@ -223,6 +223,7 @@ export class Objects {
       object,
       status,
       previous,
+      sentMetadata: previous ? undefined : preconditions,
     });
     if (admission.object) {
       const { generation } = stamp(admission.object, previous?.object).metadata;
@@ -245,7 +246,10 @@ export class Objects {
     if (causes.length > 0) throw invalid(kind, name, causes);
   }
 
-  async #admit(target: Target, write: Pick<Write, 'operation' | 'object' | 'status' | 'previous'>): Promise<Admission> {
+  async #admit(
+    target: Target,
+    write: Pick<Write, 'operation' | 'object' | 'status' | 'previous' | 'sentMetadata'>,
+  ): Promise<Admission> {
     const { kind, user, dryRun, subresource } = target;
     const warn = (text: string): void => target.warn(text);
     return (await this.#strategy(kind).admit?.({ ...write, kind, user, dryRun, subresource, warn })) ?? {};

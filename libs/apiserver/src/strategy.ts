@@ -67,6 +67,8 @@ export interface Write {
   /** The status that a `status` or `approval` write would store. */
   status: JsonObject | undefined;
   previous: ObjectRecord | undefined;
+  /** On a create, the metadata as the caller sent it, before the server set its own. */
+  sentMetadata?: JsonObject;
   dryRun: boolean;
   warn(text: string): void;
 }

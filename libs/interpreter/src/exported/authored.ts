@@ -1,4 +1,13 @@
-import { groupKindOf, isJsonObject, jsonEqual, valueAt, withValueAt, type Json, type KubeObject } from '@umbra/kube';
+import {
+  groupKindOf,
+  isJsonObject,
+  jsonEqual,
+  valueAt,
+  withValueAt,
+  type Json,
+  type JsonObject,
+  type KubeObject,
+} from '@umbra/kube';
 import { traitsOf } from '../families/index.js';
 import type { Evidence, Path, WrittenField } from './cluster-written.js';
 import { exportBehind, ownersIn, valuesAlong } from './source.js';
@@ -47,7 +56,7 @@ function withoutFinalizers(object: KubeObject, names: readonly string[]): Author
  * An object without what Kubernetes wrote to it in the cluster that it was exported from. A value that `stored` has
  * already stays, so that an edit never changes more of what is delivered than it names. Finalizers are not delivered.
  */
-export function authoredPart(object: KubeObject, stored: KubeObject | undefined): Authored {
+export function authoredPart(object: KubeObject, stored: KubeObject | undefined, sentMetadata?: JsonObject): Authored {
   const { finalizers = [], fields = [] } = traitsOf(groupKindOf(object)).clusterWritten ?? {};
   const result = withoutFinalizers(object, finalizers);
   const brought = (path: Path): Json[] => {
@@ -59,7 +68,7 @@ export function authoredPart(object: KubeObject, stored: KubeObject | undefined)
     .filter(({ values }) => values.length > 0);
   if (suspects.length === 0) return result;
 
-  const exported = exportBehind(object);
+  const exported = exportBehind(object, sentMetadata);
   const owners = ownersIn(exported);
   const vouchedBy = (evidence: Evidence, { path }: WrittenField, values: Json[]): Json[] => {
     if (evidence === 'exported') return valuesAlong(exported, path);

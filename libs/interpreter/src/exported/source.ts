@@ -8,6 +8,7 @@ import {
   parseJson,
   valueAt,
   type Json,
+  type JsonObject,
   type KubeObject,
 } from '@umbra/kube';
 import { valuesAt } from '../read.js';
@@ -25,12 +26,14 @@ function parsed(text: string | undefined): Json | undefined {
 
 /**
  * The manifest as it was read from a cluster, if it was. The hub replaces the `uid` and `managedFields` of what it is
- * sent, but `kubectl apply` keeps a copy of the whole file in an annotation.
+ * sent, so they are taken from the copy of the file that `kubectl apply` keeps, or from the request that creates it.
  */
-export function exportBehind(object: KubeObject): Json | undefined {
+export function exportBehind(object: KubeObject, sentMetadata: JsonObject | undefined): Json | undefined {
   const applied = parsed(object.metadata.annotations?.[ANNOTATION.lastApplied]);
   const marks = ['uid', 'resourceVersion', 'creationTimestamp', 'managedFields'];
-  return marks.some((mark) => valueAt(applied, ['metadata', mark])) ? applied : undefined;
+  return [applied, { ...object, metadata: sentMetadata }].find((found) =>
+    marks.some((mark) => valueAt(found, ['metadata', mark])),
+  );
 }
 
 /** The part of a manager's field set that is about one item of a list. A list that is owned whole has no parts. */

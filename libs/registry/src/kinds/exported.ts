@@ -18,7 +18,7 @@ function disowning(sent: KubeObject, kept: KubeObject, { schema }: Kind): KubeOb
  */
 export function dropClusterWritten(write: Write): Admission | undefined {
   if (write.subresource) return undefined;
-  const { object, dropped, doubtful } = authoredPart(write.object, write.previous?.object);
+  const { object, dropped, doubtful } = authoredPart(write.object, write.previous?.object, write.sentMetadata);
   const notes = [
     dropped.length > 0 && `not stored, because each cluster writes its own: ${dropped.join(', ')}`,
     doubtful.length > 0 &&
