@@ -16,6 +16,7 @@ export {
 } from './index/source.js';
 export { activeClusters, targetClusters } from './index/targets.js';
 export { ledgerChanges, type LedgerChanges } from './ledger/ledger-changes.js';
+export { place } from './ledger/place.js';
 export { decide, isLeftInCluster } from './orders/order.js';
 export { isOnlyHolder } from './orders/unwanted.js';
 export type { Shift } from './plan/change.js';

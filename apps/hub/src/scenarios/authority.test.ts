@@ -113,6 +113,13 @@ describe('a removal by someone with no rights in a cluster', () => {
   });
 });
 
+it('refuses to narrow a Subscription that has yet to be placed, as it would once it is', async () => {
+  const { admin, tenant } = await startScenario();
+  await admin.apply(grant('tenant', { env: 'dev' }), web());
+  await admin.quickly.apply(app);
+  await expect(tenant.patch(app, { spec: toClusters({ env: 'dev' }) })).rejects.toThrow('in prod');
+});
+
 describe('an edit by someone with no rights in a cluster', () => {
   it('neither brings a dependency there nor takes one away', async () => {
     const { admin, tenant, agents, where } = await withTenant();

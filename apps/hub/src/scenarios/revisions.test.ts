@@ -158,6 +158,16 @@ describe('a cluster that waits for its wave', () => {
     expect(await admin.status(delivery('app', 'dev'))).toMatchObject({ revision: 2, currentRevision: 1 });
   });
 
+  it('does not fall back on a Revision that never reached it', async () => {
+    const { admin, tenant, contents } = await stuckInDev();
+    await admin.apply(grant('tenant', { env: 'dev' }));
+    await tenant.apply(web('mended'));
+    expect([contents(web()), contents(service)]).toEqual([
+      ['mended', 'v1'],
+      ['two', 'two'],
+    ]);
+  });
+
   it("gets its wave's Revision when it joins", async () => {
     const { world, contents, wait } = await stuckInDev();
     await world.join('dev2', { env: 'dev' });

@@ -100,6 +100,23 @@ describe('an undo', () => {
     expect(contents(web())).toEqual(['v2', 'v2']);
   });
 
+  it('is not ended in a cluster by someone with no rights there', async () => {
+    const { admin, tenant, contents } = await startScenario();
+    await admin.apply(grant('tenant', { env: 'dev' }), web('good'), configMap('old', 'good'), app);
+    await admin.apply(web('bad'), configMap('old', 'bad'));
+    await admin.act(app, 'undo');
+    await tenant.apply(web('mine'));
+    expect([web(), old].map(contents)).toEqual([
+      ['good', 'good'],
+      ['good', 'good'],
+    ]);
+    await tenant.apply(configMap('old', 'mine'));
+    expect([web(), old].map(contents)).toEqual([
+      ['mine', 'good'],
+      ['mine', 'good'],
+    ]);
+  });
+
   it('takes an override back', async () => {
     const { admin, contents } = await startScenario();
     await admin.apply(old, app);

@@ -1,8 +1,9 @@
 import { orderWaves } from '@umbra/placement';
+import { hasReached } from '../revisions/gates.js';
 import { isLatestRejected } from '../revisions/rejection.js';
 import type { ClusterBinding, Gates, Ledger } from '../schema.js';
 import { adoptRollout } from './format-1-rollout.js';
-import { hasReached, nextGates, nextRollout } from './next-rollout.js';
+import { nextGates, nextRollout } from './next-rollout.js';
 import type { Step } from './step.js';
 
 type Seats = Ledger['seats'];
@@ -10,11 +11,13 @@ type Rollback = Pick<Ledger, 'undoneAt' | 'rolledBackTo' | 'rejected'>;
 type Pinned = Rollback & Pick<Ledger, 'seats' | 'rollout' | 'gates'> & { nextAt?: number };
 
 /** An undo holds until a Revision is cut that may be sent. After that it has no more effect. */
-function nextRollback({ index, source: { id, undo }, previous }: Step): Rollback {
+function nextRollback(step: Step): Rollback {
+  const { index, source, previous } = step;
+  const { id, undo } = source;
   if (!undo) return {};
   const history = index.histories.of(id);
   const held = previous?.undoneAt !== undo.at || previous.rolledBackTo !== undefined;
-  const rolledBackTo = held && isLatestRejected(history, undo) ? undo.to : undefined;
+  const rolledBackTo = held && isLatestRejected(step, source, undo) ? undo.to : undefined;
   const rejected = history.numbers.filter((number) => {
     if (held && number >= undo.to) return number > undo.to && (rolledBackTo !== undefined || number < history.latest);
     return previous?.rejected?.includes(number);

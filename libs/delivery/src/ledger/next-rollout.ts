@@ -27,12 +27,6 @@ export function nextRollout(
   return now >= nextAt ? { rollout: upTo(current.wave + 1) } : { rollout: { ...rollout, healthySince }, nextAt };
 }
 
-/** Whether a Revision has been let into a wave, counted from 1. With no rollout, every Revision has. */
-export function hasReached(gates: Gates | undefined, revision: number, wave: number): boolean {
-  const reached = gates && revision > gates.after ? (gates.reached[revision] ?? 0) : 'all';
-  return reached === 'all' || reached >= wave;
-}
-
 /** Notes how far a rollout has got, and forgets the Revisions that are no longer kept. */
 export function nextGates({ index, source, previous }: Step, rollout: Rollout | undefined): Gates {
   const history = index.histories.of(source.id);

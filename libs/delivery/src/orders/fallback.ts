@@ -1,3 +1,4 @@
+import { hasReached } from '../revisions/gates.js';
 import { Recorded } from '../revisions/snapshot.js';
 import { assess, type Assessment } from './assess.js';
 import { runningDigest, type Case, type Sendable } from './outcome.js';
@@ -13,9 +14,11 @@ const permitted = (found: Assessment | undefined): Sendable | undefined =>
 
 /**
  * The newest version, up to a Revision, that may go to the cluster. It is never older than what the cluster runs, so a
- * right that is lost rolls nothing back. If what it runs is not known to be older, there is none.
+ * right that is lost rolls nothing back. If what it runs is not known to be older, there is none. Nor is a new version taken
+ * from a Revision that was rejected, or did not pass every wave.
  */
 export function lastPermitted(context: Case, upTo: number): Sendable | undefined {
+  const { ledger, binding } = context;
   const running = runningDigest(context, context.key);
   // Any version will do where there is none yet, or where an undo is to take back the one that runs.
   let anyWillDo = running === undefined;
@@ -23,13 +26,14 @@ export function lastPermitted(context: Case, upTo: number): Sendable | undefined
   let newest: Sendable | undefined;
   for (const [revision, found] of versionsOf(context)) {
     const isRunning = running !== undefined && found?.sendable?.rendered.digest === running;
-    if (revision > upTo) {
-      anyWillDo ||= isRunning && context.binding.undoneFrom !== undefined;
+    const isRejected = ledger.rejected?.includes(revision) === true;
+    if (revision > upTo || isRejected) {
+      anyWillDo ||= isRunning && (isRejected || binding.undoneFrom !== undefined);
       continue;
     }
     if (isReached && !isRunning) break;
     isReached ||= isRunning;
-    newest ??= permitted(found);
+    if (isRunning || hasReached(ledger.gates, revision, Infinity)) newest ??= permitted(found);
     if (newest && (isReached || anyWillDo)) return newest;
     // What was removed does not return because an edit that adds it again is denied.
     if (!found && anyWillDo) break;

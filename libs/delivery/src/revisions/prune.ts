@@ -13,13 +13,14 @@ export function pastTheLimit(index: DeliveryIndex, { id, subscription }: Source)
 }
 
 /** The Revisions that the ledger and the last undo refer to. */
-function referredTo(index: DeliveryIndex, source: Source): (number | undefined)[] {
+function referredTo(state: DeliveryState, source: Source): (number | undefined)[] {
+  const { index } = state;
   const { id } = source;
   const ledger = index.ledgers.get(id);
   const history = index.histories.of(id);
   return [
     ...Object.values(ledger?.seats ?? {}).flatMap(({ revision, undoneFrom }) => [revision, undoneFrom]),
-    ...(undoInForce(index, source)?.rejections.flatMap(({ base, revision }) => [base, revision]) ?? []),
+    ...(undoInForce(state, source)?.rejections.flatMap(({ base, revision }) => [base, revision]) ?? []),
     // A removal waits for the rest of its Revision.
     ...Array.from(index.ledgers.removing(id), (key) => history.at(key)?.from),
   ];
@@ -43,7 +44,7 @@ function isFallback(state: DeliveryState, source: Source, number: number, next: 
 export function unusedRevisions(state: DeliveryState, source: Source, shown: Iterable<number | undefined>): number[] {
   const { index } = state;
   const { numbers, latest } = index.histories.of(source.id);
-  const inUse = new Set([...shown, ...referredTo(index, source)]);
+  const inUse = new Set([...shown, ...referredTo(state, source)]);
   return pastTheLimit(index, source).filter(
     (number) =>
       !inUse.has(number) && !isFallback(state, source, number, numbers[numbers.indexOf(number) - 1] ?? latest),

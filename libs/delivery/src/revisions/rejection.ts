@@ -1,6 +1,9 @@
-import type { Rejection, Undo } from '../index/source.js';
+import type { User } from '@umbra/kube';
+import type { Rejection, Source, Undo } from '../index/source.js';
+import { activeClusters } from '../index/targets.js';
+import type { DeliveryState } from '../state.js';
 import type { History } from './history.js';
-import type { PartId } from './parts.js';
+import { parsePartId, type Part, type PartId } from './parts.js';
 
 /** The parts that make a rejected Revision what it is, when set against the one that was returned to. */
 export function rejectedParts(history: History, { base, revision }: Rejection): PartId[] {
@@ -12,11 +15,32 @@ export function rejectedParts(history: History, { base, revision }: Rejection): 
   });
 }
 
-/** Whether an undo still holds: the latest Revision was rejected, or has every change of one that was. */
-export function isLatestRejected(history: History, { latest, rejections }: Undo): boolean {
+function authorsOf(part: Part | undefined): User[] {
+  if (part?.type === 'template') return [part.writer];
+  return part?.type === 'override' ? [part.override.writer] : (part?.authors ?? []);
+}
+
+/** Whether those who made the latest change to a part could have made it in every cluster of the source. */
+function isMadeForAll({ index, rights }: DeliveryState, source: Source, id: PartId): boolean {
+  const part = index.histories.of(source.id).at(id);
+  const operation = part?.type === 'removal' ? 'delete' : 'write';
+  const { key } = parsePartId(id);
+  const authors = source.subscription.spec.delegate ? [] : authorsOf(part);
+  return activeClusters(index, source.id).every((cluster) =>
+    authors.every((author) => !rights.denial(author, operation, key, cluster)),
+  );
+}
+
+/**
+ * Whether an undo still holds: the latest Revision was rejected, or has every change of one that was. To edit one of
+ * those changes is to send the others, so that counts only from someone who could send it everywhere.
+ */
+export function isLatestRejected(state: DeliveryState, source: Source, { latest, rejections }: Undo): boolean {
+  const history = state.index.histories.of(source.id);
   return rejections.some((rejection) => {
     if (history.latest === latest) return true;
     const ids = rejectedParts(history, rejection);
-    return ids.length > 0 && ids.every((id) => history.at(id)?.digest === history.at(id, rejection.revision)?.digest);
+    const edited = ids.filter((id) => history.at(id)?.digest !== history.at(id, rejection.revision)?.digest);
+    return edited.length < ids.length && !edited.some((id) => isMadeForAll(state, source, id));
   });
 }

@@ -1,26 +1,28 @@
 import { listSome, type UndoOptions } from '@umbra/api';
-import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source, Undo } from '../index/source.js';
-import { hasReached } from '../ledger/next-rollout.js';
+import type { DeliveryState } from '../state.js';
+import { hasReached } from './gates.js';
 import { isLatestRejected, rejectedParts } from './rejection.js';
 
 /** The last undo, if it still holds or has yet to be placed. */
-export function undoInForce(index: DeliveryIndex, { id, undo }: Source): Undo | undefined {
-  const ledger = index.ledgers.get(id);
+export function undoInForce(state: DeliveryState, source: Source): Undo | undefined {
+  const { id, undo } = source;
+  const ledger = state.index.ledgers.get(id);
   const held = undo && (ledger?.undoneAt !== undo.at || ledger.rolledBackTo !== undefined);
-  return held && isLatestRejected(index.histories.of(id), undo) ? undo : undefined;
+  return held && isLatestRejected(state, source, undo) ? undo : undefined;
 }
 
 /** The undo that a user asks for, or why there can be none. By default it goes to the last other content that was sent. */
 export function nextUndo(
-  index: DeliveryIndex,
+  state: DeliveryState,
   source: Source,
   { at, by, toRevision }: Pick<Undo, 'at' | 'by'> & UndoOptions,
 ): Undo | { refusal: string } {
+  const { index } = state;
   const history = index.histories.of(source.id);
   const { numbers, latest } = history;
   const { gates, rejected } = index.ledgers.get(source.id) ?? {};
-  const earlier = undoInForce(index, source);
+  const earlier = undoInForce(state, source);
   const current = earlier?.to ?? latest;
   const wasSent = (number: number): boolean => hasReached(gates, number, 1);
   const differs = (base: number): boolean => rejectedParts(history, { base, revision: current }).length > 0;

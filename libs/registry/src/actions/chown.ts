@@ -40,8 +40,11 @@ function refuseIf(call: Call, denial: string | undefined): void {
 
 export function chownSubscription(options: ActionOptions, action: Action, call: Call): Promise<ActionResult> {
   return chown(options, action, call, (record, user, state) => {
-    const { id, subscription, owner } = sourceIn(state, record, call);
-    refuseIf(call, withdrawingDenial(state, user, id, owner) ?? sendingDenial(state, user, subscription, owner));
+    const source = sourceIn(state, record, call);
+    refuseIf(
+      call,
+      withdrawingDenial(state, user, source) ?? sendingDenial(state, user, source.subscription, source.owner),
+    );
     return { ...record, creator: user };
   });
 }

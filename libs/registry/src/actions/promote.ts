@@ -15,9 +15,9 @@ export async function promote(options: ActionOptions, action: Action, call: Call
   return perform(options, action, call, (record, state) => {
     const source = sourceIn(state, record, call);
     const name = describeSource(source);
-    const undone = undoInForce(state.index, source);
+    const undone = undoInForce(state, source);
     const forced = action.options.force === true ? undone : undefined;
-    const denial = forced && withdrawingDenial(state, user, source.id, source.owner);
+    const denial = forced && withdrawingDenial(state, user, source);
     if (denial) throw refusal(call, 403, denial);
     const revision = (forced ? undefined : undone?.to) ?? state.index.histories.of(source.id).latest;
     const promotion = { at: changeTime(), by: { name: user.name, groups: user.groups }, revision };

@@ -15,10 +15,10 @@ export async function undo(options: ActionOptions, action: Action, call: Call): 
   return perform(options, action, call, (record, state) => {
     const source = sourceIn(state, record, call);
     // It also stops the rejected changes from reaching the clusters that do not have them yet.
-    const denial = withdrawingDenial(state, user, source.id, source.owner);
+    const denial = withdrawingDenial(state, user, source);
     if (denial) throw refusal(call, 403, denial);
     const at = Math.max(changeTime(), (source.undo?.at ?? 0) + 1);
-    const next = nextUndo(state.index, source, { at, by: user.name, toRevision });
+    const next = nextUndo(state, source, { at, by: user.name, toRevision });
     if ('refusal' in next) throw refusal(call, 409, next.refusal);
     return {
       record: { ...record, notes: { ...record.notes, undo: next } },

@@ -1,6 +1,14 @@
 import { isAdministrator, isProtected, type FleetRights, type HubState } from '@umbra/access';
 import { objectKey, type Subscription } from '@umbra/api';
-import { isOnlyHolder, scopesOf, Selection, type IndexedCluster, type Scope } from '@umbra/delivery';
+import {
+  isOnlyHolder,
+  place,
+  scopesOf,
+  Selection,
+  type IndexedCluster,
+  type Scope,
+  type Source,
+} from '@umbra/delivery';
 import type { User } from '@umbra/kube';
 import { selects } from '@umbra/placement';
 
@@ -63,16 +71,16 @@ export function sendingDenial(
 }
 
 /** Why a user may not change or delete a Subscription, which could take away what it has put in clusters. */
-export function withdrawingDenial(
-  { index, rights }: HubState,
-  user: User,
-  sourceId: string,
-  owner: User,
-): string | undefined {
+export function withdrawingDenial(state: HubState, user: User, source: Source): string | undefined {
   if (isAdministrator(user)) return undefined;
-  const clusters = index.ledgers.clusters(sourceId).flatMap((uid) => index.clusters.get(uid) ?? []);
+  const { index, rights } = state;
+  const { id, owner } = source;
+  // The ledger can trail an edit, so what the leader is about to place counts too.
+  const uids = new Set([...index.ledgers.clusters(id), ...place(state, source).chosen.map(({ uid }) => uid)]);
+  const keys = new Set([...index.ledgers.entries(id).keys(), ...(index.selections.get(id)?.wanted.keys() ?? [])]);
+  const clusters = [...uids].flatMap((uid) => index.clusters.get(uid) ?? []);
   return firstDenial(clusters, (cluster) =>
-    firstDenial(index.ledgers.entries(sourceId).keys(), (key) => {
+    firstDenial(keys, (key) => {
       // These are the objects that would in fact be removed. It lets go of any other.
       const isOwners = !rights.denial(owner, 'delete', key, cluster);
       return isOwners || isOnlyHolder(index, key, cluster) ? rights.denial(user, 'delete', key, cluster) : undefined;

@@ -29,7 +29,8 @@ function checkRights(state: HubState, write: Write): undefined {
   const owner = previous?.creator ?? user;
   if (subscription.spec.delegate && !before?.spec.delegate && user.name !== owner.name && !isAdministrator(user))
     forbidIf(write, `only its owner, ${owner.name}, may set delegate`);
-  if (before) forbidIf(write, withdrawingDenial(state, user, subscription.metadata.uid ?? '', owner));
+  const source = before && state.index.source(before.metadata.uid ?? '');
+  if (source) forbidIf(write, withdrawingDenial(state, user, source));
   if (changesSpec(write)) forbidIf(write, sendingDenial(state, user, subscription, owner));
 }
 
