@@ -100,7 +100,7 @@ spec:
         replicas: { 'apps/v1/Deployment/default/weighted': [2, 4] },
         desiredReleases: 2,
         completedReleases: 2,
-        conditions: [{ status: 'True' }, { reason: 'HelmChartFeed' }, { status: 'False' }, { type: 'Reconciling' }],
+        conditions: [{ status: 'True' }, { reason: 'HelmChartFeed' }, { status: 'False' }, { type: 'Stalled' }],
         aggregatedStatuses: [
           { kind: 'ConfigMap' },
           {

@@ -151,6 +151,7 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
   const isStalled =
     undone !== undefined ||
     placed.reason === 'Forbidden' ||
+    problem?.reason === 'HelmChartFeed' ||
     active.some((cluster) => conditionIn(deliveries.get(cluster), 'Stalled'));
   const conditions = [...withProgress([placed, applied, ready], isStalled), ...(undone ? [undone] : [])];
   return {
