@@ -44,13 +44,15 @@ const HUB_KINDS = hubDefinitions().flatMap((definition) => kindsOfCrd(definition
 /** A store that only one process can open needs no election. As with one, a term ends if the store goes back in time. */
 function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: AbortSignal): void {
   const ended = new AbortController();
-  const signal = AbortSignal.any([stopping, ended.signal]);
+  const { signal } = ended;
+  stopping.addEventListener('abort', () => ended.abort(), { signal });
   const stopListening = cache.onRestore(() => {
     ended.abort();
     // The cache shows the restored state only once its listeners have returned.
     queueMicrotask(() => stopping.aborted || leadAlone(cache, begin, stopping));
   });
   signal.addEventListener('abort', stopListening);
+  if (stopping.aborted) ended.abort();
   begin({ signal, assertLeading: () => signal.throwIfAborted() });
 }
 

@@ -42,8 +42,13 @@ export function mayApply(
   return mayNow(periods[at]?.written.templates[name]?.writer) && (periods.some(isBrought) || periods.some(promotes));
 }
 
-/** Someone with rights dropped it, or stood behind a drop by someone without. */
-export function mayRemove(periods: readonly Period[], cluster: ClusterName, name: TemplateName): boolean {
+/** Since the value that the cluster has was written, someone with rights dropped it, or stood behind a drop by someone without. */
+export function mayRemove(
+  periods: readonly Period[],
+  cluster: ClusterName,
+  name: TemplateName,
+  value: string | undefined,
+): boolean {
   const sends = (written: Written, subscription: SubscriptionName): boolean[] => {
     const found = written.subscriptions[subscription];
     if (!found) return [false, false];
@@ -57,11 +62,17 @@ export function mayRemove(periods: readonly Period[], cluster: ClusterName, name
   const standsBehind = ({ cause }: Period): boolean => {
     if (cause?.do === 'edit') return isDeployment(cause.name) && !isDeployment(name);
     if (cause?.do === 'delete') return cause.name === name || (isDeployment(cause.name) && !isDeployment(name));
-    return cause !== undefined && cause.do !== 'grant' && cause.do !== 'pause';
+    return cause?.do === 'promote' || cause?.do === 'force' || cause?.do === 'subscribe';
   };
-  const first = periods.findIndex(drops);
+  // A store that has gone back can repeat any earlier drop.
+  const wentBack = periods.slice(1).some(({ cause }) => !cause);
+  const since = periods.slice(
+    wentBack ? 0 : periods.findIndex(({ written }) => written.templates[name]?.value === value),
+  );
+  const first = since.findIndex(drops);
   return (
-    someAuthorized(periods, cluster, (period) => drops(period) || period.cause?.do === 'undo') ||
-    (first >= 0 && someAuthorized(periods.slice(first), cluster, standsBehind))
+    someAuthorized(periods, cluster, ({ cause }) => cause?.do === 'undo') ||
+    someAuthorized(since, cluster, drops) ||
+    (first >= 0 && someAuthorized(since.slice(first), cluster, standsBehind))
   );
 }

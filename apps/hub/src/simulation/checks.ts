@@ -88,14 +88,14 @@ export class Checks {
     ensure(isUnwanted, 'nothing still wanted is ordered removed', `${name} was, in ${cluster}`);
   }
 
-  #isAuthorized(cluster: ClusterName, name: TemplateName, { order, at, wasThere }: Received): void {
-    if (order.action === 'hold' || (order.action === 'remove' && !wasThere)) return;
+  #isAuthorized(cluster: ClusterName, name: TemplateName, { order, at, had }: Received): void {
+    if (order.action === 'hold' || (order.action === 'remove' && !had)) return;
     const periods = this.#run.periods.filter(({ from }) => from <= at);
     const lately = this.#periodsAt(at, this.#run.world.store.shared ? FAULT_MS + IN_FLIGHT_MS : IN_FLIGHT_MS);
     const isAuthorized =
       order.action === 'apply'
         ? mayApply({ periods, lately }, cluster, name, contentOf(order.object))
-        : mayRemove(periods, cluster, name);
+        : mayRemove(periods, cluster, name, contentOf(had));
     ensure(
       isAuthorized,
       'no cluster is changed without authority',

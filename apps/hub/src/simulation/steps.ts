@@ -71,6 +71,7 @@ const anyStep = fc.oneof(
     soakSeconds: is(null, null, 0, 10),
     historyLimit: is(10, 10, 2),
   }),
+  step(2, { do: is('edit'), who: is('tenant'), name: template, released: is(false), uses: is(null) }),
   step(2, { do: is('delete'), who, name: template }),
   step(1, { do: is('unsubscribe'), who, name: subscription }),
   step(4, { do: is('undo', 'undo', 'promote', 'force'), who, name: subscription }),

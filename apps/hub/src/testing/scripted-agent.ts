@@ -18,8 +18,8 @@ import { ScriptedHold } from './scripted-hold.js';
 /** What a scenario has an agent say of an object that it is told to apply. */
 export type Verdict = 'healthy' | 'unhealthy' | 'refused';
 
-/** An order as it arrived, with the store revision that the hub decided it from, and whether the agent had the object. */
-export type Received = { order: Order; revision: number; at: number; wasThere: boolean };
+/** An order as it arrived, with the store revision that the hub decided it from, and what the agent had until then. */
+export type Received = { order: Order; revision: number; at: number; had?: KubeObject };
 
 const FACTS = { kubernetesVersion: 'scripted', agentVersion: 'scripted', nodes: 1, readyNodes: 1 };
 const REDIAL_MS = 500;
@@ -172,7 +172,7 @@ export class ScriptedAgent {
           order,
           revision: message.revision,
           at: Date.now(),
-          wasThere: this.objects.has(order.key),
+          had: this.objects.get(order.key),
         });
         this.orders.set(order.key, order);
       }
