@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import type { ObjectKey } from '@umbra/api';
+import { digestOf, type ObjectKey } from '@umbra/api';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import { overrideDigest } from '../index/overrides.js';
 import type { Source, Template } from '../index/source.js';
@@ -13,7 +12,7 @@ const MODULUS = 2 ** 48;
 function hashOf(index: DeliveryIndex, template: Template): number {
   const overrides = Array.from(index.overrides.of(template.key), overrideDigest).sort();
   const text = `${renderPlain(template).digest} ${template.changedAt} ${template.writer.name} ${overrides.join()}`;
-  return createHash('sha256').update(text).digest().readUIntBE(0, 6);
+  return Buffer.from(digestOf(text), 'base64url').readUIntBE(0, 6);
 }
 
 /** How a source's head differs from its latest Revision. It looks again only at what has changed, and only when asked. */
