@@ -5,6 +5,8 @@ it.each([
   ['GET /api/v1/pods', { verb: 'list', resource: 'pods', namespace: '' }],
   ['GET /api/v1/namespaces/a', { verb: 'get', resource: 'namespaces', namespace: 'a', name: 'a' }],
   ['PUT /api/v1/namespaces/a/finalize', { verb: 'update', resource: 'namespaces', subresource: 'finalize' }],
+  ['POST /api/v1/namespaces/a/chown', { resource: 'namespaces', name: 'a', subresource: 'chown' }],
+  ['GET /apis/example.com/v1/namespaces/a/reports', { verb: 'list', resource: 'reports', namespace: 'a' }],
   ['GET /api/v1/namespaces/a/pods/b/log', { verb: 'get', name: 'b', subresource: 'log' }],
   ['GET /api/v1/namespaces/a/pods/b%2Fexec', { name: 'b', subresource: 'exec' }],
   ['GET /apis/apps/v1/watch/namespaces/a/deployments', { verb: 'watch', group: 'apps', namespace: 'a' }],

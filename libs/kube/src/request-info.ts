@@ -84,7 +84,7 @@ export function parseRequestInfo(method: string, rawPath: string, query: URLSear
   }
 
   const namespace = parts[0] === 'namespaces' ? (parts[1] ?? '') : '';
-  if (parts[0] === 'namespaces' && parts.length > 2 && parts[2] !== 'status' && parts[2] !== 'finalize') {
+  if (parts[0] === 'namespaces' && parts[2] !== undefined && !isNamespaceSubresource(group, parts[2])) {
     parts.splice(0, 2);
   }
   const resource = parts[0] ?? '';
@@ -98,4 +98,10 @@ export function parseRequestInfo(method: string, rawPath: string, query: URLSear
     verb = 'deletecollection';
   }
   return { isResource: true, verb, group, version, resource, subresource, namespace, name, path };
+}
+
+/** The hub gives every template subresources of its own. The core group has no resources of those names. */
+function isNamespaceSubresource(group: string, name: string): boolean {
+  if (name === 'status' || name === 'finalize') return true;
+  return group === '' && ['reports', 'bound', 'why', 'chown'].includes(name);
 }
