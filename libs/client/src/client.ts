@@ -1,5 +1,7 @@
 import type { ClientRequest } from 'node:http';
 import type { Duplex, Readable } from 'node:stream';
+import { CLUSTERNET_API, LABEL, UMBRA_API } from '@umbra/api';
+import type * as Api from '@umbra/api';
 import type { KubeObject } from '@umbra/kube';
 import { Discovery, refOf, segment } from './discovery.js';
 import { serverEndpoint, type ServerOptions } from './endpoint.js';
@@ -8,6 +10,7 @@ import { KubeconfigEndpoint, type KubeconfigOptions } from './kubeconfig.js';
 import { linesOf } from './lines.js';
 import { listPages, type WireList } from './list.js';
 import { connectToPod } from './port-forward.js';
+import type * as R from './revision-types.js';
 import { Transport } from './transport.js';
 import type * as T from './types.js';
 import { resumingWatch } from './watch.js';
@@ -142,6 +145,55 @@ export class Client {
     return this.#listUnder(template, { ...options, subresource: 'bound' });
   }
 
+  /** On the hub: the Revisions that a Subscription keeps, the oldest first. */
+  async revisions(subscription: R.SubscriptionTarget, options: T.CallOptions = {}): Promise<T.ObjectList<R.Revision>> {
+    const list = await this.#listOwned<Api.Revision>('Revision', subscription, options);
+    return { ...list, items: list.items.sort((a, b) => a.spec.revision - b.spec.revision) };
+  }
+
+  /** On the hub: how far each of a Subscription's clusters has got, and which Revision it is at. */
+  deliveries(subscription: R.SubscriptionTarget, options: T.CallOptions = {}): Promise<T.ObjectList<R.Delivery>> {
+    return this.#listOwned<Api.Delivery>('Delivery', subscription, options);
+  }
+
+  /** On the hub: how one of a Subscription's Revisions differs from the one before. */
+  async revisionDiff(
+    subscription: R.SubscriptionTarget,
+    revision: number,
+    options: T.CallOptions = {},
+  ): Promise<R.RevisionDiff> {
+    const { name, namespace } = this.#subscriptionRef(subscription);
+    const target = { apiVersion: UMBRA_API, kind: 'Revision', namespace, name: `${name}.${revision}` };
+    return this.get<Api.RevisionDiff>(target, { ...options, subresource: 'diff' });
+  }
+
+  /** On the hub: how two clusters differ in what a Subscription sends them. */
+  async compare(
+    subscription: R.SubscriptionTarget,
+    clusters: [string, string],
+    options: T.CallOptions = {},
+  ): Promise<R.Comparison> {
+    const path = await this.#pathOf(this.#subscriptionRef(subscription), { ...options, subresource: 'compare' });
+    return this.request<Api.Comparison>({ ...options, path, query: { cluster: clusters } });
+  }
+
+  /** On the hub: returns a Subscription's clusters to an earlier Revision, and rejects the newer. */
+  async undo(subscription: R.SubscriptionTarget, options: R.UndoOptions = {}): Promise<R.ActionResult> {
+    const body: Api.UndoOptions = { toRevision: options.toRevision };
+    return this.#act(this.#subscriptionRef(subscription), body, { ...options, subresource: 'undo' });
+  }
+
+  /** On the hub: sends, on your rights, the changes that their authors could not. */
+  async promote(subscription: R.SubscriptionTarget, options: R.PromoteOptions = {}): Promise<R.ActionResult> {
+    const body: Api.PromoteOptions = { force: options.force };
+    return this.#act(this.#subscriptionRef(subscription), body, { ...options, subresource: 'promote' });
+  }
+
+  /** On the hub: makes you the owner of a Subscription, or the author of a template or an override. */
+  chown(target: T.Target, options: R.ActionOptions = {}): Promise<R.ActionResult> {
+    return this.#act(target, {}, { ...options, subresource: 'chown' });
+  }
+
   async logs(pod: T.PodTarget, options: T.LogOptions = {}): Promise<Readable> {
     const { signal, headers, timeoutMs, sinceTime, ...rest } = options;
     const query = { ...rest, sinceTime: sinceTime?.toISOString() };
@@ -201,6 +253,23 @@ export class Client {
   #podPath(pod: T.PodTarget, subresource: string): string {
     const { name, namespace = '' } = this.#podRef(pod);
     return `/api/v1/namespaces/${segment(namespace, 'namespace')}/pods/${segment(name, 'name')}/${subresource}`;
+  }
+
+  #subscriptionRef(subscription: R.SubscriptionTarget): T.Ref {
+    return refOf({ ...subscription, apiVersion: CLUSTERNET_API, kind: 'Subscription' }, this.namespace);
+  }
+
+  /** Selects by UID, so that nothing of an earlier Subscription of the same name is listed. */
+  async #listOwned<O>(kind: string, owner: R.SubscriptionTarget, options: T.CallOptions): Promise<T.ObjectList<O>> {
+    const ref = this.#subscriptionRef(owner);
+    const uid = (owner as Partial<KubeObject>).metadata?.uid ?? (await this.get(ref, options)).metadata.uid;
+    const labelSelector = `${LABEL.subscription}=${uid}`;
+    return this.list<O>({ apiVersion: UMBRA_API, kind, namespace: ref.namespace }, { ...options, labelSelector });
+  }
+
+  async #act(target: T.Target, body: object, options: T.WriteOptions): Promise<Api.ActionResult> {
+    const path = await this.#pathOf(target, options);
+    return this.request({ ...options, method: 'POST', path, query: writeQuery(options), body });
   }
 
   async #listUnder<O>(target: T.Target, options: T.GetOptions): Promise<T.ObjectList<O>> {
