@@ -17,8 +17,11 @@ const ROUTING_FLAGS = [
 /** What an operand of ours is, as the words that come before it in `kubectl get`. */
 const OPERANDS: Record<string, string[]> = {
   object: [],
+  objects: [],
   templates: [],
   subscription: ['subscriptions.apps.clusternet.io'],
+  cluster: ['clusters.umbra.dev'],
+  'other-cluster': ['clusters.umbra.dev'],
   tokens: ['tokens.umbra.dev'],
 };
 
@@ -52,12 +55,24 @@ async function candidates(before: string[], typed: string): Promise<string[]> {
   const leaf = childOf(command, invocation.operands[0]) ?? command;
   const options = [...leaf.options, ...program.options];
   const awaited = options.find(({ long, short, required }) => required && (long === previous || short === previous));
+  if (awaited?.long?.endsWith('revision')) return revisionNumbers(scan(before.slice(0, -1)), typed);
   if (awaited) return awaited.argChoices ? [...matching(awaited.argChoices), NO_FILES] : [WITH_FILES];
   if (typed.startsWith('-')) return [...matching(options.map((each) => `${each.long}\t${each.description}`)), NO_FILES];
   if (leaf.commands.length > 0) return [...matching(commandsOf(leaf)), NO_FILES];
-  const operand = leaf.registeredArguments.map((each) => OPERANDS[each.name()]).find(Boolean);
+  const expected = leaf.registeredArguments;
+  // The values of flags may be among the operands, so their count is trusted only where each position has its own kind.
+  const position = expected.every((each) => OPERANDS[each.name()]) ? invocation.operands.length : expected.length;
+  const operand = OPERANDS[(expected[position] ?? expected.at(-1))?.name() ?? ''];
   if (!operand) return [NO_FILES];
-  return get(...operand, ...(leaf.registeredArguments[0]?.name() === 'object' ? invocation.operands : []));
+  return get(...operand, ...(expected[0]?.name() === 'object' ? invocation.operands : []));
+}
+
+/** A Revision's name is its Subscription's, a dot, and its number. */
+async function revisionNumbers(invocation: Invocation, typed: string): Promise<string[]> {
+  const prefix = `${invocation.operands[0]?.split('/').at(-1)}.`;
+  const args = ['__complete', 'get', ...connectionFlags(invocation), 'revisions.umbra.dev', prefix + typed];
+  const names = (await askKubectl(args)).split('\n').filter((name) => name.startsWith(prefix));
+  return [...names.map((name) => name.slice(prefix.length)).filter((rest) => /^\d+$/.test(rest)), NO_FILES];
 }
 
 async function routeOf(invocation: Invocation): Promise<string[]> {

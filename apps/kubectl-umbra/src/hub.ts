@@ -1,5 +1,5 @@
-import { CLUSTERNET_API, UMBRA_API, type Explanation } from '@umbra/api';
-import { Client, type Ref } from '@umbra/client';
+import { CLUSTERNET_API, UMBRA_API, type Cluster, type Explanation } from '@umbra/api';
+import { Client, type ObjectType, type Ref } from '@umbra/client';
 import { hasCode, valueAt, type Condition, type KubeObject } from '@umbra/kube';
 import type { Command } from 'commander';
 import { askKubectlForJson } from './relay/kubectl.js';
@@ -7,6 +7,7 @@ import { withProgress } from './terminal/progress.js';
 
 export const CLUSTERS = { apiVersion: UMBRA_API, kind: 'Cluster' };
 export const SUBSCRIPTIONS = { apiVersion: CLUSTERNET_API, kind: 'Subscription' };
+export const DELIVERIES = { apiVersion: UMBRA_API, kind: 'Delivery' };
 export const WRITER = { fieldManager: 'kubectl-umbra' };
 
 interface ConnectionOptions {
@@ -55,6 +56,13 @@ export class Hub {
     });
   }
 
+  async clusterName(nameOrId: string): Promise<string> {
+    const { items } = await this.client.list<Cluster>(CLUSTERS);
+    const cluster = items.find(({ metadata, spec }) => metadata.name === nameOrId || spec.clusterId === nameOrId);
+    if (!cluster) throw new Error(`you have no cluster named ${nameOrId}`);
+    return cluster.metadata.name;
+  }
+
   subscription(operand: string): Ref {
     const name = operand.replace(/^(subs?|subscriptions?)(\.[a-z.]+)?\//i, '');
     if (name.includes('/')) throw new Error(`${operand} is not a Subscription`);
@@ -67,6 +75,10 @@ export class Hub {
       throw new Error(`${this.client.server} is not an Umbra hub: give the hub's --kubeconfig or --context`, { cause });
     });
   }
+}
+
+export function isSubscription({ apiVersion, kind }: ObjectType): boolean {
+  return apiVersion === SUBSCRIPTIONS.apiVersion && kind === SUBSCRIPTIONS.kind;
 }
 
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {

@@ -4,9 +4,11 @@ import { scan } from './relay/arguments.js';
 import { relay } from './relay/relay.js';
 import { printableLines } from './terminal/text.js';
 
-const OWN_COMMANDS = new Set(
-  'token grant subscribe tree status kubeconfig plan why approve abandon pause resume accept help'.split(' '),
-);
+const OWN_COMMANDS = new Set([
+  ...['status', 'tree', 'why', 'plan', 'history', 'compare'],
+  ...['subscribe', 'pause', 'resume', 'approve', 'abandon', 'undo', 'promote', 'accept'],
+  ...['token', 'grant', 'chown', 'kubeconfig', 'help'],
+]);
 
 /** What kubectl runs to complete a plugin's arguments. It is this same program under another name. */
 const COMPLETER = 'kubectl_complete-umbra';

@@ -1,14 +1,19 @@
 import { VERSION } from '@umbra/api';
 import { Command, CommanderError } from 'commander';
 import { addAccept } from './commands/accept.js';
+import { addChown } from './commands/chown.js';
+import { addCompare } from './commands/compare.js';
 import { addGrant } from './commands/grant.js';
+import { addHistory } from './commands/history.js';
 import { addKubeconfig } from './commands/kubeconfig.js';
 import { addPlan } from './commands/plan.js';
+import { addPromote } from './commands/promote.js';
 import { addStatus } from './commands/status.js';
 import { addSteering } from './commands/steer.js';
 import { addSubscribe } from './commands/subscribe.js';
 import { addToken } from './commands/token.js';
 import { addTree } from './commands/tree.js';
+import { addUndo } from './commands/undo.js';
 import { addWhy } from './commands/why.js';
 import { printableLines } from './terminal/text.js';
 
@@ -39,9 +44,9 @@ export function createProgram(): Command {
     .exitOverride()
     .addHelpText('after', KUBECTL_VERBS);
   const groups = {
-    'Seeing:': [addStatus, addTree, addWhy, addPlan],
-    'Delivering:': [addSubscribe, addSteering, addAccept],
-    'Access:': [addToken, addGrant, addKubeconfig],
+    'Seeing:': [addStatus, addTree, addWhy, addPlan, addHistory, addCompare],
+    'Delivering:': [addSubscribe, addSteering, addUndo, addPromote, addAccept],
+    'Access:': [addToken, addGrant, addChown, addKubeconfig],
   };
   for (const [heading, adders] of Object.entries(groups)) {
     program.commandsGroup(heading);

@@ -1,6 +1,5 @@
-import type { Cluster } from '@umbra/api';
 import type { Command } from 'commander';
-import { CLUSTERS, Hub } from '../hub.js';
+import { Hub } from '../hub.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { table } from '../terminal/text.js';
 import { examples } from './examples.js';
@@ -16,7 +15,7 @@ export function addWhy(program: Command): void {
     .action((words: string[], options: OutputOptions & { clusterId?: string }) =>
       Hub.use(command, async (hub) => {
         const explanation = await hub.explain(await hub.find(words));
-        const chosen = options.clusterId === undefined ? undefined : await nameOf(hub, options.clusterId);
+        const chosen = options.clusterId === undefined ? undefined : await hub.clusterName(options.clusterId);
         const clusters = explanation.clusters.filter(({ cluster }) => chosen === undefined || cluster === chosen);
         const rows = clusters.flatMap(({ cluster, findings }) =>
           findings.map(({ subscription = '<none>', reason, message }) => [cluster, subscription, reason, message]),
@@ -28,11 +27,4 @@ export function addWhy(program: Command): void {
         );
       }),
     );
-}
-
-async function nameOf({ client }: Hub, nameOrId: string): Promise<string> {
-  const { items } = await client.list<Cluster>(CLUSTERS);
-  const cluster = items.find(({ metadata, spec }) => metadata.name === nameOrId || spec.clusterId === nameOrId);
-  if (!cluster) throw new Error(`you have no cluster named ${nameOrId}`);
-  return cluster.metadata.name;
 }
