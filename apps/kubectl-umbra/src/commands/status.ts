@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Subscription } from '@umbra/api';
-import type { Collection } from '@umbra/client';
+import type { Collection, Delivery } from '@umbra/client';
 import { hasCode, type KubeObject } from '@umbra/kube';
 import type { Command } from 'commander';
-import { CLUSTERS, Hub, SUBSCRIPTIONS } from '../hub.js';
+import { CLUSTERS, DELIVERIES, Hub, SUBSCRIPTIONS } from '../hub.js';
 import { outputOption, print, show, type OutputOptions } from '../terminal/output.js';
 import { printable } from '../terminal/text.js';
 import { examples } from './examples.js';
@@ -23,11 +23,12 @@ export function addStatus(program: Command): void {
       Hub.use(command, async (hub) => {
         const visible = await visibleSubscriptions(hub);
         if (options.watch) return watch(hub, visible, options);
-        const [clusters, subscriptions] = await Promise.all([
+        const [clusters, subscriptions, deliveries] = await Promise.all([
           hub.client.list<Cluster>(CLUSTERS),
           hub.client.list<Subscription>(visible),
+          hub.client.list<Delivery>({ ...visible, ...DELIVERIES }).catch(unlessUnreadable),
         ]);
-        const summary = summarize(clusters.items, subscriptions.items);
+        const summary = summarize(clusters.items, subscriptions.items, deliveries?.items);
         show(options, summary, () => describeSummary(summary));
       }),
     );
@@ -43,6 +44,11 @@ async function visibleSubscriptions({ client, namespace, isNamespaceGiven }: Hub
     if (!hasCode(error, 403)) throw error;
     return { ...SUBSCRIPTIONS, namespace };
   }
+}
+
+/** A Grant may cover Subscriptions and not their Deliveries. The summary then goes without Revisions. */
+function unlessUnreadable(error: unknown): undefined {
+  if (!hasCode(error, 403)) throw error;
 }
 
 /** The latest whole view of a collection, which is absent until the first listing ends. */
@@ -66,13 +72,26 @@ async function follow<T extends KubeObject>({ client }: Hub, collection: Collect
 async function watch(hub: Hub, visible: Collection, options: OutputOptions): Promise<void> {
   const clusters: Mirror<Cluster> = {};
   const subscriptions: Mirror<Subscription> = {};
-  const ended = Promise.race([follow(hub, CLUSTERS, clusters), follow(hub, visible, subscriptions)]);
+  const deliveries: Mirror<Delivery> = {};
+  const ended = Promise.all([
+    follow(hub, CLUSTERS, clusters),
+    follow(hub, visible, subscriptions),
+    follow(hub, { ...visible, ...DELIVERIES }, deliveries).catch((error: unknown) => {
+      unlessUnreadable(error);
+      deliveries.objects = new Map();
+      deliveries.trouble = undefined;
+    }),
+  ]);
   let isOver = false;
   void ended.catch(() => undefined).then(() => (isOver = true));
   for (let shown = ''; !isOver; await sleep(REDRAW_MS)) {
-    if (!clusters.objects || !subscriptions.objects) continue;
-    const summary = summarize([...clusters.objects.values()], [...subscriptions.objects.values()]);
-    const trouble = clusters.trouble ?? subscriptions.trouble;
+    if (!clusters.objects || !subscriptions.objects || !deliveries.objects) continue;
+    const summary = summarize(
+      [...clusters.objects.values()],
+      [...subscriptions.objects.values()],
+      [...deliveries.objects.values()],
+    );
+    const trouble = clusters.trouble ?? subscriptions.trouble ?? deliveries.trouble;
     const state = JSON.stringify([summary, trouble]);
     if (state === shown) continue;
     if (!options.output && process.stdout.isTTY) process.stdout.write(CLEAR_SCREEN);

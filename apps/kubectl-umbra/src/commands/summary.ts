@@ -1,6 +1,8 @@
-import type { Cluster, Subscription } from '@umbra/api';
+import { LABEL, type Cluster, type Subscription } from '@umbra/api';
+import type { Delivery } from '@umbra/client';
 import { conditionOf } from '../hub.js';
-import { paint, table } from '../terminal/text.js';
+import { paint, shortened, table } from '../terminal/text.js';
+import { describeGroups, groupByProgress, type ClusterGroup } from './revision-progress.js';
 
 interface Row {
   name: string;
@@ -11,20 +13,31 @@ interface Row {
 
 export interface Summary {
   clusters: (Row & { version: string; nodes: number; readyNodes: number })[];
-  subscriptions: (Row & { clusters: number; readyClusters: number; replicas: number; readyReplicas: number })[];
+  subscriptions: (Row & {
+    clusters: number;
+    readyClusters: number;
+    replicas: number;
+    readyReplicas: number;
+    revisions: ClusterGroup[];
+  })[];
 }
 
 /** Both tables and their headings then fit 24 lines. */
 const MAX_ROWS = 8;
-const MAX_NOTE_LENGTH = 100;
+/** It leaves room for a missing right, with the user, the object and the cluster. */
+const MAX_NOTE_LENGTH = 300;
 
 /** What needs attention comes first. */
-export function summarize(clusters: Cluster[], subscriptions: Subscription[]): Summary {
+export function summarize(clusters: Cluster[], subscriptions: Subscription[], deliveries: Delivery[] = []): Summary {
+  const byOwner = new Map<string | undefined, Delivery[]>(subscriptions.map(({ metadata }) => [metadata.uid, []]));
+  for (const delivery of deliveries) byOwner.get(delivery.metadata.labels?.[LABEL.subscription])?.push(delivery);
   const byUrgency = (a: Row, b: Row): number =>
     Number(a.ready) - Number(b.ready) || Number(!a.note) - Number(!b.note) || a.name.localeCompare(b.name);
   return {
     clusters: clusters.map(clusterRow).sort(byUrgency),
-    subscriptions: subscriptions.map(subscriptionRow).sort(byUrgency),
+    subscriptions: subscriptions
+      .map((each) => subscriptionRow(each, byOwner.get(each.metadata.uid) ?? []))
+      .sort(byUrgency),
   };
 }
 
@@ -41,12 +54,13 @@ function clusterRow(cluster: Cluster): Summary['clusters'][number] {
   };
 }
 
-function subscriptionRow(subscription: Subscription): Summary['subscriptions'][number] {
+function subscriptionRow(subscription: Subscription, deliveries: Delivery[]): Summary['subscriptions'][number] {
   const { metadata, spec, status = {} } = subscription;
   const { ready, note } = readinessOf(subscription);
+  const readySaysSo = conditionOf(subscription, 'Ready')?.reason === 'AwaitingApproval';
   const notes = [
     metadata.deletionTimestamp && 'being deleted',
-    status.pendingRemoval && 'a removal waits for `kubectl umbra approve`',
+    status.pendingRemoval && !readySaysSo && 'a removal waits for `kubectl umbra approve`',
     spec.paused ? 'paused' : spec.pausedClusters?.length && `paused in ${spec.pausedClusters.join(', ')}`,
     status.rollout && !status.rollout.done && `wave ${status.rollout.wave} of ${status.rollout.waves}`,
     note,
@@ -58,6 +72,7 @@ function subscriptionRow(subscription: Subscription): Summary['subscriptions'][n
     readyClusters: status.readyClusters ?? 0,
     replicas: status.desiredReplicas ?? 0,
     readyReplicas: status.readyReplicas ?? 0,
+    revisions: groupByProgress(deliveries),
     note: notes.filter(Boolean).join('; '),
   };
 }
@@ -72,9 +87,10 @@ export function describeSummary({ clusters, subscriptions }: Summary): string[] 
   return [
     ...section('Clusters', clusters, ['VERSION', 'NODES'], (row) => [row.version, `${row.readyNodes}/${row.nodes}`]),
     '',
-    ...section('Subscriptions', subscriptions, ['CLUSTERS', 'REPLICAS'], (row) => [
+    ...section('Subscriptions', subscriptions, ['CLUSTERS', 'REPLICAS', 'REVISION'], (row) => [
       `${row.readyClusters}/${row.clusters}`,
       `${row.readyReplicas}/${row.replicas}`,
+      describeGroups(row.revisions) || '-',
     ]),
   ];
 }
@@ -82,11 +98,9 @@ export function describeSummary({ clusters, subscriptions }: Summary): string[] 
 function section<T extends Row>(title: string, rows: T[], headings: string[], cells: (row: T) => string[]): string[] {
   if (rows.length === 0) return [`${paint('bold', title)}: none`];
   const ready = rows.filter((row) => row.ready).length;
-  const shortened = (note: string): string =>
-    note.length > MAX_NOTE_LENGTH ? `${note.slice(0, MAX_NOTE_LENGTH)}...` : note;
   const body = rows
     .slice(0, MAX_ROWS)
-    .map((row) => [row.name, row.ready ? 'yes' : 'NO', ...cells(row), shortened(row.note)]);
+    .map((row) => [row.name, row.ready ? 'yes' : 'NO', ...cells(row), shortened(row.note, MAX_NOTE_LENGTH)]);
   const lines = table([['NAME', 'READY', ...headings, 'NOTE'], ...body]);
   if (rows.length > MAX_ROWS) lines.push(`and ${rows.length - MAX_ROWS} more`);
   const tally = paint(ready === rows.length ? 'green' : 'yellow', `${ready} of ${rows.length} ready`);

@@ -1,21 +1,25 @@
-import { ANNOTATION, describeKey, keyOf, LABEL, parseBoundName, parseKey, UMBRA_API } from '@umbra/api';
-import type { Contents, Delivery, Explanation, ObjectKey } from '@umbra/api';
-import type { Ref } from '@umbra/client';
+import { ANNOTATION, describeKey, keyOf, LABEL, parseBoundName, parseKey } from '@umbra/api';
+import type { Contents, Explanation, ObjectKey } from '@umbra/api';
+import type { Delivery, Ref } from '@umbra/client';
 import { hasCode, valueAt, type KubeObject } from '@umbra/kube';
 import type { Command } from 'commander';
 import { mapBounded } from '../bounded.js';
-import { conditionOf, Hub, SUBSCRIPTIONS } from '../hub.js';
+import { conditionOf, Hub, isSubscription } from '../hub.js';
 import { drawTree, type Branch } from '../terminal/branches.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { paint, printable } from '../terminal/text.js';
 import { examples } from './examples.js';
+import { describeProgress } from './revision-progress.js';
 
 interface Node {
   name: string;
   role: 'subscription' | 'cluster' | 'template' | 'dependency' | 'bound';
   health?: string;
   message?: string;
+  /** Of a cluster: the Revision that it is ordered to run, and the last that was healthy there. */
+  revision?: number;
+  currentRevision?: number;
   children: Node[];
 }
 
@@ -42,9 +46,8 @@ export function addTree(program: Command): void {
     .action((words: string[], options: OutputOptions) =>
       Hub.use(command, async (hub) => {
         const object = await hub.find(words);
-        const isSubscription = object.apiVersion === SUBSCRIPTIONS.apiVersion && object.kind === SUBSCRIPTIONS.kind;
         const root = await withProgress('Reading', () =>
-          (isSubscription ? subscriptionTree : templateTree)(hub, object),
+          (isSubscription(object) ? subscriptionTree : templateTree)(hub, object),
         );
         show(options, root, () => drawTree(branchOf(root)));
       }),
@@ -52,13 +55,9 @@ export function addTree(program: Command): void {
 }
 
 async function subscriptionTree(hub: Hub, subscription: KubeObject): Promise<Node> {
-  const { namespace, uid } = subscription.metadata;
   const [{ items }, deliveries] = await Promise.all([
     hub.client.get<Contents>(subscription, { subresource: 'contents' }),
-    hub.client.list<Delivery>(
-      { apiVersion: UMBRA_API, kind: 'Delivery', namespace },
-      { labelSelector: `${LABEL.subscription}=${uid}` },
-    ),
+    hub.client.deliveries(subscription),
   ]);
   const surveys: Surveys = new Map(
     await mapBounded(
@@ -78,6 +77,7 @@ async function subscriptionTree(hub: Hub, subscription: KubeObject): Promise<Nod
       name: cluster,
       role: 'cluster',
       health: readinessOf(delivery).health,
+      ...revisionsOf(delivery),
       children: following(undefined, cluster),
     };
   });
@@ -93,12 +93,40 @@ async function templateTree(hub: Hub, template: KubeObject): Promise<Node> {
     const parts = parseKey(dependency);
     surveys.set(dependency, await survey(hub, { ...parts, apiVersion: await versionOf(hub, parts.group) }));
   });
+  const deliveries = await deliveriesBehind(hub, explanation);
   const children = explanation.clusters.map(({ cluster }): Node => {
     const dependencies = findingsOf(surveys.get(key), cluster).some(isDelivered) ? explanation.dependencies : [];
     const nodes = dependencies.map((each) => objectNode(each, cluster, surveys, 'dependency', []));
-    return { ...objectNode(key, cluster, surveys, 'cluster', nodes), name: cluster };
+    return {
+      ...objectNode(key, cluster, surveys, 'cluster', nodes),
+      name: cluster,
+      ...revisionsOf(deliveries.get(cluster)),
+    };
   });
   return { name: describeKey(key), role: 'template', children };
+}
+
+/** By cluster, the Delivery of the Subscription that sends a template there, if the user may read it. */
+async function deliveriesBehind({ client }: Hub, { clusters }: Explanation): Promise<Map<string, Delivery>> {
+  const senders = new Map(
+    clusters.map(({ cluster, findings }) => [cluster, mainFinding(findings.filter(isDelivered))?.subscription]),
+  );
+  const subscriptions = [...new Set(senders.values())].filter((each) => each !== undefined);
+  const found = await mapBounded(subscriptions, async (subscription) => {
+    const [namespace, name = ''] = subscription.split('/');
+    try {
+      const { items } = await client.deliveries({ namespace, name });
+      return items.filter(({ spec }) => senders.get(spec.cluster) === subscription);
+    } catch (error) {
+      if (hasCode(error, 403) || hasCode(error, 404)) return [];
+      throw error;
+    }
+  });
+  return new Map(found.flat().map((delivery) => [delivery.spec.cluster, delivery]));
+}
+
+function revisionsOf(delivery: Delivery | undefined): Pick<Node, 'revision' | 'currentRevision'> {
+  return { revision: delivery?.status?.revision, currentRevision: delivery?.status?.currentRevision };
 }
 
 async function versionOf({ client }: Hub, group: string): Promise<string> {
@@ -161,11 +189,13 @@ function readinessOf(object: KubeObject): Pick<Node, 'health' | 'message'> {
     : { health: condition.reason ?? 'NotReady', message: condition.message };
 }
 
-function branchOf({ name, role, health, message, children }: Node): Branch {
+function branchOf(node: Node): Branch {
+  const { name, role, health, message, revision, children } = node;
   const parts = [
     role === 'cluster' ? paint('cyan', printable(name)) : printable(name),
     (role === 'dependency' || role === 'bound') && paint('dim', `(${role})`),
     health && paint(GOOD.includes(health) ? 'green' : 'yellow', printable(health)),
+    revision !== undefined && `Revision ${describeProgress(node)}`,
     message && paint('dim', printable(message)),
   ];
   return { label: parts.filter(Boolean).join('  '), children: children.map(branchOf) };
