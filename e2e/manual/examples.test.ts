@@ -65,6 +65,7 @@ describe.runIf(canRunPods())('the examples', () => {
     const { stdout } = await run('bash', ['-ec', [plugin, ...blocks.map(([, block]) => block)].join('\n')], { env });
     for (const part of ['"kind":"PersistentVolume"', '"umbra.dev/cluster":"c2"', '"type":"ADDED"', 'Hello\n'])
       expect(stdout).toContain(part);
+    expect(stdout).toMatch(/"omitted":0[^]*"differences":[^]*rolled back to Revision 1/);
   });
 
   it('let a team into its own cluster and no other', async () => {
