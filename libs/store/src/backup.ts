@@ -6,6 +6,7 @@ import { matchingKey } from './key-file.js';
 import { openDriver } from './open.js';
 import { parseFinishedStamp, parseStamp, STAMP_KEY, type Stamp } from './stamp.js';
 import { ABSENT, listAll, StoreRefused } from './store.js';
+import { FENCE_KEY } from './upgrade.js';
 
 export interface BackupSummary {
   entries: number;
@@ -27,7 +28,8 @@ const CONCURRENT_WRITES = 32;
 /** Copies a store as it is at one moment. Its hub may be running. No key is needed, as secrets stay encrypted. */
 export async function backupStore({ url, file }: { url: string; file: string }): Promise<BackupSummary> {
   const store = await openDriver(url, { maxValueBytes: MAX_SEALED_BYTES, readOnly: true });
-  const { entries, revision } = await listAll(store).finally(() => store.close());
+  const { entries: stored, revision } = await listAll(store).finally(() => store.close());
+  const entries = stored.filter(({ key }) => key !== FENCE_KEY);
   const stamp = entries.find(({ key }) => key === STAMP_KEY);
   if (!stamp) throw noStore('the store');
   parseFinishedStamp(stamp.value);
@@ -36,7 +38,10 @@ export async function backupStore({ url, file }: { url: string; file: string }):
   return { entries: entries.length - 1, revision, createdAt };
 }
 
-/** Fills an empty store of any driver, or one that an earlier restore left unfinished. */
+/**
+ * Fills an empty store of any driver, or one that an earlier restore left unfinished. The store has the backup's format
+ * until a hub opens it.
+ */
 export async function restoreStore({
   url,
   file,

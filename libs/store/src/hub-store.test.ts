@@ -57,9 +57,26 @@ function editRaw(key: string, edit: (value: string) => string): Promise<number> 
   });
 }
 
+const rawOf = (url: string) => using(openStore(url), (store) => listAll(store));
+
+async function formatOf(url: string): Promise<number> {
+  return JSON.parse((await using(openStore(url), (store) => store.get(STAMP_KEY)))!.value).format;
+}
+
 describe("a hub's store", () => {
   it('opens what the first release wrote', async () => {
     expect(await contentsOf(hub)).toEqual(CONTENTS);
+  });
+
+  it('is upgraded by one write, of its stamp, and only once', async () => {
+    const before = await rawOf(hub.url);
+    await contentsOf(hub);
+    await contentsOf(hub);
+    const { entries, revision } = await rawOf(hub.url);
+    expect(revision).toBe(before.revision + 1);
+    expect(entries.filter((entry) => entry.revision === revision)).toMatchObject([{ key: STAMP_KEY }]);
+    expect(await formatOf(hub.url)).toBe(2);
+    expect(hub.log.info).toHaveBeenCalledExactlyOnceWith({ from: 1, to: 2 }, expect.stringContaining('upgraded'));
   });
 
   it('makes a private key file for a new store, only if asked', async () => {
@@ -78,12 +95,13 @@ describe("a hub's store", () => {
     rmSync(hub.encryptionKeyFile);
     await expect(openHubStore(hub)).rejects.toThrow('there is no key at');
     expect(existsSync(hub.encryptionKeyFile)).toBe(false);
+    expect(await formatOf(hub.url)).toBe(1);
   });
 
   it('refuses a newer format, and leaves it untouched', async () => {
-    await editRaw(STAMP_KEY, () => '{"format":2}');
+    await editRaw(STAMP_KEY, () => '{"format":3}');
     const before = readFileSync(join(folder, 'hub.db'));
-    await expect(openHubStore(hub)).rejects.toThrow('has format 2, and this release reads up to 1');
+    await expect(openHubStore(hub)).rejects.toThrow('has format 3, and this release reads up to 2');
     expect(readFileSync(join(folder, 'hub.db')).equals(before)).toBe(true);
   });
 
@@ -128,7 +146,16 @@ describe("a hub's store", () => {
 describe('a backup', () => {
   it('restores what the first release wrote', async () => {
     expect(await restoreStore(fresh)).toMatchObject({ entries: 2 });
+    expect(await formatOf(fresh.url)).toBe(1);
     expect(await contentsOf(fresh)).toEqual(CONTENTS);
+  });
+
+  it('leaves a store of an older format as it is, and has that format itself', async () => {
+    const [before, file] = [readFileSync(join(folder, 'hub.db')), join(folder, 'later.backup')];
+    await backupStore({ url: hub.url, file });
+    expect(readFileSync(join(folder, 'hub.db')).equals(before)).toBe(true);
+    await restoreStore({ ...fresh, file });
+    expect(await formatOf(fresh.url)).toBe(1);
   });
 
   it('is transformed in the clear on its way in', async () => {

@@ -5,6 +5,7 @@ import { openDriver } from './open.js';
 import { SealedStore } from './sealed-store.js';
 import { FORMAT, parseFinishedStamp, STAMP_KEY, type Stamp } from './stamp.js';
 import { ABSENT, listAll, RevisionConflict, StoreRefused, type Store } from './store.js';
+import { upgradeStore } from './upgrade.js';
 
 export interface HubStoreOptions extends Encryption {
   url: string;
@@ -13,11 +14,18 @@ export interface HubStoreOptions extends Encryption {
   log: { info(fields: object, message: string): void };
 }
 
-/** Opens a store for a hub to run on: its format and key are checked, and its secrets are encrypted at rest. */
+/**
+ * Opens a store for a hub to run on: its format and key are checked, an older format is upgraded, and its secrets are
+ * encrypted at rest.
+ */
 export async function openHubStore(options: HubStoreOptions): Promise<Store> {
   const store = await openDriver(options.url, { maxValueBytes: MAX_SEALED_BYTES });
   try {
-    return new SealedStore(store, await unlock(store, options));
+    const cipher = await unlock(store, options);
+    const from = await upgradeStore(store);
+    if (from !== undefined)
+      options.log.info({ from, to: FORMAT }, "upgraded the store's format; earlier releases can no longer use it");
+    return new SealedStore(store, cipher);
   } catch (error) {
     await store.close();
     throw error;

@@ -1,8 +1,15 @@
 import type { Cipher } from './cipher.js';
-import { STAMP_KEY } from './stamp.js';
+import { parseStamp, STAMP_KEY } from './stamp.js';
 import { MAX_VALUE_BYTES, ValueTooLarge, type Change, type Entry, type Store } from './store.js';
+import { FENCE_KEY, upgradeStore } from './upgrade.js';
 
-/** A store whose secret values are encrypted on the way in. Its stamp is left out of lists. */
+/** Throws at the stamp of a newer release, so that a replica which is left running reads none of what follows it. */
+function isAboutFormat({ key, value }: Change): boolean {
+  if (key === STAMP_KEY && value !== undefined) parseStamp(value, 'the store');
+  return key === STAMP_KEY || key === FENCE_KEY;
+}
+
+/** A store whose secret values are encrypted on the way in. The records about its format are not shown. */
 export class SealedStore implements Store {
   readonly shared: boolean;
   readonly reportWritesPerSecond: number | undefined;
@@ -21,9 +28,11 @@ export class SealedStore implements Store {
     return entry && this.#unsealed(entry);
   }
 
-  list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
+  async list(prefix: string, visit: (entry: Entry) => void): Promise<number> {
+    // A hub lists everything again after its store has gone back in time, which may have undone the upgrade.
+    if (prefix === '') await upgradeStore(this.#store);
     return this.#store.list(prefix, (entry) => {
-      if (entry.key !== STAMP_KEY) visit(this.#unsealed(entry));
+      if (!isAboutFormat(entry)) visit(this.#unsealed(entry));
     });
   }
 
@@ -40,8 +49,9 @@ export class SealedStore implements Store {
   }
 
   async *watch(revision: number, signal: AbortSignal): AsyncGenerator<Change[]> {
+    // A hidden change is passed on as a deletion, because a watcher must still reach its revision.
     for await (const changes of this.#store.watch(revision, signal))
-      yield changes.map((change) => this.#unsealed(change));
+      yield changes.map((change) => (isAboutFormat(change) ? { ...change, value: undefined } : this.#unsealed(change)));
   }
 
   revision(): Promise<number> {

@@ -1,8 +1,12 @@
 import { newerStore } from './driver.js';
 import { StoreRefused } from './store.js';
 
-/** The version of the keys and values that the hub keeps, whatever the driver. */
-export const FORMAT = 1;
+/**
+ * The version of the keys and values that the hub keeps, whatever the driver. Format 2 adds the records of Revisions.
+ * Every record of format 1 is also one of format 2.
+ */
+export const FORMAT = 2;
+const OLDEST_FORMAT = 1;
 export const STAMP_KEY = 'store/stamp';
 
 /** The first thing written to a store, and the first read from it. */
@@ -20,8 +24,9 @@ export function parseStamp(text: string, where: string): Stamp {
   } catch {
     stamp = null;
   }
-  if (typeof stamp?.format === 'number' && stamp.format > FORMAT) throw newerStore(where, stamp.format, FORMAT);
-  if (stamp?.format !== FORMAT || typeof stamp.keyFingerprint !== 'string') {
+  const format = typeof stamp?.format === 'number' ? stamp.format : 0;
+  if (format > FORMAT) throw newerStore(where, format, FORMAT);
+  if (format < OLDEST_FORMAT || typeof stamp?.keyFingerprint !== 'string') {
     throw new StoreRefused(`${where} does not say what format it has: restore a backup into an empty store`);
   }
   return stamp as Stamp;
