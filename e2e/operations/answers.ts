@@ -1,4 +1,4 @@
-import { hasCode } from '@umbra/kube';
+import { hasCode, type Condition } from '@umbra/kube';
 import type { Access } from '../harness/index.js';
 
 /** What a hub says to one user's GET requests, by path. */
@@ -18,4 +18,17 @@ export async function readAnswers({ client }: Access, paths: string[]): Promise<
     answers[path] = JSON.parse(JSON.stringify(answer, withoutVersions));
   }
   return answers;
+}
+
+const NEWER_CONDITIONS = ['Reconciling', 'Stalled', 'RolledBack'];
+
+/**
+ * Answers as release 0.1.0 could have given them. A later hub may add fields and conditions, but may not drop or change
+ * any. `toMatchObject` allows for the fields, but compares a list by its length, so the conditions are taken out here.
+ */
+export function withoutNewerConditions<T>(answers: T): T {
+  const isOld = ({ type }: Condition): boolean => !NEWER_CONDITIONS.includes(type);
+  const trimmed = (key: string, value: unknown): unknown =>
+    key === 'conditions' && Array.isArray(value) ? (value as Condition[]).filter(isOld) : value;
+  return JSON.parse(JSON.stringify(answers, trimmed)) as T;
 }

@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import {
   allFinished,
+  builtProgram,
   freePort,
+  run,
   startAgent,
   startCluster,
   startHub,
@@ -12,6 +14,7 @@ import {
   type Hub,
   type Release,
 } from '../harness/index.js';
+import { ALL_STORES } from './stores.js';
 
 export interface Site extends Cluster {
   name: string;
@@ -26,15 +29,19 @@ export interface ReleasedFleet {
   c1: Site;
   c2: Site;
   c3: Site;
-  /** Stops the hub, and starts this checkout's on the same store and port. */
+  /** Takes a backup, stops the hub, and starts this checkout's on the same store and port. */
   upgradeHub(): Promise<void>;
   /** Stops an agent, and starts this checkout's. That gets no token, so it cannot join anew. */
   upgradeAgent(site: Site): Promise<void>;
+  /** Stops an agent, and starts the release's again. */
+  downgradeAgent(site: Site): Promise<void>;
+  /** Stops the hub, and starts the release's on the backup, in a new SQLite store. */
+  downgradeHub(): Promise<void>;
   stop(): Promise<void>;
 }
 
 /** A release's hub, and three real clusters with audit logs and that release's agents. The programs can be upgraded. */
-export function startReleasedFleet(release: Release): Promise<ReleasedFleet> {
+export function startReleasedFleet(release: Release, storeName = 'SQLite'): Promise<ReleasedFleet> {
   return Teardown.onFailure(async (teardown) => {
     const kept = <T extends { stop(): Promise<void> }>(started: T): T => {
       teardown.add(() => started.stop());
@@ -42,7 +49,10 @@ export function startReleasedFleet(release: Release): Promise<ReleasedFleet> {
     };
     const folder = temporaryFolder('released');
     teardown.add(folder.remove);
-    const hub = kept(await startHub({ release, dataDir: join(folder.path, 'data') }));
+    const startStore = ALL_STORES[storeName];
+    if (!startStore) throw new Error(`choose a store from ${Object.keys(ALL_STORES).join(', ')}`);
+    const { url: store } = kept(await startStore());
+    const hub = kept(await startHub({ release, store, dataDir: join(folder.path, 'data') }));
     const startSite = async (name: string): Promise<Site> => {
       const cluster = kept(await startCluster({ auditLog: true }));
       const agentAddress = `127.0.0.1:${await freePort()}`;
@@ -51,19 +61,35 @@ export function startReleasedFleet(release: Release): Promise<ReleasedFleet> {
     };
     const [c1, c2, c3] = await allFinished([startSite('c1'), startSite('c2'), startSite('c3')]);
 
+    const backup = join(folder.path, 'hub.backup');
+    const command = (...args: string[]): Promise<unknown> =>
+      run(process.execPath, [builtProgram('umbra-hub', release), ...args]);
+    const replaceAgent = async (site: Site, by?: Release): Promise<void> => {
+      await site.agent.kill('SIGTERM');
+      const flags = ['--listen', site.agentAddress];
+      site.agent = kept(
+        await startAgent({ release: by, hub: fleet.hub, cluster: site, name: site.name, token: '', flags }),
+      );
+    };
+
     const fleet: ReleasedFleet = {
       hub,
       c1,
       c2,
       c3,
       upgradeHub: async () => {
+        await command('backup', backup, '--data-dir', hub.dataDir, ...(store ? ['--store', store] : []));
         await hub.kill('SIGTERM');
-        fleet.hub = kept(await startHub({ dataDir: hub.dataDir, port: hub.port }));
+        fleet.hub = kept(await startHub({ store, dataDir: hub.dataDir, port: hub.port }));
       },
-      upgradeAgent: async (site) => {
-        await site.agent.kill('SIGTERM');
-        const flags = ['--listen', site.agentAddress];
-        site.agent = kept(await startAgent({ hub: fleet.hub, cluster: site, name: site.name, token: '', flags }));
+      upgradeAgent: (site) => replaceAgent(site),
+      downgradeAgent: (site) => replaceAgent(site, release),
+      downgradeHub: async () => {
+        await fleet.hub.kill('SIGTERM');
+        const dataDir = join(folder.path, 'restored');
+        const flags = ['--encryption-key-file', join(hub.dataDir, 'encryption.key')];
+        await command('restore', backup, '--data-dir', dataDir, ...flags);
+        fleet.hub = kept(await startHub({ release, dataDir, port: hub.port, flags }));
       },
       stop: () => teardown.run(),
     };

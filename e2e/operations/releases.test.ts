@@ -1,29 +1,26 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { builtProgram, run, startHub, temporaryFolder } from '../harness/index.js';
-import { readAnswers } from './answers.js';
+import { readAnswers, withoutNewerConditions } from './answers.js';
+import { copyFixture, expectedOf, FIXTURES } from './fixture.js';
+import { revisionsAreRecorded } from './revisions.js';
 import { statusIsCurrent } from './status-pass.js';
-
-// Each folder is what a released hub stored, and what it answered. A folder is never changed.
-const FIXTURES = fileURLToPath(new URL('fixtures', import.meta.url));
 
 describe.each(readdirSync(FIXTURES))('what %s stored', (fixture) => {
   it.for(['store', 'backup'])('opens whole from its %s', async (source, { onTestFinished }) => {
     const { path, remove } = temporaryFolder('fixture');
     const from = join(FIXTURES, fixture);
-    for (const file of ['encryption.key', ...(source === 'store' ? ['umbra.db'] : [])])
-      cpSync(join(from, file), join(path, file));
+    copyFixture(fixture, path, { withStore: source === 'store' });
     if (source === 'backup')
       await run(process.execPath, [builtProgram('umbra-hub'), 'restore', join(from, 'hub.backup'), '--data-dir', path]);
     const hub = await startHub({ dataDir: path });
     onTestFinished(() => hub.stop().then(remove));
 
-    const { token, answers, tenantAnswers } = JSON.parse(readFileSync(join(from, 'expected.json'), 'utf8'));
+    const { token, answers, tenantAnswers } = expectedOf(fixture);
+    await revisionsAreRecorded(hub);
     await statusIsCurrent(hub);
-    // A later hub may add fields to an answer, but may not drop or change any.
-    expect(await readAnswers(hub, Object.keys(answers))).toMatchObject(answers);
+    expect(withoutNewerConditions(await readAnswers(hub, Object.keys(answers)))).toMatchObject(answers);
 
     if (fixture === 'release-0.1.0') {
       const history = async () =>
@@ -38,6 +35,7 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (fixture) => {
     // The first fixture did not record what its user was told. That user may see one volume.
     if (fixture === 'format-1')
       expect((await user.kubectl(['get', 'pv', '-o', 'name'])).stdout).toMatch(/^persistentvolume\/pvc-\S+~c1\n$/);
-    else expect(await readAnswers(user, Object.keys(tenantAnswers))).toMatchObject(tenantAnswers);
+    else
+      expect(withoutNewerConditions(await readAnswers(user, Object.keys(tenantAnswers)))).toMatchObject(tenantAnswers);
   });
 });

@@ -12,13 +12,15 @@ import {
   RELEASES,
   until,
 } from '../harness/index.js';
-import { readAnswers } from './answers.js';
+import { readAnswers, withoutNewerConditions } from './answers.js';
 import { IDENTITY, trackChanges } from './cluster-changes.js';
 import { plantOrderProbe } from './order-probe.js';
 import { ADMINISTRATOR_PATHS, TENANT_PATHS } from './questions.js';
 import { startReleasedFleet } from './released-fleet.js';
+import { listRevisions, revisionsAreRecorded, revisionsByDelivery } from './revisions.js';
 import { buildRichState, clusterOf, subscriptionOf, TEMPLATES, withValue } from './rich-state.js';
 import { statusIsCurrent } from './status-pass.js';
+import { ALL_STORES } from './stores.js';
 
 const {
   plain,
@@ -37,8 +39,8 @@ const {
 const NOTHING = { writes: [], objects: [] };
 
 // The tests of one release are the steps of one upgrade, and each starts where the last one ended.
-for (const release of RELEASES) {
-  describe.runIf(await canRunRelease(release))(`an upgrade from ${release.version}`, () => {
+for (const [release, storeName] of RELEASES.flatMap((each) => Object.keys(ALL_STORES).map((name) => [each, name]))) {
+  describe.runIf(await canRunRelease(release))(`an upgrade from ${release.version} on ${storeName}`, () => {
     let fleet, c1, c2, c3, tenantToken;
     const inEach = (object, read) => Promise.all([c1, c2, c3].map(async (site) => read(await find(site, object))));
     const values = (object) => inEach(object, (found) => found?.data.key);
@@ -78,7 +80,7 @@ for (const release of RELEASES) {
     }
 
     beforeAll(async () => {
-      fleet = await startReleasedFleet(release);
+      fleet = await startReleasedFleet(release, storeName);
       ({ c1, c2, c3 } = fleet);
       ({ tenantToken } = await buildRichState(fleet));
       await expectEveryHold();
@@ -86,11 +88,33 @@ for (const release of RELEASES) {
     afterAll(() => fleet?.stop());
 
     describe('of the hub', () => {
-      it('changes nothing in any cluster, and no answer', async () => {
+      it('changes nothing in any cluster, and no answer, even with a kill -9 just after its start', async () => {
         const before = await answers();
-        const upgrade = () => fleet.upgradeHub().then(() => statusIsCurrent(fleet.hub));
+        const upgrade = async () => {
+          await fleet.upgradeHub();
+          await fleet.hub.kill('SIGKILL');
+          await fleet.hub.restart();
+          await revisionsAreRecorded(fleet.hub);
+          await statusIsCurrent(fleet.hub);
+        };
         expect(await changesBy(upgrade)).toEqual([NOTHING, NOTHING, NOTHING]);
-        expect(await answers()).toMatchObject(before);
+        expect(withoutNewerConditions(await answers())).toMatchObject(before);
+      });
+
+      it('records what runs as Revision 1, and puts no held cluster at it', async () => {
+        expect(new Set((await listRevisions(fleet.hub)).map(({ spec }) => spec.revision))).toEqual(new Set([1]));
+        expect(await revisionsByDelivery(fleet.hub)).toMatchObject({
+          'plain c1': 1,
+          'plain c2': 1,
+          'divided c1': 1,
+          'divided c2': 1,
+          'tenants c1': 1,
+          'waved c1': 1,
+          'waved c2': undefined,
+          'paused c1': 1,
+          'paused c2': undefined,
+        });
+        await expectEveryHold();
       });
 
       it('lets the released agents deliver an edit, which shows as their only change', async () => {
@@ -140,6 +164,19 @@ for (const release of RELEASES) {
         expect((await client.bound(TEMPLATES.claimed)).items).toMatchObject([{ kind: 'PersistentVolume' }]);
         await client.delete(subscriptionOf(added));
         await expect.poll(() => find(c1, added)).toBeUndefined();
+      });
+
+      it('keeps a held cluster as it is through a newer Revision, and its undo', async () => {
+        const twice = { writes: Array(2).fill('patch configmaps shop/waved'), objects: ['ConfigMap shop/waved'] };
+        const editAndUndo = async () => {
+          await applyAll(fleet.hub, withValue(waved, 'bad'));
+          await expect.poll(() => values(waved)).toEqual(['bad', 'old', undefined]);
+          await fleet.hub.client.undo(subscriptionOf(waved));
+          await expect.poll(() => values(waved)).toEqual(['new', 'old', undefined]);
+        };
+        expect(await changesBy(editAndUndo)).toEqual([twice, NOTHING, NOTHING]);
+        await applyAll(fleet.hub, withValue(waved, 'new'));
+        await reaches(fleet.hub, subscriptionOf(waved), 'Ready', 'WaitingForWave');
       });
     });
 
@@ -218,6 +255,16 @@ for (const release of RELEASES) {
         await fleet.hub.client.scale(divided, 10);
         await expect.poll(shares).toEqual([6, 4, undefined]);
       });
+    });
+
+    it('is taken back by returning to the released agents, and then restoring the backup with the release', async () => {
+      const downgrade = () => Promise.all([c1, c2, c3].map(fleet.downgradeAgent));
+      expect(await changesBy(downgrade, [c1, c2, c3])).toEqual([NOTHING, NOTHING, NOTHING]);
+      await fleet.downgradeHub();
+      for (const site of [c1, c2, c3]) await reaches(fleet.hub, clusterOf(site), 'Ready', 'HubNotAccepted');
+      expect(await values(plain)).toEqual(['new', 'new', 'new']);
+      await fleet.hub.umbra(['accept', '--yes']);
+      await expect.poll(() => values(plain)).toEqual(['old', 'old', 'old']);
     });
   });
 }

@@ -3,6 +3,7 @@ import { startCluster, type Cluster } from '../harness/index.js';
 import { describeConformance } from './conformance.js';
 import { describeMoving } from './moving.js';
 import type { Backend } from './rig.js';
+import { describeUpgrading } from './upgrading.js';
 
 let host: Cluster;
 let stores = 0;
@@ -19,3 +20,4 @@ const backend: Backend = {
 
 describeConformance(backend);
 describeMoving(backend);
+describeUpgrading(backend);

@@ -5,6 +5,7 @@ import { describeConformance } from './conformance.js';
 import { checkAgainstModel } from './model.js';
 import { describeMoving } from './moving.js';
 import { open, replicasOf, type Backend } from './rig.js';
+import { describeUpgrading } from './upgrading.js';
 
 describe.runIf(await canUse('postgres'))('PostgreSQL', () => {
   let postgres: Postgres;
@@ -20,6 +21,7 @@ describe.runIf(await canUse('postgres'))('PostgreSQL', () => {
   };
   describeConformance(backend);
   describeMoving(backend);
+  describeUpgrading(backend);
 
   it('lets replicas that start together make the tables once', async () => {
     const url = await backend.create();
