@@ -10,8 +10,10 @@ import { burst } from './parts/burst.js';
 import { copy } from './parts/copy.js';
 import { edit } from './parts/edit.js';
 import { fleetPart, growth } from './parts/fleet.js';
+import { history } from './parts/history.js';
 import { pods } from './parts/pods.js';
 import { proxy } from './parts/proxy.js';
+import { revisions } from './parts/revisions.js';
 import { stall } from './parts/stall.js';
 
 const PARTS: Record<string, Part> = {
@@ -23,6 +25,8 @@ const PARTS: Record<string, Part> = {
   templates: growth({ clusters: 10, templates: 1000 }, { clusters: 10, templates: 10_000 }),
   postgres: fleetPart({ clusters: 100, templates: 100, store: 'postgres' }),
   crd: fleetPart({ clusters: 100, templates: 100, store: 'crd' }),
+  revisions,
+  history,
   stall,
   copy,
   pods,

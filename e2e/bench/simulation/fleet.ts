@@ -34,8 +34,12 @@ async function startStore(name: StoreName, teardown: Teardown): Promise<string> 
 }
 
 /** The real hub, for simulated agents in this process to join. */
-export async function startSimulatedFleet(teardown: Teardown, store?: StoreName): Promise<SimulatedFleet> {
-  const hub = await startHub({ store: store && (await startStore(store, teardown)) });
+export async function startSimulatedFleet(
+  teardown: Teardown,
+  store?: StoreName,
+  env?: NodeJS.ProcessEnv,
+): Promise<SimulatedFleet> {
+  const hub = await startHub({ store: store && (await startStore(store, teardown)), env });
   teardown.add(() => hub.stop());
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
