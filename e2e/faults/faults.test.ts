@@ -17,5 +17,6 @@ it('loses nothing, deletes nothing wanted, claims no false success, and converge
   });
   expect(findings.broken, injected.join(', ')).toEqual([]);
   expect(findings.changes).toBeGreaterThan(0);
+  expect(findings.moves).toContain('undo');
   expect(findings.checks).toBeGreaterThan(0);
 }, 300_000);

@@ -38,13 +38,14 @@ async function soak(random: Random): Promise<void> {
 
 try {
   console.log(`seed ${values.seed}`);
-  const { changes, checks, broken } = await runCampaign(rig, {
+  const { changes, checks, moves, broken } = await runCampaign(rig, {
     seed: values.seed,
     disturb: values.soak ? soak : breakThings,
   });
   console.log(
     `${injected.length} faults, ${changes} changes, ${checks} checks, ${broken.length} broken promises; converged`,
   );
+  for (const move of new Set(moves)) console.log(`${move}: ${moves.filter((each) => each === move).length} times`);
   for (const fault of broken) console.log(fault);
   if (values.soak) console.table(trends(samples));
   process.exitCode = broken.length === 0 && trends(samples).every(({ flat }) => flat) ? 0 : 1;
