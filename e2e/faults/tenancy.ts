@@ -94,8 +94,6 @@ export class Tenancy {
     const [client, sites] = author === 'admin' ? [this.#admin, this.#sites] : [this.#tenant, this.#sites.slice(0, 1)];
     const write = (): Promise<unknown> => client.apply(template(version), { fieldManager: 'faults', force: true });
     await this.#bring(sites, version, () => insist(version, write));
-    // A version that the tenant overwrites before it is recorded is in no Revision, so the hub cannot keep a cluster at it.
-    if (author === 'admin') await this.#revisionOf(version);
     return version;
   }
 

@@ -17,7 +17,8 @@ export {
 export { activeClusters, targetClusters } from './index/targets.js';
 export { ledgerChanges, type LedgerChanges } from './ledger/ledger-changes.js';
 export { place } from './ledger/place.js';
-export { decide, isLeftInCluster } from './orders/order.js';
+export { decide, HOLD_STAMP, isLeftInCluster } from './orders/order.js';
+export { reportOf } from './orders/outcome.js';
 export { isOnlyHolder } from './orders/unwanted.js';
 export type { Shift } from './plan/change.js';
 export { compare } from './plan/compare.js';

@@ -163,6 +163,15 @@ describe('an edit by someone with no rights in a cluster', () => {
     expect(contents(web())).toEqual(['v3', 'v2']);
   });
 
+  it('does not take back an edit that was sent a moment before, and is in no Revision', async () => {
+    const { admin, tenant, agents, contents, wait } = await withTenant();
+    agents.prod.reportDelayMs = 500;
+    await admin.quickly.apply(web('v2'));
+    await wait(0.1);
+    await tenant.apply(web('v3'));
+    expect([contents(web()), agents.prod.writes]).toEqual([['v3', 'v2'], [`update ${keyOf(web())}`]]);
+  });
+
   it('does not bring back what an administrator has removed', async () => {
     const { admin, tenant, where } = await withTenant();
     await admin.delete(web());

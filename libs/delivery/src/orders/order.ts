@@ -12,7 +12,15 @@ export type Decision = Ruling & {
   obstacle?: Wait;
 };
 
-const hold = (key: ObjectKey, { apiVersion }: Intent): Order => ({ key, stamp: 'hold', apiVersion, action: 'hold' });
+/** Any other order's stamp starts with the digest that its report will have. */
+export const HOLD_STAMP = 'hold';
+
+const hold = (key: ObjectKey, { apiVersion }: Intent): Order => ({
+  key,
+  stamp: HOLD_STAMP,
+  apiVersion,
+  action: 'hold',
+});
 
 function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Order | undefined {
   const { apiVersion } = ruling;

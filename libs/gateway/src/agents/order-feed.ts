@@ -1,6 +1,6 @@
 import { BATCH_BYTES, type ObjectKey, type Order } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
-import { decide, type DeliveryState } from '@umbra/delivery';
+import { decide, HOLD_STAMP, reportOf, type DeliveryState, type IndexedCluster } from '@umbra/delivery';
 import { stageOf } from '@umbra/interpreter';
 import type { TimeSlicer } from '@umbra/runtime';
 import { LRUCache } from 'lru-cache';
@@ -140,6 +140,14 @@ export class OrderFeed {
     return next;
   }
 
+  #isUnanswered({ index }: DeliveryState, key: ObjectKey, cluster: IndexedCluster): boolean {
+    const sent = this.#sent.get(key);
+    if (sent === undefined || sent === HOLD_STAMP) return false;
+    const { digest, lastDigest } = reportOf(index, key, cluster)?.value ?? {};
+    const answered = digest || lastDigest;
+    return !answered || !sent.startsWith(answered);
+  }
+
   #collect(keys: readonly ObjectKey[], start: number): { orders: Order[]; forget: ObjectKey[]; next: number } {
     const state = this.#options.state();
     const cluster = state.index.clusters.get(this.#clusterUid);
@@ -147,11 +155,13 @@ export class OrderFeed {
     const end = Math.min(keys.length, start + BATCH_KEYS);
     for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
-      const { order, obstacle, intents } = decide(state, key, cluster);
+      const { order, obstacle, intents, ruling } = decide(state, key, cluster);
       this.#followReports[intents.some(({ followsReport }) => followsReport) ? 'add' : 'delete'](key);
       if (obstacle && !this.#waitingRemovals.has(key)) this.#lookAgainIn(LOOK_AGAIN.firstMs);
       this.#waitingRemovals[obstacle ? 'add' : 'delete'](key);
       if (order?.stamp === this.#sent.get(key)) continue;
+      // An earlier version is chosen by what the cluster has reported, so the apply before it must be answered first.
+      if (order?.action === 'apply' && ruling?.followsReport && this.#isUnanswered(state, key, cluster)) continue;
       if (order) batch.orders.push(order);
       else batch.forget.push(key);
       bytes += order ? encode(order).length : key.length;
