@@ -1,4 +1,4 @@
-import { parseKey } from '@umbra/api';
+import { keyOf, parseKey } from '@umbra/api';
 import { describe, expect, it } from 'vitest';
 import {
   claim,
@@ -11,7 +11,7 @@ import {
   manifest,
   subscription,
 } from '../testing/manifests.js';
-import { alike, startScenario } from '../testing/scenario.js';
+import { alike, DEV_AND_PROD, startScenario } from '../testing/scenario.js';
 
 const web = (image) => deployment('web', { image });
 const [old, added] = [configMap('old'), configMap('added')];
@@ -115,6 +115,19 @@ describe('an undo', () => {
       ['mine', 'good'],
       ['mine', 'good'],
     ]);
+  });
+
+  it('removes nothing more once it has been ended, though no leader has placed that', async () => {
+    const { world, admin, agents, wait } = await startScenario(DEV_AND_PROD, 2);
+    await admin.apply(old, app);
+    await admin.apply(added);
+    agents.prod.stop();
+    await admin.act(app, 'undo');
+    world.crash(world.leader);
+    await admin.quickly.act(app, 'promote', { force: true });
+    agents.prod.start();
+    await wait(20);
+    expect(agents.prod.writes).not.toContain(`delete ${keyOf(added)}`);
   });
 
   it('takes an override back', async () => {

@@ -3,6 +3,7 @@ import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source } from '../index/source.js';
 import { Head, Recorded } from '../revisions/snapshot.js';
+import { undoInForce } from '../revisions/undo.js';
 import type { ClusterBinding } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { assess } from './assess.js';
@@ -25,6 +26,15 @@ function waitOfPin({ ledger: { rolledBackTo, rollout }, history }: Case, pin: nu
   return { reason: 'WaitingForWave', message };
 }
 
+/** The ledger must say so, and this replica must agree, since the leader may have yet to see that the undo has ended. */
+function isRolledBack(context: Case): boolean {
+  const { index, source, ledger } = context;
+  return (
+    ledger.rolledBackTo !== undefined &&
+    index.memo(`undo ${source.id}`, () => undoInForce(context, source)) !== undefined
+  );
+}
+
 function whenPinned(context: Case, pin: number): Outcome {
   const { ledger, binding, history, head } = context;
   const snapshot = new Recorded(history, pin);
@@ -40,7 +50,7 @@ function whenPinned(context: Case, pin: number): Outcome {
     return outcome;
   }
   // What is about to come back with the cluster's wave is not removed meanwhile.
-  if (pin > 0 && (!latest || ledger.rolledBackTo !== undefined)) {
+  if (pin > 0 && (!latest || isRolledBack(context))) {
     const { undoneFrom } = binding;
     const outcome = removalIn(context, snapshot)
       ? whenDropped(context, snapshot)
