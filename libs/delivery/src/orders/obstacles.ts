@@ -152,8 +152,14 @@ export function holdsKept(state: DeliveryState, key: ObjectKey, cluster: Cluster
 }
 
 /** Why a removal must wait. Taking away the RBAC of a Grant waits for nothing. */
-export function obstacleTo(at: Place, removal: Removal, intents: readonly Intent[]): Wait | undefined {
+export function obstacleTo(
+  at: Place,
+  removal: Removal,
+  { intents, isBegun }: { intents: readonly Intent[]; isBegun: boolean },
+): Wait | undefined {
   if (removal.source.access) return undefined;
+  // One that the cluster has begun is called back only for a source that wants the object.
+  if (isBegun) return taker(at, intents);
   const wait = handover(at, intents) ?? taker(at, intents);
   if (wait || !deletes(at.key, removal.onRemove)) return wait;
   return restOfRevision(at, removal) ?? stillNamed(at) ?? stillHolds(at);

@@ -63,11 +63,12 @@ export function decide(state: DeliveryState, key: ObjectKey, cluster: ClusterInf
   const order = ruling && toOrder(key, ruling, intents);
   if (ruling?.action !== 'remove' || order?.action !== 'remove') return { intents, ruling, order };
 
-  // A removal that the cluster has begun is not called back.
-  if (reportOf(state.index, key, cluster)?.value.digest === order.digest) return { intents, ruling, order };
-  const obstacle = state.assume?.resumed ? undefined : obstacleTo({ state, key, cluster }, ruling, intents);
+  const isBegun = reportOf(state.index, key, cluster)?.value.digest === order.digest;
+  const obstacle = state.assume?.resumed
+    ? undefined
+    : obstacleTo({ state, key, cluster }, ruling, { intents, isBegun });
   if (obstacle) return { intents, ruling, obstacle, order: hold(key, ruling) };
-  if (ruling.onRemove !== 'Delete' || !holdsKept(state, key, cluster)) return { intents, ruling, order };
+  if (isBegun || ruling.onRemove !== 'Delete' || !holdsKept(state, key, cluster)) return { intents, ruling, order };
   const leaving = { ...ruling, onRemove: 'Keep' as const };
   return { intents, ruling: leaving, order: toOrder(key, leaving, intents) };
 }
