@@ -94,6 +94,8 @@ export interface DeleteOptions extends CallOptions {
 export interface WatchOptions extends ListOptions {
   /** Told of each failure that the watch goes on to retry. */
   onError?: (error: Error) => void;
+  /** Lists again whenever a connection ends. A watch that only resumes may not notice that its server was restored. */
+  relist?: boolean;
 }
 
 export interface ObjectList<T = KubeObject> {

@@ -22,7 +22,7 @@ const GRACE_SECONDS = 30;
 export async function* resumingWatch(
   { transport, discovery }: { transport: Transport; discovery: Discovery },
   collection: Collection,
-  { onError, ...options }: WatchOptions,
+  { onError, relist, ...options }: WatchOptions,
 ): AsyncGenerator<WatchEvent> {
   const { signal } = options;
   const isStopped = (): boolean => transport.closed || signal?.aborted === true;
@@ -55,6 +55,7 @@ export async function* resumingWatch(
       if (needsRelist(error)) resourceVersion = undefined;
       else onError?.(error as Error);
     }
+    if (relist) resourceVersion = undefined;
     failures = Date.now() - watchingSince > HEALTHY_AFTER_MS ? 0 : failures + 1;
     const delayMs = failures === 0 ? 0 : backoffMs(BACKOFF, failures - 1) * (0.5 + Math.random() / 2);
     await sleep(delayMs, signal);
