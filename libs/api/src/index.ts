@@ -1,5 +1,7 @@
+export * from './abilities.js';
 export * from './agent-message.js';
 export * from './digest.js';
+export * from './ignored-fields.js';
 export type { Cluster, ClusterStatus, Taint } from './kinds/cluster.js';
 export { hubDefinitions } from './kinds/definitions.js';
 export type { Delivery, DeliveryStatus } from './kinds/delivery.js';

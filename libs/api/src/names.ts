@@ -19,6 +19,12 @@ export const ANNOTATION = {
   onRemove: 'umbra.dev/on-remove',
   /** In a cluster: the object was there before Umbra took it over. */
   adopted: 'umbra.dev/adopted',
+  /** On a template: JSON pointers to fields that are set on creation, and then left to the cluster. */
+  ignoreFields: 'umbra.dev/ignore-fields',
+  /** In a cluster: the template that a Job or a Pod was made for. */
+  templateUid: 'umbra.dev/template-uid',
+  /** In a cluster: what was last ordered of a field that Umbra shares with the cluster, as JSON. */
+  ordered: 'umbra.dev/ordered',
   /** On a report or a bound resource: when its cluster was last heard from, if it is offline. */
   staleSince: 'umbra.dev/stale-since',
   /** On a Subscription: the `status.pendingRemoval.approval` that has been approved. */

@@ -26,6 +26,8 @@ export type Order = {
       access?: boolean;
       /** It is safe only while this other object is the one that Umbra delivered. */
       requires?: ObjectKey;
+      /** Names its Subscription. Objects are applied in order only within a group, or else within a namespace. */
+      group?: string;
     }
   | { action: 'hold' }
   | { action: 'remove'; digest: string; onRemove?: 'Delete' | 'Keep' }
@@ -39,9 +41,10 @@ export type Receipt = {
   /** The order that the state is about. It is empty when the live object matches none. */
   digest: string;
   state: ReportState;
+  /** With no digest, what the agent is waiting for. With `Applied`, why the object is not healthy. Otherwise the fault. */
   message?: string;
   templateUid?: string;
-  /** The live object's UID and resourceVersion, and a digest of which of its fields Umbra owns. */
+  /** The live object's UID and resourceVersion, and digests of which of its fields Umbra owns and of their values. */
   uid?: string;
   version?: string;
   fields?: string;
@@ -76,6 +79,10 @@ export type Facts = {
   /** Why the agent cannot reach its API server. */
   trouble?: string;
   hold?: { reason: string; challenge: string };
+  /** What this release of the agent can do, as `ABILITIES` names it. */
+  abilities?: string[];
+  /** Those that its cluster does not let it use. */
+  denied?: { name: string; reason: string }[];
 };
 
 export type AgentMessage =

@@ -22,6 +22,11 @@ export const clusterStatus = Type.Object(
     conditions: optional(conditions('Ready: its agent is connected, reaches its API server and takes orders.')),
     kubernetesVersion: optional(text('The version of its API server.')),
     agentVersion: optional(text('The version of its agent.')),
+    missingAbilities: optional(
+      Type.Array(Type.Object({ name: text('The ability.'), reason: text('What follows, and why it is missing.') }), {
+        description: 'What its agent cannot do, because it is older than the hub or lacks a right.',
+      }),
+    ),
     nodes: optional(count('How many nodes it has.')),
     readyNodes: optional(count('How many of them are ready.')),
     lastContact: optional(time('When it was last heard from. Absent while it is connected.')),

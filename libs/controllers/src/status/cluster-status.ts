@@ -1,4 +1,4 @@
-import type { ClusterStatus, Facts } from '@umbra/api';
+import { missingAbilities, type ClusterStatus, type Facts } from '@umbra/api';
 import type { Objects } from '@umbra/apiserver';
 import type { DeliveryIndex, IndexedCluster } from '@umbra/delivery';
 import { withTransitionTimes } from '@umbra/interpreter';
@@ -32,9 +32,11 @@ function write(
 
 export function writeConnected(objects: Objects, cluster: IndexedCluster, facts: Facts): Promise<void> {
   const { kubernetesVersion, agentVersion, nodes, readyNodes, hold } = facts;
+  const missing = missingAbilities(facts);
   return write(objects, cluster, readiness(facts), {
     kubernetesVersion,
     agentVersion,
+    missingAbilities: missing.length > 0 ? missing : undefined,
     nodes,
     readyNodes,
     hold,

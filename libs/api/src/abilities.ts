@@ -1,0 +1,26 @@
+import type { Facts } from './protocol.js';
+
+/** What an agent can do beyond those of release 0.1.0, each with what follows from its absence. */
+export const ABILITIES = {
+  LiveValues: 'it misses values that a restore or a fight over a field has changed',
+  ConfirmedRemoval: 'it confirms a removal before the object has gone',
+  Replacement: 'it does not replace an object whose template was made again, and may run a finished Job again',
+  KubectlApply: 'some manifests and adoptions come out differently than with kubectl apply',
+  ClusterFields: "it overwrites fields that are the cluster's, and disregards umbra.dev/ignore-fields",
+  Causes: 'it does not say why a workload or a claim is not healthy',
+  Isolation: 'one broken kind or webhook can hold up all delivery, in silence',
+  Lease: 'a second agent for the cluster can act at the same time',
+  StorageProbe: 'the Cluster stays Ready while its etcd does not answer',
+  NodeWatch: 'the count of nodes may be out of date',
+} as const;
+
+export type Ability = keyof typeof ABILITIES;
+export type MissingAbility = { name: string; reason: string };
+
+/** What an agent cannot do, either because it is of an older release or because its cluster does not let it. */
+export function missingAbilities({ abilities = [], denied = [] }: Facts): MissingAbility[] {
+  return Object.entries(ABILITIES).flatMap(([name, consequence]) => {
+    const why = abilities.includes(name) ? denied.find((each) => each.name === name)?.reason : 'upgrade the agent';
+    return why === undefined ? [] : [{ name, reason: `${consequence}: ${why}` }];
+  });
+}
