@@ -84,8 +84,11 @@ describe('removal', () => {
     const scratch = claim('default/scratch', { annotations: { 'umbra.dev/on-remove': 'Delete' } });
     const kept = configMap('default/kept', undefined, { annotations: { 'umbra.dev/on-remove': 'Keep' } });
     await send('default/policies', [scratch, kept], inClusters('c1'));
-    await unsubscribe('default/policies');
-    expect((await c1.client.get(scratch)).metadata.deletionTimestamp).toBeDefined();
+    const unsubscribed = unsubscribe('default/policies');
+    await until('the delete', async () => (await c1.client.get(scratch)).metadata.deletionTimestamp);
+    // These clusters run no controller that would take the claim's finalizer off.
+    await c1.client.patch(scratch, { metadata: { finalizers: null } });
+    await unsubscribed;
     expect(await find(c1, kept)).toBeDefined();
     await expect(
       applyAll(hub, configMap('default/typo', undefined, { annotations: { 'umbra.dev/on-remove': 'delete' } })),

@@ -41,6 +41,7 @@ export interface Cluster extends CommandLine {
   client: Client;
   /** To kill, restart, pause and resume. */
   apiServer: Daemon;
+  etcd: Daemon;
   /** Takes a snapshot of etcd's files. What it gives puts them back, with etcd and the API server stopped meanwhile. */
   snapshotEtcd(): () => Promise<void>;
   /** Needs `auditLog`. */
@@ -92,6 +93,7 @@ export function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
       kubeconfig,
       client,
       apiServer: api,
+      etcd: database,
       snapshotEtcd: () => snapshotEtcd(join(folder, 'etcd'), database, api),
       auditEvents: () => readAuditLog(join(folder, AUDIT_LOG)),
       loadImage: (image) =>

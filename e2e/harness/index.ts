@@ -20,4 +20,5 @@ export { allFinished, Teardown } from './teardown.js';
 export { tool } from './tools.js';
 export { until } from './until.js';
 export { provisionVolumes, STORAGE_CLASS } from './volumes.js';
+export { startWebhook, type Webhook } from './webhook.js';
 export * from './manifests.js';

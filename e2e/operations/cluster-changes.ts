@@ -9,7 +9,7 @@ export interface Changes {
   objects: string[];
 }
 
-/** The agent notes in here how far the hub's store has got, so this is the one object that it may always write. */
+/** The agent notes in here how far the hub's store has got, so it may always write this object. */
 export const IDENTITY = manifest('v1', 'Secret', `${AGENT_NAMESPACE}/umbra-agent`);
 
 const READS = new Set(['get', 'list', 'watch']);
@@ -23,6 +23,9 @@ const KINDS: Record<string, string[]> = {
 
 const label = (type = '', { namespace, name }: { namespace?: string; name?: string } = {}): string =>
   `${type} ${[namespace, name].filter(Boolean).join('/')}`;
+
+/** The agent's Secret, and the Lease of the same name by which it shows that it is the one that acts. */
+const OWN_WRITES = ['secrets', 'leases'].map((resource) => ` ${label(resource, IDENTITY.metadata)}`);
 
 /** Notes how a cluster is now. The function that it gives says what has happened there since. */
 export async function trackChanges(cluster: Cluster): Promise<() => Promise<Changes>> {
@@ -53,7 +56,7 @@ function writesIn(events: AuditEvent[]): string[] {
   return events
     .filter(({ verb, userAgent = '' }) => !READS.has(verb) && !KUBERNETES_ITSELF.test(userAgent))
     .map(({ verb, objectRef }) => `${verb} ${label(objectRef?.resource, objectRef)}`)
-    .filter((write) => !write.endsWith(` ${label('secrets', IDENTITY.metadata)}`));
+    .filter((write) => !OWN_WRITES.some((own) => write.endsWith(own)));
 }
 
 async function versions({ client }: Cluster): Promise<Map<string, string>> {

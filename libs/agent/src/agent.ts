@@ -4,7 +4,9 @@ import { Interpreters } from '@umbra/interpreter';
 import { hasCode, jsonEqual, messageOf, StatusError } from '@umbra/kube';
 import { SetupError, sleep } from '@umbra/runtime';
 import type { Logger } from 'pino';
+import { Abilities } from './abilities.js';
 import { Applier } from './apply/applier.js';
+import { FinishedJobs } from './apply/finished-jobs.js';
 import { Writes } from './apply/writes.js';
 import { mayPass } from './errors.js';
 import { dial, reconnectDelayMs } from './hub/dial.js';
@@ -13,8 +15,10 @@ import { Identity } from './hub/identity.js';
 import { Reporter } from './hub/reporter.js';
 import { RestoreGuard } from './hub/restore-guard.js';
 import { describeUnreachable, type Route } from './hub/route.js';
+import { Lease } from './lease/lease.js';
 import { AgentMetrics } from './metrics.js';
 import { Binder } from './observe/binder.js';
+import { Causes } from './observe/causes.js';
 import { Survey } from './observe/survey.js';
 import { Session, type AgentParts } from './session.js';
 
@@ -28,17 +32,29 @@ export type AgentOptions = EnrolmentOptions & {
 
 /** A connection that ends sooner counts as a failure, so two agents with one identity do not spin. */
 const STEADY_MS = 5000;
+/** How long each last write may take when the agent stops. */
+const GOODBYE_MS = 2000;
+const LEASE_CHECK_MS = 200;
 
 /** Runs in a member cluster: joins the hub, carries out its orders, reports back, and forwards proxied requests. */
 export class Agent {
   readonly metrics = new AgentMetrics();
   readonly #options: AgentOptions;
+  readonly #abilities: Abilities;
+  readonly #lease: Lease;
+  #parts: AgentParts | undefined;
   #session: Session | undefined;
 
   constructor(options: AgentOptions) {
+    const { metrics } = this;
     this.#options = options;
-    this.metrics.gauge('connected', 'Whether the tunnel to the hub is up.', () => Number(this.isConnected));
-    this.metrics.gauge('open_streams', 'Proxied requests under way.', () => this.#session?.tunnel.streamCount ?? 0);
+    this.#abilities = new Abilities(options.log);
+    this.#lease = new Lease(options.cluster, this.#abilities, options.log);
+    metrics.gauge('connected', 'Whether the tunnel to the hub is up.', () => Number(this.isConnected));
+    metrics.gauge('open_streams', 'Proxied requests under way.', () => this.#session?.tunnel.streamCount ?? 0);
+    metrics.gauge('orders', 'Objects that it has an order for.', () => this.#parts?.applier.orders.size ?? 0);
+    metrics.gauge('apply_queue_depth', 'Objects that wait to be applied.', () => this.#parts?.applier.depth ?? 0);
+    metrics.gauge('report_queue_depth', 'Reports that wait to be sent.', () => this.#parts?.reporter.backlog ?? 0);
   }
 
   get isConnected(): boolean {
@@ -49,27 +65,45 @@ export class Agent {
   async run(signal: AbortSignal): Promise<void> {
     const { cluster, log } = this.#options;
     setMaxListeners(0, signal);
-    const [clusterId, identity] = await this.#introspect(signal);
+    const [clusterId, identity] = await this.#introspect(() => Identity.load(cluster), signal);
     const enrolment = new Enrolment(this.#options, { identity, clusterId, log, signal });
     const route = await enrolment.findRoute();
     if (!identity.remembered['tls.crt']) await enrolment.join(route);
+    try {
+      while (!signal.aborted) await this.#act({ route, identity }, await this.#lease.acquire(signal));
+    } finally {
+      if (signal.aborted) await Promise.race([this.#lease.release(), sleep(GOODBYE_MS)]);
+      cluster.close();
+    }
+  }
 
-    const parts = this.#assemble(clusterId, identity);
+  /** One term as the agent that acts. It keeps nothing of an earlier one, since another agent may have come between. */
+  async #act({ route, identity }: { route: Route; identity: Identity }, signal: AbortSignal): Promise<void> {
+    setMaxListeners(0, signal);
+    const found = await this.#introspect(() => identity.reload(), signal).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+    if (!found) return;
+    const [clusterId] = found;
+    const enrolment = new Enrolment(this.#options, { identity, clusterId, log: this.#options.log, signal });
+    const parts = (this.#parts = this.#assemble(clusterId, identity, signal));
     await parts.survey.start(signal);
     void enrolment.keepRenewing(route);
     signal.addEventListener('abort', () => this.#session?.tunnel.close('the agent is stopping'));
     try {
       await this.#stayConnected(parts, { route, identity, enrolment }, signal);
     } finally {
-      parts.applier.stop();
       parts.binder.stop();
-      await Promise.race([parts.restoreGuard.flush(), sleep(2000)]);
-      cluster.close();
+      this.#parts = undefined;
+      if (this.#lease.isHeld) await Promise.race([parts.restoreGuard.flush(), sleep(GOODBYE_MS)]);
     }
   }
 
-  /** An API server that is down is waited for, as when a node starts its pods before its control plane is back. */
-  async #introspect(signal: AbortSignal): Promise<[string, Identity]> {
+  /**
+   * Gives the cluster's ID, and what `read` gives. An API server that is down is waited for, as when a node starts its
+   * pods before its control plane is back.
+   */
+  async #introspect<T>(read: () => Promise<T>, signal: AbortSignal): Promise<[string, T]> {
     const { cluster, log } = this.#options;
     for (let failures = 0; ; failures++) {
       try {
@@ -77,7 +111,7 @@ export class Agent {
           { apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' },
           { signal },
         );
-        return [metadata.uid ?? '', await Identity.load(cluster)];
+        return [metadata.uid ?? '', await read()];
       } catch (error) {
         const advice =
           error instanceof StatusError && error.code < 404
@@ -92,30 +126,36 @@ export class Agent {
     }
   }
 
-  #assemble(clusterId: string, identity: Identity): AgentParts {
+  #assemble(clusterId: string, identity: Identity, signal: AbortSignal): AgentParts {
     const { cluster, log, namespaces, refuseAccess } = this.#options;
-    const { metrics } = this;
+    const [{ metrics }, abilities] = [this, this.#abilities];
     let interpreters = new Interpreters([]);
+    const observing = { cluster, log, interpreters: () => interpreters };
     const reporter = new Reporter();
-    const writes = new Writes(cluster, () => interpreters);
-    const binder = new Binder({
-      cluster,
-      log,
-      interpreters: () => interpreters,
-      onBound: (key, bound) => reporter.setBound(key, bound),
+    const survey = new Survey(cluster, abilities);
+    const writes = new Writes({ ...observing, signal, mayAct: () => this.#lease.isHeld });
+    const binder = new Binder({ ...observing, onBound: (key, bound) => reporter.setBound(key, bound) });
+    const causes = new Causes({
+      ...observing,
+      signal,
+      abilities,
+      onCause: (key, text) => reporter.setCause(key, text),
     });
     const applier = new Applier({
       writes,
       reporter,
+      finishedJobs: new FinishedJobs(identity),
+      apiServer: survey,
       namespaces,
       refuseAccess,
       metrics,
       log,
-      onLive: (key, live) => binder.setRoot(key, live),
+      signal,
+      onLive: (key, live) => {
+        binder.setRoot(key, live);
+        causes.follow(key, live);
+      },
     });
-    metrics.gauge('orders', 'Objects that it has an order for.', () => applier.orders.size);
-    metrics.gauge('apply_queue_depth', 'Objects that wait to be applied.', () => applier.depth);
-    metrics.gauge('report_queue_depth', 'Reports that wait to be sent.', () => reporter.backlog);
     const setInterpreters: AgentParts['setInterpreters'] = (specs) => {
       if (jsonEqual(specs, [...interpreters.specs])) return;
       interpreters = new Interpreters(specs);
@@ -131,7 +171,8 @@ export class Agent {
       metrics,
       log,
       setInterpreters,
-      survey: new Survey(cluster),
+      survey,
+      abilities,
       restoreGuard: new RestoreGuard(identity, log),
     };
   }
@@ -145,7 +186,10 @@ export class Agent {
     let complaint: string | undefined;
     let spreadMs = 0;
     for (let failures = 0; !signal.aborted; failures++) {
+      // The hub keeps the latest connection, so one that is made without the Lease would displace the agent that has it.
+      while (!this.#lease.isHeld && !signal.aborted) await sleep(LEASE_CHECK_MS, signal);
       try {
+        signal.throwIfAborted();
         const { 'tls.crt': cert = '', 'tls.key': key } = identity.remembered;
         const socket = await dial(route, { cert, key }, signal);
         const connectedAt = performance.now();

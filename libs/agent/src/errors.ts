@@ -1,6 +1,11 @@
 import { ConnectionError } from '@umbra/client';
 import { StatusError } from '@umbra/kube';
 
+/** An order cannot be carried out yet, and nothing has failed. The message says what it waits for. */
+export class Waiting extends Error {
+  override readonly name = 'Waiting';
+}
+
 /** Whether TLS refused the other side's certificate, given the error's code. */
 export const isCertificateError = (code = ''): boolean => /CERT|SIGNATURE|ISSUER/.test(code);
 

@@ -5,6 +5,7 @@ import { sleep } from '@umbra/runtime';
 import { Tunnel } from '@umbra/tunnel';
 import type { Logger } from 'pino';
 import type { WebSocket } from 'ws';
+import type { Abilities } from './abilities.js';
 import type { Applier } from './apply/applier.js';
 import { findDifferences } from './apply/differences.js';
 import type { Writes } from './apply/writes.js';
@@ -24,6 +25,7 @@ export type AgentParts = {
   reporter: Reporter;
   binder: Binder;
   survey: Survey;
+  abilities: Abilities;
   restoreGuard: RestoreGuard;
   metrics: AgentMetrics;
   log: Logger;
@@ -137,7 +139,8 @@ export class Session {
   }
 
   #sendFacts(): void {
-    const facts = { ...this.#parts.survey.facts, hold: this.#parts.restoreGuard.hold };
+    const { survey, abilities, restoreGuard } = this.#parts;
+    const facts = { ...survey.facts, ...abilities.facts, hold: restoreGuard.hold };
     if (!jsonEqual(facts, this.#sentFacts)) this.#send({ type: 'facts', facts: (this.#sentFacts = facts) });
   }
 

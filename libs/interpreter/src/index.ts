@@ -7,5 +7,6 @@ export { isObserved } from './health/judge.js';
 export { causeOf, Interpreters, leadsTo } from './interpreters.js';
 export { amountOf, CONTAINER_LISTS, podRequests } from './pod-spec.js';
 export { conditionOf, holds, numberAt, textAt, textsAt, valuesAt } from './read.js';
+export { repeatsIn, type RepeatableList } from './repeats.js';
 export { validateInterpreter } from './rules.js';
 export type { Link, Target } from './traits.js';

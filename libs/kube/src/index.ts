@@ -6,6 +6,13 @@ export * from './conform.js';
 export { compareVersions, kindsOfCrd } from './crd/kinds.js';
 export * from './defaults.js';
 export * from './field-selector.js';
+export {
+  difference as fieldDifference,
+  intersection as fieldIntersection,
+  union as fieldUnion,
+  type FieldSet,
+  type FieldTree,
+} from './fields/field-set.js';
 export { mergeApplied } from './fields/merge.js';
 export { applyFields, trackUpdate, type FieldWriter } from './fields/ownership.js';
 export * from './json-patch.js';

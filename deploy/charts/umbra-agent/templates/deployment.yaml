@@ -23,7 +23,7 @@ metadata:
     {{- include "umbra-agent.labels" $ | nindent 4 }}
 spec:
   replicas: 1
-  # The hub keeps one connection for each cluster, so two agents would keep displacing each other.
+  # A second agent only waits for the first one's Lease, and is not ready meanwhile, so a rolling update would not end.
   strategy:
     type: Recreate
   selector:

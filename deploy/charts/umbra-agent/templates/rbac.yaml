@@ -21,7 +21,7 @@ rules:
     verbs: [get]
   - apiGroups: ['']
     resources: [nodes]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: ['']
     resources: [persistentvolumes]
     verbs: [get, list, watch]
@@ -76,6 +76,14 @@ rules:
   # A create cannot be limited by name.
   - apiGroups: ['']
     resources: [secrets]
+    verbs: [create]
+  # The Lease shows which agent acts for the cluster.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [umbra-agent]
+    verbs: [get, update, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

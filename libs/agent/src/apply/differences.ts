@@ -1,37 +1,42 @@
-import type { Difference, Order } from '@umbra/api';
-import { isJsonObject, jsonEqual, type Json } from '@umbra/kube';
+import { ANNOTATION, parseKey, type Difference, type Order } from '@umbra/api';
+import type { KubeObject } from '@umbra/kube';
+import { changedPaths } from '../fields/changes.js';
+import { kindFields } from '../fields/kinds.js';
 import type { Reporter } from '../hub/reporter.js';
 import type { Applier } from './applier.js';
-import { alreadyRan, isOurs } from './reconcile.js';
+import { isOurs, see } from './ownership.js';
+import { alreadyRan } from './receipts.js';
+import { isSuperseded } from './reconcile.js';
+import { fateOf } from './remove.js';
+import { update } from './update.js';
 import type { Writes } from './writes.js';
 
 const MAX_FIELDS = 10;
-const BOOKKEEPING = new Set(['metadata.generation', 'metadata.resourceVersion', 'metadata.managedFields', 'status']);
+/** What an earlier release applied lacks these, and gaining them is no change to speak of. */
+const NOTES: string[] = [ANNOTATION.ordered, ANNOTATION.templateUid];
 
-/** The paths, never the values, at which two objects differ. */
-function changedPaths(before: Json | undefined, after: Json | undefined, path = ''): string[] {
-  if (BOOKKEEPING.has(path) || jsonEqual(before, after)) return [];
-  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length)
-    return before.flatMap((item, at) => changedPaths(item, after[at], `${path}[${at}]`));
-  if (!isJsonObject(before) || !isJsonObject(after)) return [path.slice(0, 128)];
-  return Object.keys({ ...before, ...after }).flatMap((key) =>
-    changedPaths(before[key], after[key], path ? `${path}.${key}` : key),
-  );
+function withoutNotes(object: KubeObject): KubeObject {
+  const annotations = Object.entries(object.metadata.annotations ?? {}).filter(([name]) => !NOTES.includes(name));
+  return { ...object, metadata: { ...object.metadata, annotations: Object.fromEntries(annotations) } };
 }
 
 async function differenceOf(order: Order, writes: Writes, reporter: Reporter): Promise<Difference | undefined> {
   const { key } = order;
   if (order.action === 'hold') return undefined;
-  const live = await writes.get(order);
+  const live = await (order.action === 'remove' ? writes.find(order) : writes.get(order));
   const last = reporter.receiptOf(key);
   if (!live) return order.action === 'apply' && !alreadyRan(order, last) ? { key, change: 'Create' } : undefined;
-  const seen = writes.see(live);
-  if (!isOurs(seen, last) && !(order.action === 'apply' && order.adopt)) return undefined;
+  const seen = see(live);
+  const ours = isOurs(seen, last);
+  if (!ours && !(order.action === 'apply' && order.adopt)) return undefined;
   if (order.action === 'remove')
-    return { key, change: writes.fateOf(seen, order.onRemove) === 'delete' ? 'Remove' : 'Orphan' };
-  const fields = await writes.apply(order.object, seen, { adopted: seen.adopted, dryRun: true }).then(
-    (applied) => changedPaths(live, applied),
-    () => ['(the cluster would refuse it)'],
+    return { key, change: fateOf(seen, order.onRemove) === 'delete' ? 'Remove' : 'Orphan' };
+  const superseded = ours && isSuperseded(order, seen, last);
+  if (superseded && kindFields(parseKey(key).groupKind).runsOnce)
+    return { key, change: 'Update', fields: ['(it would run again, for another template of this name)'] };
+  const fields = await update(order, seen, { writes, adopting: !ours, dryRun: true }).then(
+    ({ after }) => changedPaths(withoutNotes(live), withoutNotes(after)),
+    () => [superseded ? '(the cluster would refuse it, so it may be replaced)' : '(the cluster would refuse it)'],
   );
   return fields.length > 0 ? { key, change: 'Update', fields: fields.slice(0, MAX_FIELDS) } : undefined;
 }

@@ -1,13 +1,15 @@
-import { ANNOTATION, digestOf, FIELD_MANAGER, LABEL, reportable } from '@umbra/api';
-import { valueAt, type JsonObject, type KubeObject } from '@umbra/kube';
+import { ANNOTATION, digestOf, LABEL, reportable, type Receipt } from '@umbra/api';
+import { canonicalJson, type JsonObject, type KubeObject } from '@umbra/kube';
+import { entriesOf, fieldsAt, fieldsOf, isOwnEntry, MANAGER, ownedPart } from '../fields/managed-fields.js';
+import { isShared } from '../fields/takeover.js';
 
 /** A live object, cut down to what the agent needs of it. */
 export type Seen = {
   object: KubeObject;
-  /** A digest of which fields Umbra's apply owns. Absent: Umbra has not applied it. */
+  /** Digests of which fields Umbra owns and of their values, with a dot between. Absent: Umbra has not applied it. */
   fields: string | undefined;
-  /** Whether Umbra owns the replica count. */
-  ownsReplicas: boolean;
+  /** Whether another field manager has one of those fields too. */
+  shared: boolean;
   adopted: boolean;
   keep: boolean;
 };
@@ -15,57 +17,80 @@ export type Seen = {
 export const MANAGED_SELECTOR = `${LABEL.managed}=true`;
 
 /**
- * Whoever changes or removes a field takes it from its owner, so drift always shows as a change in what Umbra owns.
- * What others add, such as a sidecar or an allocated address, does not.
+ * Whoever changes or removes a field takes it from its owner, so most drift shows as a change in what Umbra owns. A
+ * restore changes values and not owners. What others add, such as a sidecar or an allocated address, is neither.
  */
-export function see(live: KubeObject, replicasPath: readonly string[] | undefined): Seen {
-  const { managedFields, annotations } = live.metadata;
-  const owned: JsonObject | undefined = managedFields?.find(
-    ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
-  )?.fieldsV1;
+export function see(live: KubeObject): Seen {
+  const { annotations } = live.metadata;
+  const own = entriesOf(live).filter(isOwnEntry);
+  const owned = fieldsOf(own);
+  // An adoption first takes over fields, in an entry with no time. The object is Umbra's once an apply has followed.
+  const isApplied =
+    own.some(({ time }) => time) || fieldsAt(owned, ['f:metadata', 'f:labels', `f:${LABEL.managed}`]) !== undefined;
+  const others = fieldsOf(entriesOf(live).filter((entry) => !isOwnEntry(entry) && entry.subresource !== 'status'));
   return {
     object: reportable(live),
-    fields: owned && digestOf(JSON.stringify(owned)),
-    ownsReplicas:
-      replicasPath !== undefined &&
-      valueAt(
-        owned,
-        replicasPath.map((step) => `f:${step}`),
-      ) !== undefined,
+    fields: isApplied
+      ? `${digestOf(JSON.stringify(owned ?? {}))}.${digestOf(canonicalJson(ownedPart(live, owned, others)))}`
+      : undefined,
+    shared: isShared(live),
     adopted: annotations?.[ANNOTATION.adopted] === 'true',
     keep: annotations?.[ANNOTATION.onRemove] === 'Keep',
   };
 }
 
-/** The object as it is applied: marked as Umbra's, and with the preconditions that keep it off anything else. */
-export function toApply(object: KubeObject, current: Seen | undefined, adopted: boolean): KubeObject {
-  const { [ANNOTATION.adopted]: claimed, ...annotations } = object.metadata.annotations ?? {};
+/** It is the object that the receipt is about, and Umbra's fields are as they were. */
+export function isUndisturbed({ object, fields }: Seen, last: Receipt | undefined): boolean {
+  if (!last || last.uid !== object.metadata.uid) return false;
+  if (last.fields === fields) return true;
+  // A receipt of release 0.1.0 has no digest of values. They can differ only if the cluster has gone back in time.
+  return last.fields === fields?.split('.')[0] && Number(object.metadata.resourceVersion) >= Number(last.version);
+}
+
+/** Someone can take every field of Umbra's, and it is still the object that Umbra made. */
+export function isOurs(seen: Seen, last: Receipt | undefined): boolean {
+  return seen.fields !== undefined || (last?.fields !== undefined && last.uid === seen.object.metadata.uid);
+}
+
+/** The template that an object of Umbra's was last applied for, if that is known. */
+export function templateUidOf({ object: { metadata } }: Seen, last: Receipt | undefined): string | undefined {
+  return metadata.annotations?.[ANNOTATION.templateUid] ?? (last?.uid === metadata.uid ? last?.templateUid : undefined);
+}
+
+export type Marks = { adopted: boolean; templateUid: string | undefined };
+
+/** The object marked as Umbra's. A template that was exported from a cluster may carry marks, which count for nothing. */
+export function marked(object: KubeObject, { adopted, templateUid }: Marks): KubeObject {
+  const { [ANNOTATION.adopted]: claimed, [ANNOTATION.templateUid]: stale, ...rest } = object.metadata.annotations ?? {};
+  const annotations = {
+    ...rest,
+    ...(adopted && { [ANNOTATION.adopted]: 'true' }),
+    ...(templateUid && { [ANNOTATION.templateUid]: templateUid }),
+  };
   const metadata = {
     ...object.metadata,
     labels: { ...object.metadata.labels, [LABEL.managed]: 'true' },
-    annotations: adopted
-      ? { ...annotations, [ANNOTATION.adopted]: 'true' }
-      : object.metadata.annotations && annotations,
-    // An API server ignores a resourceVersion when an apply creates, and refuses a stale one when it updates.
-    ...(current ? { uid: current.object.metadata.uid } : { resourceVersion: '1' }),
+    annotations: Object.keys(annotations).length > 0 ? annotations : undefined,
   };
   return { ...object, metadata };
 }
 
 /** A merge patch that hands an adopted object back. Its fields stay, under a manager that is not Umbra's. */
-export function releasePatch({ metadata: { resourceVersion, managedFields } }: KubeObject): JsonObject {
-  const renamed = managedFields?.flatMap((entry) => {
-    if (entry.manager === `${FIELD_MANAGER}-released`) return [];
-    return entry.manager === FIELD_MANAGER
-      ? { ...entry, manager: `${FIELD_MANAGER}-released`, operation: 'Update' }
-      : entry;
-  });
+export function releasePatch(live: KubeObject): JsonObject {
+  const entries = entriesOf(live);
+  const own = entries.filter(isOwnEntry);
+  const released = own
+    .slice(0, 1)
+    .map((entry) => ({ ...entry, manager: MANAGER.released, operation: 'Update', fieldsV1: fieldsOf(own) }));
   return {
     metadata: {
-      resourceVersion,
-      managedFields: renamed,
+      resourceVersion: live.metadata.resourceVersion,
+      managedFields: [
+        ...entries.filter((entry) => !isOwnEntry(entry) && entry.manager !== MANAGER.released),
+        ...released,
+      ],
       labels: { [LABEL.managed]: null },
-      annotations: { [ANNOTATION.adopted]: null },
+      annotations: { [ANNOTATION.adopted]: null, [ANNOTATION.templateUid]: null, [ANNOTATION.ordered]: null },
     },
   };
 }

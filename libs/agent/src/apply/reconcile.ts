@@ -1,124 +1,123 @@
-import { describeKey, parseKey, type ObjectKey, type Order, type Receipt } from '@umbra/api';
+import { describeKey, listSome, parseKey, type ObjectKey } from '@umbra/api';
 import { traitsOf } from '@umbra/interpreter';
-import { hasCode } from '@umbra/kube';
+import { hasCode, type KubeObject } from '@umbra/kube';
+import { changedPaths, overruledManagers } from '../fields/changes.js';
+import { kindFields } from '../fields/kinds.js';
 import type { Outcome } from '../hub/reporter.js';
+import type { Drift } from './contention.js';
+import { create } from './create.js';
 import type { ManagedWatch } from './managed-watch.js';
-import type { Seen } from './ownership.js';
-import type { ApplyOrder, Writes } from './writes.js';
+import { isOurs, isUndisturbed, see, templateUidOf, type Seen } from './ownership.js';
+import { alreadyRan, describing } from './receipts.js';
+import type { Removal } from './remove.js';
+import { makeWay, wouldCreate } from './replace.js';
+import { update, type Updated } from './update.js';
+import type { ApplyOrder } from './writes.js';
 
-export type Situation = {
-  writes: Writes;
-  watch: ManagedWatch;
-  /** What was last reported. */
-  last: Receipt | undefined;
-  isDelivered(key: ObjectKey): boolean;
+export type Situation = Removal & { watch: ManagedWatch; isDelivered(key: ObjectKey): boolean };
+
+export type Result = Outcome & {
+  /** What was put back. */
+  drift?: Drift;
+  /** The object is not Umbra's, so no watch tells of its changes. */
+  isFound?: boolean;
 };
 
 const MAX_RACES = 3;
+const ADOPT = 'set conflictResolution: Adopt to take it over';
 
-/** The receipt for a live object that is Umbra's. */
-export function describing(key: ObjectKey, { object, fields }: Seen, rest: Omit<Receipt, 'key'>): Outcome {
-  const finished = traitsOf(parseKey(key).groupKind).runsOnce?.finished(object) || undefined;
-  return {
-    object,
-    receipt: { ...rest, key, uid: object.metadata.uid, version: object.metadata.resourceVersion, fields, finished },
-  };
+/** The ordered labels and annotations that a live object does not have. Umbra's own are only about delivery. */
+function missingMetadata(ordered: KubeObject, live: KubeObject): string[] {
+  return (['labels', 'annotations'] as const).flatMap((part) =>
+    Object.entries(ordered.metadata[part] ?? {})
+      .filter(([name, value]) => !name.startsWith('umbra.dev/') && live.metadata[part]?.[name] !== value)
+      .map(([name]) => `the ${part.slice(0, -1)} ${name}`),
+  );
 }
 
-/** It is the object that the receipt is about, and nobody has touched a field of Umbra's since. */
-export function isUndisturbed(seen: Seen, last: Receipt | undefined): boolean {
-  return last?.uid === seen.object.metadata.uid && last?.fields === seen.fields;
-}
-
-/** Someone can take every field of Umbra's, and it is still the object that Umbra made. */
-export function isOurs(seen: Seen, last: Receipt | undefined): boolean {
-  return seen.fields !== undefined || (last?.fields !== undefined && last.uid === seen.object.metadata.uid);
-}
-
-/** Under a hold the object is only watched. Once it has drifted it no longer counts as the version that was applied. */
-export function whileHeld(key: ObjectKey, { watch, last }: Situation): Outcome | undefined {
-  const seen = watch.seen.get(key);
-  if (seen && isOurs(seen, last)) {
-    const { state = 'Applied', message, templateUid, digest = '' } = last?.state === 'Removed' ? {} : (last ?? {});
-    return describing(key, seen, { state, message, templateUid, digest: isUndisturbed(seen, last) ? digest : '' });
+/** An object that is not Umbra's is never written. A Namespace will do as it is, if it has what was ordered. */
+function notOurs({ key, digest, templateUid, object }: ApplyOrder, found: Seen): Result {
+  const receipt = { key, digest, templateUid };
+  if (!traitsOf(parseKey(key).groupKind).shared) {
+    const message = `an object of this name is already in the cluster, and Umbra did not create it; ${ADOPT}`;
+    return { receipt: { ...receipt, state: 'Conflict', message } };
   }
-  return last?.fields === undefined || last.finished
-    ? undefined
-    : { receipt: { key, digest: '', state: 'Applied', templateUid: last.templateUid } };
+  const missing = missingMetadata(object, found.object);
+  if (missing.length === 0) return { ...describing(key, found, { ...receipt, state: 'Applied' }), isFound: true };
+  const message = `it was already in the cluster, so it was not given ${listSome(missing, 3)}; ${ADOPT}`;
+  return describing(key, found, { ...receipt, state: 'Conflict', message });
 }
 
-/** What runs once is not made again after it has gone, if it finished or may have. */
-export function alreadyRan(order: ApplyOrder, last: Receipt | undefined): Receipt | undefined {
-  const runsOnce = traitsOf(parseKey(order.key).groupKind).runsOnce;
-  if (!runsOnce || last?.uid === undefined || last.finished === false || last.templateUid !== order.templateUid)
-    return undefined;
-  if (last.finished) return { ...last, digest: order.digest, state: 'Applied', message: undefined };
-  const message =
-    'it ended while the agent was not watching, so its outcome is unknown; delete and create the template to run it again';
-  return runsOnce.expires(order.object) ? { ...last, digest: order.digest, state: 'Failed', message } : undefined;
+/** Whether a live object of Umbra's belongs to an earlier template of the same name. */
+export function isSuperseded(order: ApplyOrder, seen: Seen, last: Situation['last']): boolean {
+  return (templateUidOf(seen, last) ?? order.templateUid) !== order.templateUid;
 }
 
-async function write(
-  order: ApplyOrder,
-  current: Seen | undefined,
-  { writes, watch, last }: Situation,
-): Promise<Outcome> {
+async function change(order: ApplyOrder, current: Seen, compare: boolean, situation: Situation): Promise<Updated> {
+  const { writes, last } = situation;
+  const adopting = !isOurs(current, last);
+  const superseded = !adopting && isSuperseded(order, current, last);
+  if (superseded && kindFields(parseKey(order.key).groupKind).runsOnce) return makeWay(order, current, situation);
+  try {
+    return await update(order, current, { writes, adopting, compare });
+  } catch (error) {
+    // Only a valid object that is refused as a change is replaced, so that a faulty template destroys nothing.
+    if (!superseded || !hasCode(error, 422) || !(await wouldCreate(order, writes))) throw error;
+    return makeWay(order, current, { ...situation, refusal: error.message });
+  }
+}
+
+function driftOf({ before, after }: Updated): Drift | undefined {
+  if (!before) return { fields: [], managers: [] };
+  const fields = changedPaths(before, after);
+  return fields.length > 0 ? { fields, managers: overruledManagers(before, after) } : undefined;
+}
+
+async function write(order: ApplyOrder, current: Seen | undefined, situation: Situation): Promise<Result> {
   const { key, digest, templateUid } = order;
-  const ours = current !== undefined && isOurs(current, last);
-  if (current && !ours && !order.adopt) {
-    if (traitsOf(parseKey(key).groupKind).shared)
-      return describing(key, current, { digest, templateUid, state: 'Applied' });
-    const message =
-      'an object of this name is already in the cluster, and Umbra did not create it; set conflictResolution: Adopt to take it over';
-    return { receipt: { key, digest, templateUid, state: 'Conflict', message } };
-  }
-  const live = await writes.apply(order.object, current, {
-    adopted: current !== undefined && (current.adopted || !ours),
-  });
+  const { writes, watch, last } = situation;
+  if (current && !isOurs(current, last) && !order.adopt) return notOurs(order, current);
+  const isRepair = last?.state === 'Applied' && last.digest === digest && last.fields !== undefined;
+  const updated = current ? await change(order, current, isRepair, situation) : { after: await create(order, writes) };
+  const live = updated.after;
   watch.record(live);
   const seen = watch.seen.get(key);
   // The watch may be further on. The receipt must be for this write, or drift since then would pass as applied.
-  const written =
-    seen?.object.metadata.resourceVersion === live.metadata.resourceVersion && seen ? seen : writes.see(live);
-  const wasSettled = last?.state === 'Applied' && last.digest === digest && last.templateUid === templateUid;
-  const changed =
-    live.metadata.resourceVersion !== current?.object.metadata.resourceVersion && written.fields !== current?.fields;
+  const written = seen && seen.object.metadata.resourceVersion === live.metadata.resourceVersion ? seen : see(live);
+  const drift = isRepair ? driftOf(updated) : undefined;
   return {
     ...describing(key, written, { digest, templateUid, state: 'Applied' }),
-    repaired: wasSettled && changed ? (current ? 'was changed' : 'was deleted') : undefined,
+    drift,
+    repaired: drift && (current ? 'was changed' : 'was deleted'),
   };
 }
 
-export async function apply(order: ApplyOrder, situation: Situation): Promise<Outcome> {
+export async function apply(order: ApplyOrder, situation: Situation): Promise<Result> {
   const { key, digest } = order;
-  const { writes, watch, last } = situation;
+  const { writes, watch, finishedJobs, last } = situation;
   let current = watch.seen.get(key);
   if (current && last?.state === 'Applied' && last.digest === digest && isUndisturbed(current, last))
     return describing(key, current, last);
-  const ran = current ? undefined : alreadyRan(order, last);
-  if (ran && !(await writes.get(order))) return { receipt: ran };
+  const read = async (): Promise<Seen | undefined> => {
+    const live = await writes.get(order);
+    return live && see(live);
+  };
+  const receipt = alreadyRan(order, last);
+  const ran = receipt?.finished ? { receipt } : (finishedJobs.recall(order) ?? (receipt && { receipt }));
+  // What was last found to be someone else's is looked at, rather than created in vain each time.
+  const wasFound = last?.state === 'Conflict' || (last?.uid !== undefined && last.fields === undefined);
+  if (!current && (ran ?? wasFound)) current = await read();
   if (order.requires && !situation.isDelivered(order.requires))
     throw new Error(`it binds ${describeKey(order.requires)}, which Umbra has not delivered to this cluster`);
 
   for (let races = 0; ; races++) {
+    if (!current && ran) return ran;
     try {
       return await write(order, current, situation);
     } catch (error) {
       const replaced = hasCode(error, 422) && error.details?.causes?.some(({ field }) => field === 'metadata.uid');
       if (races === MAX_RACES || !(hasCode(error, 409) || replaced)) throw error;
-      const live = await writes.get(order);
-      current = live && writes.see(live);
+      current = await read();
     }
   }
-}
-
-/** It reads the object afresh, since what it deletes must be Umbra's at that moment. */
-export async function remove(
-  order: Extract<Order, { action: 'remove' }>,
-  { writes, last }: Pick<Situation, 'writes' | 'last'>,
-): Promise<Outcome> {
-  const { key, digest, onRemove } = order;
-  const live = last?.state === 'Removed' && last.digest === digest ? undefined : await writes.get(order);
-  if (live && isOurs(writes.see(live), last)) await writes.remove(live, onRemove);
-  return { receipt: { key, digest, state: 'Removed' } };
 }

@@ -1,101 +1,104 @@
 import { FIELD_MANAGER, parseKey, type ObjectKey, type Order } from '@umbra/api';
-import type { Client } from '@umbra/client';
-import { textAt, traitsOf, type Interpreters } from '@umbra/interpreter';
-import { groupKindOf, hasCode, valueAt, withValueAt, type KubeObject } from '@umbra/kube';
-import { releasePatch, see, toApply, type Seen } from './ownership.js';
+import type { CallOptions, Client } from '@umbra/client';
+import { textAt, type Interpreters } from '@umbra/interpreter';
+import { groupOf, hasCode, type JsonObject, type KubeObject } from '@umbra/kube';
+import { Waiting } from '../errors.js';
+import { MANAGER } from '../fields/managed-fields.js';
 
 export type ApplyOrder = Extract<Order, { action: 'apply' }>;
 type Named = { key: ObjectKey; apiVersion: string };
 
-/** A stalled call would hold up every later stage. */
-const TIMEOUT = { timeoutMs: 30_000 };
-/** An apply refuses unknown fields regardless. Validation would only parse it a second time, for repeated keys. */
-const APPLY = { fieldManager: FIELD_MANAGER, force: true, fieldValidation: 'Ignore', ...TIMEOUT } as const;
+export type WritesOptions = {
+  cluster: Client;
+  interpreters(): Interpreters;
+  /** Asked before each write. */
+  mayAct(): boolean;
+  signal: AbortSignal;
+};
 
-/** The requests by which an agent changes its cluster. */
+/** Just beyond an API server's own limit. Giving up sooner would send it the same work again while it is still at it. */
+const TIMEOUT_MS = 65_000;
+
+const orNothing = (error: unknown): undefined => {
+  if (!hasCode(error, 404)) throw error;
+};
+
+/** The requests by which an agent changes its cluster, and the reads that go with them. */
 export class Writes {
-  constructor(
-    readonly cluster: Client,
-    readonly interpreters: () => Interpreters,
-  ) {}
+  readonly #options: WritesOptions;
+  /** For a read. */
+  readonly call: CallOptions;
 
-  see(live: KubeObject): Seen {
-    return see(live, this.interpreters().replicasPath(live));
+  constructor(options: WritesOptions) {
+    this.#options = options;
+    this.call = { timeoutMs: TIMEOUT_MS, signal: options.signal };
   }
 
-  async get({ key, apiVersion }: Named): Promise<KubeObject | undefined> {
-    const { kind, namespace, name } = parseKey(key);
-    return this.cluster
-      .get({ apiVersion, kind, namespace: namespace || undefined, name }, TIMEOUT)
-      .catch((error: unknown) => {
-        if (!hasCode(error, 404)) throw error;
-        return undefined;
-      });
+  get cluster(): Client {
+    return this.#options.cluster;
   }
 
-  /** Creates it if `current` is absent, and otherwise changes that very object. Any other case is a 409 or a 422. */
-  async apply(
-    object: KubeObject,
-    current: Seen | undefined,
-    { adopted = false, dryRun = false } = {},
-  ): Promise<KubeObject> {
-    const body = await this.#sparingReplicas(toApply(object, current, adopted), current);
+  replicasPath(object: KubeObject): string[] | undefined {
+    return this.#options.interpreters().replicasPath(object);
+  }
+
+  get(named: Named): Promise<KubeObject | undefined> {
+    return this.#get(named).catch(orNothing);
+  }
+
+  /** Finds an object under any version that the cluster serves, since the one that it was sent in may have gone. */
+  async find(named: Named): Promise<KubeObject | undefined> {
     try {
-      return await this.cluster.apply(body, { ...APPLY, dryRun });
-    } catch (error) {
-      const { namespace } = object.metadata;
-      if (dryRun || !namespace || !hasCode(error, 404) || error.details?.kind !== 'namespaces') throw error;
-      await this.cluster
-        .apply(toApply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }, undefined, false), APPLY)
-        .catch((raced: unknown) => {
-          if (!hasCode(raced, 409)) throw raced;
-        });
-      return this.cluster.apply(body, APPLY);
-    }
-  }
-
-  /** What removing an object comes to. Data stays unless the order says Delete, and so does what was adopted. */
-  fateOf(seen: Seen, onRemove: 'Delete' | 'Keep' | undefined): 'delete' | 'release' | 'leave' {
-    const staysByDefault = seen.adopted || traitsOf(groupKindOf(seen.object)).holdsData;
-    if (!seen.keep && (onRemove === 'Delete' || (onRemove === undefined && !staysByDefault))) return 'delete';
-    return seen.adopted ? 'release' : 'leave';
-  }
-
-  async remove(live: KubeObject, onRemove: 'Delete' | 'Keep' | undefined): Promise<void> {
-    const fate = this.fateOf(this.see(live), onRemove);
-    try {
-      if (fate === 'delete')
-        await this.cluster.delete(live, { uid: live.metadata.uid, propagationPolicy: 'Background', ...TIMEOUT });
-      if (fate === 'release') await this.cluster.patch(live, releasePatch(live), TIMEOUT);
+      return await this.#get(named);
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
+      // Only a version that is served names the object that it lacks.
+      if (error.details?.name) return undefined;
     }
+    const group = groupOf(named.apiVersion);
+    const path = `/apis/${encodeURIComponent(group)}`;
+    const served = group
+      ? await this.cluster.request<{ versions: { groupVersion: string }[] }>({ path, ...this.call }).catch(orNothing)
+      : undefined;
+    for (const { groupVersion: apiVersion } of served?.versions ?? []) {
+      const live = await this.get({ ...named, apiVersion });
+      if (live) return live;
+    }
+    return undefined;
   }
 
-  /** The replicas of an autoscaled workload are the cluster's. */
-  async #sparingReplicas(object: KubeObject, current: Seen | undefined): Promise<KubeObject> {
-    const path = this.interpreters().replicasPath(object);
-    if (
-      !path ||
-      !current ||
-      valueAt(object, path) === valueAt(current.object, path) ||
-      !(await this.#isAutoscaled(object))
-    )
-      return object;
-    if (!current.ownsReplicas) return withValueAt(object, path, undefined);
-    // Leaving out a field that only Umbra owns would reset it, so it is set to what it is, provided that it still is.
-    return withValueAt(
-      withValueAt(object, path, valueAt(current.object, path)),
-      ['metadata', 'resourceVersion'],
-      current.object.metadata.resourceVersion,
-    );
+  apply(object: KubeObject, { dryRun = false, fieldManager = FIELD_MANAGER } = {}): Promise<KubeObject> {
+    // An apply refuses unknown fields regardless. Validation would only parse it a second time, for repeated keys.
+    return this.cluster.apply(object, { fieldManager, force: true, fieldValidation: 'Ignore', dryRun, ...this.#write });
   }
 
-  async #isAutoscaled(object: KubeObject): Promise<boolean> {
+  create(object: KubeObject, { dryRun = false } = {}): Promise<KubeObject> {
+    const options = { fieldManager: MANAGER.update, fieldValidation: 'Strict', dryRun } as const;
+    return this.cluster.create(object, { ...options, ...this.#write });
+  }
+
+  update(object: KubeObject, { dryRun = false } = {}): Promise<KubeObject> {
+    const options = { fieldManager: MANAGER.update, fieldValidation: 'Strict', dryRun } as const;
+    return this.cluster.update(object, { ...options, ...this.#write });
+  }
+
+  patch(live: KubeObject, patch: JsonObject): Promise<KubeObject> {
+    return this.cluster.patch(live, patch, this.#write);
+  }
+
+  /** Deletes this very version, so that a `Keep` that was written since it was read is not overlooked. */
+  async delete(live: KubeObject): Promise<void> {
+    const { uid, resourceVersion } = live.metadata;
+    await this.cluster
+      .delete(live, { uid, resourceVersion, propagationPolicy: 'Background', ...this.#write })
+      .catch(orNothing);
+  }
+
+  async isAutoscaled(object: KubeObject): Promise<boolean> {
     const { namespace, name } = object.metadata;
     if (!namespace) return false;
     const { items } = await this.cluster
-      .list({ apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', namespace }, TIMEOUT)
+      .list({ apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', namespace }, this.call)
       .catch((error: unknown) => {
         if (!hasCode(error, 403) && !hasCode(error, 404)) throw error;
         return { items: [] };
@@ -105,5 +108,15 @@ export class Writes {
         textAt(autoscaler, 'spec.scaleTargetRef.kind') === object.kind &&
         textAt(autoscaler, 'spec.scaleTargetRef.name') === name,
     );
+  }
+
+  get #write(): CallOptions {
+    if (!this.#options.mayAct()) throw new Waiting('the agent cannot renew its Lease, and so changes nothing');
+    return this.call;
+  }
+
+  #get({ key, apiVersion }: Named): Promise<KubeObject> {
+    const { kind, namespace, name } = parseKey(key);
+    return this.cluster.get({ apiVersion, kind, namespace: namespace || undefined, name }, this.call);
   }
 }

@@ -20,6 +20,8 @@ export type Remembered = {
   hold?: string;
   /** The same, kept while it meets other stores, if it is the store that it knows that went back in time. */
   'rolled-back'?: string;
+  /** The Jobs that finished here and may be gone, as JSON. */
+  'finished-jobs'?: string;
 };
 
 const REF = { apiVersion: 'v1', kind: 'Secret', namespace: AGENT_NAMESPACE, name: 'umbra-agent' };
@@ -71,6 +73,20 @@ export class Identity {
     const identity = new Identity(cluster, { ...stored, 'tls.key': key });
     if (!stored['tls.key']) await identity.save({});
     return identity;
+  }
+
+  /** Takes in what another agent stored while this one waited. A certificate that is older than its own is not taken. */
+  async reload(): Promise<void> {
+    const secret = await this.#cluster.get(REF).catch(ignoring(404));
+    const stored = secret ? fromSecret(secret) : {};
+    const { 'tls.key': key, 'tls.crt': certificate, 'issued-at': issuedAt } = this.#remembered;
+    const isNewer = Number(stored['issued-at']) > Number(issuedAt);
+    if (stored['tls.key'] === key || isNewer)
+      this.#remembered = {
+        'tls.key': key,
+        ...stored,
+        ...(!isNewer && { 'tls.crt': certificate, 'issued-at': issuedAt }),
+      };
   }
 
   get remembered(): Readonly<Remembered> {

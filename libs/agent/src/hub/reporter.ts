@@ -8,9 +8,11 @@ import {
   type Receipt,
   type Report,
 } from '@umbra/api';
-import { canonicalJson, type KubeObject } from '@umbra/kube';
+import { canonicalJson, jsonEqual, type Json, type KubeObject } from '@umbra/kube';
 
 export type Outcome = { receipt: Receipt; object?: KubeObject; repaired?: string };
+/** Why an order is not carried out for now. The hub is told this in place of the receipt's own state. */
+export type Obstacle = Required<Pick<Receipt, 'digest' | 'state' | 'message'>>;
 export type BoundObject = { object: KubeObject; bindings: Binding[]; depth: number };
 
 const LINGER_MS = 50;
@@ -40,6 +42,8 @@ export class Reporter {
   /** The hub lowers this as its fleet grows. */
   batchBytes = BATCH_BYTES;
   readonly #outcomes = new Map<ObjectKey, Outcome>();
+  readonly #obstacles = new Map<ObjectKey, Obstacle>();
+  readonly #causes = new Map<ObjectKey, string>();
   readonly #bound = new Map<ObjectKey, BoundObject>();
   /** What the hub has, or will once the batch in flight is stored. */
   #hubReports = new Map<ObjectKey, string>();
@@ -62,10 +66,14 @@ export class Reporter {
   connect(known: { reports: Receipt[]; bound: BoundReceipt[] }, send: (message: AgentMessage) => void): void {
     this.#hubReports = new Map(known.reports.map((receipt) => [receipt.key, canonicalJson(receipt)]));
     this.#hubBound = new Map(known.bound.map((receipt) => [receipt.key, receipt]));
-    for (const key of this.#outcomes.keys()) this.#dueReports.add(key);
+    for (const key of [...this.#outcomes.keys(), ...this.#obstacles.keys()]) this.#dueReports.add(key);
     for (const key of this.#bound.keys()) this.#dueBound.add(key);
-    for (const receipt of known.reports)
-      if (!this.#outcomes.has(receipt.key)) this.#outcomes.set(receipt.key, { receipt });
+    for (const receipt of known.reports) {
+      // A cause or a wait was true of the moment when it was sent, and is found anew.
+      const isPassing = receipt.state === 'Applied' || receipt.digest === '';
+      if (!this.#outcomes.has(receipt.key))
+        this.#outcomes.set(receipt.key, { receipt: isPassing ? { ...receipt, message: undefined } : receipt });
+    }
     this.#send = send;
     this.stored();
   }
@@ -92,8 +100,19 @@ export class Reporter {
     this.#schedule();
   }
 
+  /** The receipt stays as it is, so that the agent carries on from it once the obstacle has gone. */
+  setObstacle(key: ObjectKey, obstacle: Obstacle | undefined): void {
+    this.#remark(this.#obstacles, key, obstacle);
+  }
+
+  /** Why an object that is applied is not healthy. */
+  setCause(key: ObjectKey, cause: string | undefined): void {
+    this.#remark(this.#causes, key, cause);
+  }
+
   forget(key: ObjectKey): void {
-    for (const map of [this.#outcomes, this.#hubReports, this.#dueReports]) map.delete(key);
+    for (const map of [this.#outcomes, this.#obstacles, this.#causes, this.#hubReports, this.#dueReports])
+      map.delete(key);
   }
 
   setBound(key: ObjectKey, bound: BoundObject | undefined): void {
@@ -108,6 +127,20 @@ export class Reporter {
     for (const { key, bindings } of this.#hubBound.values()) {
       if (!this.#bound.has(key) && bindings.every(({ root }) => isResolved(root))) this.setBound(key, undefined);
     }
+  }
+
+  #remark<T extends Json>(remarks: Map<ObjectKey, T>, key: ObjectKey, remark: T | undefined): void {
+    if (jsonEqual(remarks.get(key), remark)) return;
+    if (remark === undefined) remarks.delete(key);
+    else remarks.set(key, remark);
+    this.#dueReports.add(key);
+    this.#schedule();
+  }
+
+  #receiptToSend(key: ObjectKey): Receipt | undefined {
+    const [receipt, obstacle, cause] = [this.receiptOf(key), this.#obstacles.get(key), this.#causes.get(key)];
+    if (obstacle) return { ...receipt, key, ...obstacle };
+    return receipt?.state === 'Applied' && cause ? { ...receipt, message: cause } : receipt;
   }
 
   #schedule(waits = 1): void {
@@ -136,11 +169,12 @@ export class Reporter {
       if (!hasRoom()) break;
       this.#dueReports.delete(key);
       const outcome = this.#outcomes.get(key);
-      const signature = canonicalJson(outcome?.receipt);
-      if (!outcome || signature === this.#hubReports.get(key)) continue;
+      const receipt = this.#receiptToSend(key);
+      const signature = canonicalJson(receipt);
+      if (!receipt || signature === this.#hubReports.get(key)) continue;
       this.#hubReports.set(key, signature);
-      batch.reports.push({ ...outcome.receipt, object: take(outcome.object), repaired: outcome.repaired });
-      outcome.repaired = undefined;
+      batch.reports.push({ ...receipt, object: take(outcome?.object), repaired: outcome?.repaired });
+      if (outcome) outcome.repaired = undefined;
     }
     // The hub checks a binding against its parent, so parents go first.
     const depthOf = (key: ObjectKey): number => this.#bound.get(key)?.depth ?? 0;

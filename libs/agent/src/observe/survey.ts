@@ -1,12 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { VERSION, type Facts, type Room } from '@umbra/api';
 import type { Client } from '@umbra/client';
 import { amountOf, holds, podRequests, textAt, textsAt } from '@umbra/interpreter';
 import { hasCode, messageOf, valueAt, type KubeObject } from '@umbra/kube';
+import { sleep } from '@umbra/runtime';
+import type { Abilities } from '../abilities.js';
 
 type Node = { ready: boolean; /** Absent if it takes no ordinary pod. */ room?: Room };
 
-const PROBE_MS = 5000;
+const PROBE = { everyMs: 4000, timeoutMs: 8000, slowMs: 2000 };
+/** For an agent that may not watch nodes. */
+const RELIST_NODES_MS = 30_000;
 const MAX_NODES_REPORTED = 1000;
 
 function toNode(node: KubeObject): Node {
@@ -27,12 +30,24 @@ function toNode(node: KubeObject): Node {
 /** Knows the cluster's version and nodes, and whether its API server answers. */
 export class Survey {
   readonly #cluster: Client;
+  readonly #abilities: Abilities;
   #nodes = new Map<string, Node>();
   #version = '';
   #trouble: string | undefined;
+  #probeMs = 0;
 
-  constructor(cluster: Client) {
+  constructor(cluster: Client, abilities: Abilities) {
     this.#cluster = cluster;
+    this.#abilities = abilities;
+  }
+
+  /** Whether the API server answers late even what no webhook has a part in. */
+  get isSlow(): boolean {
+    return this.#probeMs > PROBE.slowMs;
+  }
+
+  get isDown(): boolean {
+    return this.#trouble !== undefined;
   }
 
   get facts(): Facts {
@@ -49,9 +64,9 @@ export class Survey {
   /** Resolves once the first facts are in, and keeps them current until `signal` aborts. */
   async start(signal: AbortSignal): Promise<void> {
     await this.#probe(signal);
-    await new Promise<void>((listed) => void this.#followNodes(listed, signal));
+    await new Promise<void>((listed) => void this.#keepFollowingNodes(listed, signal));
     void (async () => {
-      while (await sleep(PROBE_MS, true, { signal }).catch(() => false)) await this.#probe(signal);
+      while ((await sleep(PROBE.everyMs, signal), !signal.aborted)) await this.#probe(signal);
     })();
   }
 
@@ -79,35 +94,50 @@ export class Survey {
   }
 
   async #probe(signal: AbortSignal): Promise<void> {
+    const startedAt = performance.now();
+    const call = { signal, timeoutMs: PROBE.timeoutMs };
     try {
-      const { gitVersion } = await this.#cluster.request<{ gitVersion: string }>({
-        method: 'GET',
-        path: '/version',
-        signal,
-        timeoutMs: PROBE_MS * 2,
-      });
+      const [{ gitVersion }] = await Promise.all([
+        this.#cluster.request<{ gitVersion: string }>({ path: '/version', ...call }),
+        // An API server gives its version from memory. An object it must read from etcd.
+        this.#cluster.request({ path: '/api/v1/namespaces/kube-system', ...call }),
+      ]);
       [this.#version, this.#trouble] = [gitVersion.slice(0, 128), undefined];
     } catch (error) {
       this.#trouble ??= `The agent cannot reach its API server: ${messageOf(error).slice(0, 500)}`;
+    }
+    this.#probeMs = performance.now() - startedAt;
+  }
+
+  async #keepFollowingNodes(onListed: () => void, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await this.#followNodes(onListed, signal);
+      await sleep(RELIST_NODES_MS, signal);
     }
   }
 
   /** An agent that may not list nodes reports none. */
   async #followNodes(onListed: () => void, signal: AbortSignal): Promise<void> {
     let nodes = this.#nodes;
+    // No event says that a watch was allowed, but a refusal comes right after the list.
+    let allowed: NodeJS.Timeout | undefined;
     try {
       for await (const event of this.#cluster.watch(
         { apiVersion: 'v1', kind: 'Node' },
-        { signal, onError: onListed },
+        { signal, relist: true, onError: onListed },
       )) {
         if (event.type === 'RESYNC') nodes = new Map();
         else if (event.type === 'SYNCED') this.#nodes = nodes;
         else if (event.type === 'DELETED') nodes.delete(event.object.metadata.name);
         else nodes.set(event.object.metadata.name, toNode(event.object));
-        if (event.type === 'SYNCED') onListed();
+        if (event.type !== 'SYNCED') continue;
+        allowed ??= setTimeout(() => this.#abilities.regain('NodeWatch'), PROBE.timeoutMs).unref();
+        onListed();
       }
-    } catch {
+    } catch (error) {
+      clearTimeout(allowed);
       this.#nodes = nodes;
+      this.#abilities.lose('NodeWatch', error);
     }
     onListed();
   }
