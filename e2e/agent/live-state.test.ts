@@ -50,7 +50,7 @@ describe.concurrent('Applied', () => {
       for await (const { object } of c1.client.watch({ apiVersion: 'v1', kind: 'ConfigMap' }, only))
         if (object?.data.mode === 'ours') await byOperator(contested, { data: { mode: 'theirs' } });
     })();
-    await sender.says('contested', /Conflict: "operator" keeps changing data\.mode$/).finally(() => peace.abort());
+    await sender.says('contested', /ApplyFailed: "operator" keeps changing data\.mode$/).finally(() => peace.abort());
     await fight;
     await sender.reaches('contested', 'Ready');
     expect((await live(contested)).data.mode).toBe('ours');
@@ -74,6 +74,17 @@ describe.concurrent('Applied', () => {
     expect((await live(ready)).metadata.labels).toEqual(metadata.labels);
     await byOperator(ready, { metadata: { labels: { team: null } } });
     await sender.says('ready', /Conflict: .*team/);
+  });
+
+  it('has a note beside it when a Namespace with labels is only implied by its objects', async () => {
+    const implied = manifest('v1', 'Namespace', 'implied', { metadata: { labels: { team: 'a' } } });
+    await applyAll(hub, implied);
+    await sender.send('implied', [configMap('implied/inside')]);
+    const { status } = await sender.reaches('implied', 'Applied');
+    expect(status.notes).toEqual([expect.stringMatching(/labels of Namespace implied do not reach/)]);
+    await sender.send('implied', [configMap('implied/inside'), implied]);
+    expect((await sender.reaches('implied', 'Applied')).status.notes).toBeUndefined();
+    expect((await live(implied)).metadata.labels.team).toBe('a');
   });
 
   it("is kept by putting back a volume's source, when the cluster has switched it for another", async ({ expect }) => {
@@ -189,6 +200,8 @@ describe("the cluster's fields", () => {
       return { ...object, metadata: { ...object.metadata, annotations } };
     };
     const container = async () => (await live(tuned())).spec.template.spec.containers[0];
+    const faulty = configMap('default/faulty', {}, { annotations: { 'umbra.dev/ignore-fields': 'spec.replicas' } });
+    await expect(applyAll(hub, faulty)).rejects.toThrow(/"spec.replicas" is not a JSON pointer/);
     await sender.deliver('tuned', [tuned('1', 'a')]);
     await applyAll(hub, tuned('2', 'b'));
     await expect.poll(container).toMatchObject({ image: 'b', resources: { limits: { cpu: '1' } } });

@@ -57,10 +57,11 @@ describe('a part of a cluster that does not answer', () => {
     await sender.send('stuck', [...hanging, deployment('stuck/web')]);
     await until('a write to hang', () => asked.size > 0);
     await sender.deliver('elsewhere', [configMap('default/elsewhere'), deployment('default/elsewhere')]);
+    await sender.deliver('beside', [configMap('stuck/beside'), deployment('stuck/beside')]);
     // No write has timed out yet, so the others did not wait for that.
     expect(await sender.problems('stuck')).not.toMatch(/ApplyFailed/);
     expect(await find(c1, deployment('stuck/web'))).toBeUndefined();
-    await expect.poll(() => c1.agent.logs()).toMatch(/ConfigMap\/stuck\/c\d+.*has not answered/);
+    await sender.says('stuck', /ConfigMap\/stuck\/c\d+ Waiting: .*has not answered/);
     answer();
     await sender.reaches('stuck', 'Applied');
   });
@@ -82,8 +83,7 @@ describe('a part of a cluster that does not answer', () => {
     await c1.apiServer.restart();
     await c1.agent.restart();
     await sender.catchUp();
-    await expect.poll(() => c1.agent.logs()).toMatch(/cannot list the kind Gadget/);
-    await sender.reaches('gadgets', 'Applied', 'Pending');
+    await sender.says('gadgets', /Gadget.example.com\/default\/g\d+ Waiting: .*cannot list/);
     webhook.beforeAnswer = () => undefined;
     await sender.reaches('gadgets', 'Ready');
   });

@@ -139,7 +139,7 @@ export class Agent {
       ...observing,
       signal,
       abilities,
-      onCause: (key, text) => reporter.setCause(key, text),
+      onCause: (key, cause) => reporter.setCause(key, cause),
     });
     const applier = new Applier({
       writes,

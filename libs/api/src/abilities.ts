@@ -7,7 +7,7 @@ export const ABILITIES = {
   Replacement: 'it does not replace an object whose template was made again, and may run a finished Job again',
   KubectlApply: 'some manifests and adoptions come out differently than with kubectl apply',
   ClusterFields: "it overwrites fields that are the cluster's, and disregards umbra.dev/ignore-fields",
-  Causes: 'it does not say why a workload or a claim is not healthy',
+  Causes: 'it does not say why a workload or a claim is not healthy, nor that a claim only waits for a pod',
   Isolation: 'one broken kind or webhook can hold up all delivery, in silence',
   Lease: 'a second agent for the cluster can act at the same time',
   StorageProbe: 'the Cluster stays Ready while its etcd does not answer',

@@ -16,6 +16,7 @@ const report = Type.Object(
     digest: short,
     state: Type.Enum(['Applied', 'Conflict', 'Failed', 'Removed']),
     message: Type.Optional(sentence),
+    eventReason: Type.Optional(short),
     templateUid: Type.Optional(short),
     uid: Type.Optional(short),
     version: Type.Optional(short),

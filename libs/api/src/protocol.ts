@@ -43,6 +43,8 @@ export type Receipt = {
   state: ReportState;
   /** With no digest, what the agent is waiting for. With `Applied`, why the object is not healthy. Otherwise the fault. */
   message?: string;
+  /** The reason of the latest Event about a claim that is not bound. Only for a hub with `takesEventReason`. */
+  eventReason?: string;
   templateUid?: string;
   /** The live object's UID and resourceVersion, and digests of which of its fields Umbra owns and of their values. */
   uid?: string;
@@ -96,6 +98,8 @@ export type AgentMessage =
 export type Settings = {
   interpreters: InterpreterSpec[];
   wantsCapacity: boolean;
+  /** A hub of release 0.1.0 refuses a report with a field that it does not know. */
+  takesEventReason?: boolean;
   /** This agent's share of the reports that the hub will hold at once. A batch ends with the report that passes it. */
   reportBytes: number;
   /** Over how long the fleet should spread its return, if it loses the hub. */

@@ -15,6 +15,7 @@ import { holds, numberAt } from '@umbra/interpreter';
 import { arrayOrEmpty, timestamp, type JsonObject, type KubeObject } from '@umbra/kube';
 import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
+import { forgetReports } from './cluster-records.js';
 import type { Term } from './election.js';
 import { ensureNamespace } from './namespaces.js';
 
@@ -30,7 +31,10 @@ export type SignerOptions = {
 };
 
 /** Makes the Cluster, or hands an existing one to the new key, which voids every earlier certificate. */
-async function enrol({ index, objects }: SignerOptions, { name, clusterId, key, labels }: Join): Promise<string> {
+async function enrol(
+  { cache, index, objects }: SignerOptions,
+  { name, clusterId, key, labels }: Join,
+): Promise<string> {
   const existing = index.clusters.find(name);
   const withKey = (cluster: KubeObject): KubeObject => ({
     ...cluster,
@@ -41,9 +45,13 @@ async function enrol({ index, objects }: SignerOptions, { name, clusterId, key, 
     },
     spec: { ...(cluster as Cluster).spec, clusterId },
   });
+  // Before the edit, in case the hub stops in between, and after it, for what the earlier agent sent meanwhile.
+  const replaced = existing?.id === clusterId ? undefined : existing?.uid;
+  if (replaced) await forgetReports(cache, replaced);
   const cluster = (await (existing
     ? objects.edit(existing.record.key, HUB_USER, withKey)
     : objects.create(withKey({ apiVersion: UMBRA_API, kind: 'Cluster', metadata: { name } }), HUB_USER))) as Cluster;
+  if (replaced) await forgetReports(cache, replaced);
   await ensureNamespace(objects, cluster.spec.namespace ?? '');
   return cluster.metadata.uid ?? '';
 }

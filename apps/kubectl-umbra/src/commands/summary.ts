@@ -1,4 +1,4 @@
-import { LABEL, type Cluster, type Subscription } from '@umbra/api';
+import { describeKey, LABEL, listSome, type Cluster, type Subscription } from '@umbra/api';
 import type { Delivery } from '@umbra/client';
 import { conditionOf } from '../hub.js';
 import { paint, shortened, table } from '../terminal/text.js';
@@ -19,6 +19,7 @@ export interface Summary {
     replicas: number;
     readyReplicas: number;
     revisions: ClusterGroup[];
+    cause?: string;
   })[];
 }
 
@@ -26,6 +27,8 @@ export interface Summary {
 const MAX_ROWS = 8;
 /** It leaves room for a missing right, with the user, the object and the cluster. */
 const MAX_NOTE_LENGTH = 300;
+/** The Subscription's own note says all that there is to say of these. */
+const SELF_EVIDENT = ['Pending', 'WaitingForWave', 'Paused', 'RolledBack', 'Forbidden'];
 
 /** What needs attention comes first. */
 export function summarize(clusters: Cluster[], subscriptions: Subscription[], deliveries: Delivery[] = []): Summary {
@@ -41,16 +44,26 @@ export function summarize(clusters: Cluster[], subscriptions: Subscription[], de
   };
 }
 
+/** What a cluster has said. The hub leaves it out for a cluster in which the user has no rights. */
+function causeIn(deliveries: Delivery[]): string | undefined {
+  return deliveries.flatMap(({ spec, status }) =>
+    (status?.problems ?? []).flatMap(({ object, reason, message }) =>
+      message && !SELF_EVIDENT.includes(reason) ? `${spec.cluster}: ${describeKey(object)}: ${message}` : [],
+    ),
+  )[0];
+}
+
 function clusterRow(cluster: Cluster): Summary['clusters'][number] {
-  const { kubernetesVersion: version = '', nodes = 0, readyNodes = 0, hold } = cluster.status ?? {};
+  const { kubernetesVersion: version = '', nodes = 0, readyNodes = 0, hold, missingAbilities } = cluster.status ?? {};
   const { ready, note } = readinessOf(cluster);
+  const lacks = missingAbilities ? `its agent lacks ${listSome(missingAbilities.map(({ name }) => name))}` : '';
   return {
     name: cluster.metadata.name,
     ready,
     version,
     nodes,
     readyNodes,
-    note: hold ? 'holding: see `kubectl umbra accept`' : note,
+    note: hold ? 'holding: see `kubectl umbra accept`' : note || lacks,
   };
 }
 
@@ -73,6 +86,7 @@ function subscriptionRow(subscription: Subscription, deliveries: Delivery[]): Su
     replicas: status.desiredReplicas ?? 0,
     readyReplicas: status.readyReplicas ?? 0,
     revisions: groupByProgress(deliveries),
+    cause: ready ? undefined : causeIn(deliveries),
     note: notes.filter(Boolean).join('; '),
   };
 }
@@ -84,6 +98,7 @@ function readinessOf(object: Cluster | Subscription): Omit<Row, 'name'> {
 }
 
 export function describeSummary({ clusters, subscriptions }: Summary): string[] {
+  const causes = subscriptions.slice(0, MAX_ROWS).flatMap(({ name, cause }) => (cause ? [[name, cause]] : []));
   return [
     ...section('Clusters', clusters, ['VERSION', 'NODES'], (row) => [row.version, `${row.readyNodes}/${row.nodes}`]),
     '',
@@ -92,6 +107,7 @@ export function describeSummary({ clusters, subscriptions }: Summary): string[] 
       `${row.readyReplicas}/${row.replicas}`,
       describeGroups(row.revisions) || '-',
     ]),
+    ...(causes.length > 0 ? ['', `${paint('bold', 'Causes')}:`, ...table(causes).map((line) => `  ${line}`)] : []),
   ];
 }
 

@@ -227,7 +227,7 @@ export class Applier {
   /** Says whether there is a fight. An object does not count as applied during one, even just after a repair. */
   #tellOfFight({ key, digest }: ApplyOrder, intact: boolean): boolean {
     const message = this.#contention.describe(key, intact, performance.now())?.slice(0, MAX_MESSAGE_CHARS);
-    if (message) this.#options.reporter.setObstacle(key, { digest, state: 'Conflict', message });
+    if (message) this.#options.reporter.setObstacle(key, { digest, state: 'Failed', message });
     return message !== undefined;
   }
 

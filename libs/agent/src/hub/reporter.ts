@@ -13,6 +13,8 @@ import { canonicalJson, jsonEqual, type Json, type KubeObject } from '@umbra/kub
 export type Outcome = { receipt: Receipt; object?: KubeObject; repaired?: string };
 /** Why an order is not carried out for now. The hub is told this in place of the receipt's own state. */
 export type Obstacle = Required<Pick<Receipt, 'digest' | 'state' | 'message'>>;
+/** What the cluster says about an applied object that is not healthy. */
+export type Cause = Pick<Receipt, 'message' | 'eventReason'>;
 export type BoundObject = { object: KubeObject; bindings: Binding[]; depth: number };
 
 const LINGER_MS = 50;
@@ -41,9 +43,10 @@ const boundReceipt = (key: ObjectKey, { object, bindings }: BoundObject): BoundR
 export class Reporter {
   /** The hub lowers this as its fleet grows. */
   batchBytes = BATCH_BYTES;
+  sendsEventReason = false;
   readonly #outcomes = new Map<ObjectKey, Outcome>();
   readonly #obstacles = new Map<ObjectKey, Obstacle>();
-  readonly #causes = new Map<ObjectKey, string>();
+  readonly #causes = new Map<ObjectKey, Cause>();
   readonly #bound = new Map<ObjectKey, BoundObject>();
   /** What the hub has, or will once the batch in flight is stored. */
   #hubReports = new Map<ObjectKey, string>();
@@ -68,12 +71,7 @@ export class Reporter {
     this.#hubBound = new Map(known.bound.map((receipt) => [receipt.key, receipt]));
     for (const key of [...this.#outcomes.keys(), ...this.#obstacles.keys()]) this.#dueReports.add(key);
     for (const key of this.#bound.keys()) this.#dueBound.add(key);
-    for (const receipt of known.reports) {
-      // A cause or a wait was true of the moment when it was sent, and is found anew.
-      const isPassing = receipt.state === 'Applied' || receipt.digest === '';
-      if (!this.#outcomes.has(receipt.key))
-        this.#outcomes.set(receipt.key, { receipt: isPassing ? { ...receipt, message: undefined } : receipt });
-    }
+    for (const receipt of known.reports) if (!this.#outcomes.has(receipt.key)) this.#recall(receipt);
     this.#send = send;
     this.stored();
   }
@@ -106,7 +104,7 @@ export class Reporter {
   }
 
   /** Why an object that is applied is not healthy. */
-  setCause(key: ObjectKey, cause: string | undefined): void {
+  setCause(key: ObjectKey, cause: Cause | undefined): void {
     this.#remark(this.#causes, key, cause);
   }
 
@@ -129,6 +127,14 @@ export class Reporter {
     }
   }
 
+  /** A cause stands until the object has been looked into again. A wait ended with the process that waited. */
+  #recall({ message, eventReason, ...receipt }: Receipt): void {
+    const isFault = receipt.state !== 'Applied' && receipt.digest !== '';
+    this.#outcomes.set(receipt.key, { receipt: isFault ? { ...receipt, message } : receipt });
+    if (receipt.state === 'Applied' && (message ?? eventReason))
+      this.#causes.set(receipt.key, { message, eventReason });
+  }
+
   #remark<T extends Json>(remarks: Map<ObjectKey, T>, key: ObjectKey, remark: T | undefined): void {
     if (jsonEqual(remarks.get(key), remark)) return;
     if (remark === undefined) remarks.delete(key);
@@ -140,7 +146,8 @@ export class Reporter {
   #receiptToSend(key: ObjectKey): Receipt | undefined {
     const [receipt, obstacle, cause] = [this.receiptOf(key), this.#obstacles.get(key), this.#causes.get(key)];
     if (obstacle) return { ...receipt, key, ...obstacle };
-    return receipt?.state === 'Applied' && cause ? { ...receipt, message: cause } : receipt;
+    if (receipt?.state !== 'Applied' || !cause) return receipt;
+    return { ...receipt, message: cause.message, eventReason: this.sendsEventReason ? cause.eventReason : undefined };
   }
 
   #schedule(waits = 1): void {

@@ -1,32 +1,27 @@
 import type { ObjectKey } from '@umbra/api';
 import type { Client } from '@umbra/client';
-import type { Interpreters } from '@umbra/interpreter';
+import { oneLine, type Interpreters } from '@umbra/interpreter';
 import { hasCode, messageOf, type KubeObject } from '@umbra/kube';
 import { sleep, WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Abilities } from '../abilities.js';
-import { diagnosisFor } from './diagnose.js';
+import type { Cause } from '../hub/reporter.js';
+import { diagnosisFor, eventReasonOf } from './diagnose.js';
 
 export type CausesOptions = {
   cluster: Client;
   interpreters(): Interpreters;
   abilities: Abilities;
-  onCause(key: ObjectKey, cause: string | undefined): void;
+  onCause(key: ObjectKey, cause: Cause | undefined): void;
   log: Logger;
   signal: AbortSignal;
 };
 
-const MAX_CAUSE_CHARS = 400;
 /** An object is looked into again after a quarter of the time for which it has been unhealthy, within these limits. */
 const GAP_MS = { least: 3000, most: 30_000 };
 /** One object at a time, at most five in a second, and never for more than a fifth of the time. */
 const REST = { leastMs: 200, timesAsLong: 4 };
 const TIMEOUT_MS = 10_000;
-
-function oneLine(text: string): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
-  return line.length > MAX_CAUSE_CHARS ? `${line.slice(0, MAX_CAUSE_CHARS - 3)}...` : line;
-}
 
 /** Finds out why delivered objects are not healthy. While all are, it reads nothing. */
 export class Causes {
@@ -54,7 +49,7 @@ export class Causes {
       return;
     }
     // What was wrong with one version says nothing of the next.
-    if (this.#unhealthy.delete(key)) this.#options.onCause(key, undefined);
+    if (this.#unhealthy.delete(key) || !isUnhealthy) this.#options.onCause(key, undefined);
     this.#queue.forget(key);
     if (!isUnhealthy) return;
     this.#unhealthy.set(key, { live, since: performance.now() });
@@ -67,8 +62,10 @@ export class Causes {
     if (!known) return;
     const startedAt = performance.now();
     try {
-      const cause = await diagnosisFor(known.live)?.(known.live, { cluster, call: { signal, timeoutMs: TIMEOUT_MS } });
-      if (this.#unhealthy.get(key) === known) this.#options.onCause(key, cause && oneLine(cause));
+      const reader = { cluster, call: { signal, timeoutMs: TIMEOUT_MS } };
+      const message = oneLine(await diagnosisFor(known.live)?.(known.live, reader));
+      const eventReason = await eventReasonOf(known.live, reader);
+      if (this.#unhealthy.get(key) === known) this.#options.onCause(key, { message, eventReason });
       abilities.regain('Causes');
     } catch (error) {
       if (hasCode(error, 403)) abilities.lose('Causes', error);

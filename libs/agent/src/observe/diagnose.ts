@@ -14,30 +14,41 @@ const createdAt = (object: KubeObject): string => object.metadata.creationTimest
 const happenedAt = (event: KubeObject): string =>
   textAt(event, 'series.lastObservedTime') ?? textAt(event, 'lastTimestamp') ?? createdAt(event);
 
-/** The latest of the warnings about an object, or of its Events with one reason, that came no earlier than `since`. */
 async function latestEvent(
   { metadata: { uid, namespace } }: KubeObject,
   { cluster, call }: Reader,
+  ...selectors: string[]
+): Promise<KubeObject | undefined> {
+  const fieldSelector = [`involvedObject.uid=${uid}`, ...selectors].join();
+  const events = { apiVersion: 'v1', kind: 'Event', namespace };
+  for await (const { items } of cluster.pages(events, { fieldSelector, limit: MOST.events, ...call }))
+    return items.sort((a, b) => happenedAt(a).localeCompare(happenedAt(b))).at(-1);
+  return undefined;
+}
+
+/** The latest of the warnings about an object, or of its Events with one reason, unless it came before `since`. */
+async function eventCause(
+  object: KubeObject,
+  reader: Reader,
   { reason, since = '' }: { reason?: string; since?: string } = {},
 ): Promise<string | undefined> {
-  const fieldSelector = `involvedObject.uid=${uid},${reason ? `reason=${reason}` : 'type=Warning'}`;
-  const events = { apiVersion: 'v1', kind: 'Event', namespace };
-  for await (const { items } of cluster.pages(events, { fieldSelector, limit: MOST.events, ...call })) {
-    const [latest] = items.sort((a, b) => happenedAt(b).localeCompare(happenedAt(a)));
-    return latest && happenedAt(latest) >= since
-      ? `${textAt(latest, 'reason')}: ${textAt(latest, 'message')}`
-      : undefined;
-  }
-  return undefined;
+  const event = await latestEvent(object, reader, reason ? `reason=${reason}` : 'type=Warning');
+  return event && happenedAt(event) >= since ? `${textAt(event, 'reason')}: ${textAt(event, 'message')}` : undefined;
+}
+
+/** Only its latest Event tells a claim that waits for a pod, as it should, from one that nothing will bind. */
+export async function eventReasonOf(object: KubeObject, reader: Reader): Promise<string | undefined> {
+  if (groupKindOf(object) !== 'PersistentVolumeClaim') return undefined;
+  return textAt(await latestEvent(object, reader), 'reason')?.slice(0, 64);
 }
 
 /** A provisioner that is absent raises no warning. The controller that waits for it says so in a plain Event. */
 const ofClaim: Diagnosis = async (claim, reader) =>
-  (await latestEvent(claim, reader)) ??
+  (await eventCause(claim, reader)) ??
   (textAt(claim, 'spec.volumeName')
     ? undefined
-    : ((await latestEvent(claim, reader, { reason: 'ExternalProvisioning' })) ??
-      latestEvent(claim, reader, { reason: 'FailedBinding' })));
+    : ((await eventCause(claim, reader, { reason: 'ExternalProvisioning' })) ??
+      eventCause(claim, reader, { reason: 'FailedBinding' })));
 
 /** A pod that has no node may be waiting for a claim, which then has the better reason. */
 async function claimCause(pod: KubeObject, reader: Reader): Promise<string | undefined> {
@@ -55,7 +66,7 @@ async function claimCause(pod: KubeObject, reader: Reader): Promise<string | und
 /** A volume that cannot be mounted and a probe that fails show only in Events. */
 const ofPod: Diagnosis = async (pod, reader) => {
   const since = textAt(pod, 'status.startTime');
-  return (await claimCause(pod, reader)) ?? podCause(pod) ?? latestEvent(pod, reader, { since });
+  return (await claimCause(pod, reader)) ?? podCause(pod) ?? eventCause(pod, reader, { since });
 };
 
 const ofWorkload: Diagnosis = async (workload, reader) => {
@@ -78,11 +89,11 @@ const ofWorkload: Diagnosis = async (workload, reader) => {
   }
   // A quota or Pod Security refuses a pod outright. That is over once a later pod has been admitted.
   return (
-    (worst && (await ofPod(worst, reader))) ?? latestEvent(workload, reader, { reason: 'FailedCreate', since: newest })
+    (worst && (await ofPod(worst, reader))) ?? eventCause(workload, reader, { reason: 'FailedCreate', since: newest })
   );
 };
 
-const ofWarnings: Diagnosis = (object, reader) => latestEvent(object, reader);
+const ofWarnings: Diagnosis = (object, reader) => eventCause(object, reader);
 
 /** The kinds whose trouble does not show in their own status, and where to look for it. */
 const DIAGNOSES = new Map<string, Diagnosis>([

@@ -1,5 +1,5 @@
 import { keyOf, listSome, parseKey, type DeliveryStatus, type ObjectKey, type SubscriptionStatus } from '@umbra/api';
-import { changeTime, type ObjectRecord, type Objects, type WatchCache } from '@umbra/apiserver';
+import { changeTime, collectionOf, type ObjectRecord, type Objects, type WatchCache } from '@umbra/apiserver';
 import {
   activeClusters,
   activeStatus,
@@ -48,6 +48,7 @@ export type StatusControllerOptions = {
 /** So many reports can be parsed in the step that evaluates an object. More are parsed ahead, in slices. */
 const REPORTS_READ_AT_ONCE = 100;
 const MAX_PENDING_WRITES = 64;
+const NAMESPACES = collectionOf('Namespace');
 /** What a removal waits for can change with no news of the object itself. */
 const LOOK_AGAIN_MS = 2000;
 
@@ -119,6 +120,7 @@ export class StatusController {
       this.#mark([invalidation.sourceId], invalidation.keys ?? []);
     }, signal);
     cache.onChange(({ collection, key: stored }) => {
+      if (collection === NAMESPACES) this.#markSourcesIn(stored.slice(stored.lastIndexOf('/') + 1));
       if (!collection.startsWith(REPORTS)) return;
       const { key } = parseReportKey(stored);
       this.#mark(ledgers.holding(key), [key]);
@@ -133,6 +135,12 @@ export class StatusController {
     for (const sourceId of sources) this.#sources.add(sourceId);
     for (const key of keys) this.#keys.add(key);
     this.#queue.add('pass');
+  }
+
+  /** A Subscription's notes say whether its Namespace has labels that are not sent. */
+  #markSourcesIn(namespace: string): void {
+    for (const { id, subscription } of this.#index.sources())
+      if (subscription.metadata.namespace === namespace) this.#mark([id], []);
   }
 
   #markLater(sourceId: string, key?: ObjectKey): void {

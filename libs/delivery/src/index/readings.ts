@@ -30,7 +30,8 @@ export class Readings {
   of(report: Cached<StoredReport> | undefined): Reading | undefined {
     if (report?.value.object === undefined) return undefined;
     let reading = this.#byReport.get(report);
-    if (!reading) this.#byReport.set(report, (reading = this.#read(JSON.parse(report.value.object) as KubeObject)));
+    if (!reading)
+      this.#byReport.set(report, (reading = this.#read(JSON.parse(report.value.object) as KubeObject, report.value)));
     return reading;
   }
 
@@ -53,8 +54,12 @@ export class Readings {
     this.#names.delete(report);
   }
 
-  #read(live: KubeObject): Reading {
-    const reading = { live: sampleOf(live), observed: isObserved(live), health: this.#interpreters.health(live) };
+  #read(live: KubeObject, { eventReason }: StoredReport): Reading {
+    const reading = {
+      live: sampleOf(live),
+      observed: isObserved(live),
+      health: this.#interpreters.health(live, { eventReason }),
+    };
     const content = JSON.stringify(reading);
     const same = this.#byContent.get(content);
     if (!same) this.#byContent.set(content, reading);

@@ -41,6 +41,7 @@ function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Or
         adopt,
         access: source.access || undefined,
         requires,
+        group: source.id,
       };
     }
     case 'hold':

@@ -1,5 +1,5 @@
 import type { ObjectKey } from '@umbra/api';
-import type { Health, Target } from '@umbra/interpreter';
+import { oneLine, type Health, type Target } from '@umbra/interpreter';
 import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Reading } from '../index/readings.js';
@@ -108,11 +108,13 @@ export class ObjectStatus {
   }
 
   #healthProblem(): Problem | undefined {
-    const { state, reason = state } = this.#reading?.health ?? { state: 'Progressing' };
+    const { state, reason = state, cause } = this.#reading?.health ?? { state: 'Progressing' };
     if (state === 'Healthy') return undefined;
     return {
       reason,
-      message: state === 'Failed' ? 'it has failed' : 'it is not healthy yet',
+      // The agent has looked at pods and Events, and so knows more than the object's own status says.
+      message:
+        oneLine(this.#report?.message) ?? cause ?? (state === 'Failed' ? 'it has failed' : 'it is not healthy yet'),
       applied: true,
       stuck: state === 'Failed',
     };
@@ -126,6 +128,7 @@ export class ObjectStatus {
         ? unapplied(ruling.wait.reason, `${other} holds it: ${ruling.wait.message}`)
         : unapplied('SubscriptionConflict', `${other} is older, and sends another version`, true);
     }
+    if (this.#report?.digest === '' && this.#report.message) return unapplied('Waiting', this.#report.message);
     if (this.#report?.digest !== digest) return unapplied('Pending', 'the cluster has yet to report this version');
     return unapplied(this.#report.state === 'Conflict' ? 'Conflict' : 'ApplyFailed', this.#report.message ?? '', true);
   }

@@ -9,6 +9,7 @@ import { activeClusters } from '../index/targets.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
 import { withProgress } from './conditions.js';
 import type { SourceProgress } from './source-progress.js';
+import { unsentNamespaceNotes } from './unsent-namespaces.js';
 
 export const HELM_CHART_ADVICE =
   'HelmChart feeds are not installed: run `helm install` against the hub, and subscribe to what it stores';
@@ -110,7 +111,8 @@ function notes({ index, source }: Inputs): string[] | undefined {
   const removing = index.ledgers.removing(source.id);
   const pending =
     removing.size > 0 ? [`Not yet removed from every cluster: ${listSome([...removing].map(describeKey))}`] : [];
-  const all = [...pending, ...(selection?.ruleErrors.values() ?? []), ...missing].slice(0, MAX_NOTES);
+  const unsent = unsentNamespaceNotes(index, source.id);
+  const all = [...pending, ...(selection?.ruleErrors.values() ?? []), ...missing, ...unsent].slice(0, MAX_NOTES);
   return all.length > 0 ? all : undefined;
 }
 

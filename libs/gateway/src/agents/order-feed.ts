@@ -22,7 +22,7 @@ const encoded = new LRUCache<string, string>({
 });
 
 function encode(order: Order): string {
-  const memoKey = `${order.key} ${order.apiVersion} ${order.stamp}`;
+  const memoKey = `${order.key} ${order.apiVersion} ${order.stamp} ${order.action === 'apply' ? order.group : ''}`;
   let text = encoded.get(memoKey);
   if (text === undefined) encoded.set(memoKey, (text = JSON.stringify(order)));
   return text;

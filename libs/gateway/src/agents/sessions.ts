@@ -76,6 +76,7 @@ export class Sessions {
   #settings(): Omit<Settings, 'acceptedHold'> {
     return {
       interpreters: [...this.#options.index.interpreters.specs],
+      takesEventReason: true,
       wantsCapacity: this.#dynamic.size > 0,
       ...agentLimits(this.#sessions.size),
     };

@@ -4,9 +4,10 @@ import type { Strategy, Write } from '@umbra/apiserver';
 import { activeClusters, describeSource, targetClusters, type DeliveryIndex } from '@umbra/delivery';
 import { traitsOf } from '@umbra/interpreter';
 import { forbidden, invalidValue, unsupportedValue, type KubeObject, type StatusCause } from '@umbra/kube';
-import { chain, forbidIf, on, validating } from '../admission.js';
+import { chain, forbidIf, on, validating, WRITES } from '../admission.js';
 import { noteRelabel, writeTombstone } from '../provenance.js';
 import type { RegistryOptions } from '../strategies.js';
+import { checkIgnoredFields, warnOfRepeats } from './apply-checks.js';
 import { dropClusterWritten } from './exported.js';
 
 const POLICIES = ['Delete', 'Keep'];
@@ -67,6 +68,8 @@ export function admitTemplate(options: Pick<RegistryOptions, 'cache' | 'state'>)
     (write) => checkRemoval(state(), write),
     on(['delete'], (write) => warnThatItStays(state().index, write)),
     validating(validateTemplate),
+    on(WRITES, checkIgnoredFields),
+    on(WRITES, warnOfRepeats),
     (write) => checkEscalating(state(), write),
     dropClusterWritten,
     on(['update'], noteRelabel),
