@@ -1,3 +1,4 @@
+import { LABEL } from '@umbra/api';
 import { repeatsIn } from '@umbra/interpreter';
 import { groupKindOf, hasCode, valueAt, withValueAt, type KubeObject } from '@umbra/kube';
 import { withNote } from '../fields/cluster-fields.js';
@@ -23,8 +24,14 @@ async function createNamespace(name: string, writes: Writes): Promise<void> {
   });
 }
 
+/** Whether the cluster would have given the object its pod template's labels, but for the one that Umbra added. */
+export function lacksLabels(object: KubeObject): boolean {
+  const isBare = Object.keys(object.metadata.labels ?? {}).every((name) => name === LABEL.managed);
+  return isBare && kindFields(groupKindOf(object)).inheritsLabels === true;
+}
+
 /** The cluster has added labels to the pod template by now. They go under a manager that later applies leave alone. */
-function inheritLabels(created: KubeObject, writes: Writes): Promise<KubeObject> {
+export function inheritLabels(created: KubeObject, writes: Writes): Promise<KubeObject> {
   const { apiVersion, kind, metadata } = created;
   const identity = {
     apiVersion,
@@ -41,8 +48,8 @@ function inheritLabels(created: KubeObject, writes: Writes): Promise<KubeObject>
 
 /** Creates the ordered object, and its Namespace if need be. If the object is already there, that is a 409. */
 export async function create(order: ApplyOrder, writes: Writes): Promise<KubeObject> {
-  const { labels = {}, namespace } = order.object.metadata;
-  const inherits = kindFields(groupKindOf(order.object)).inheritsLabels && Object.keys(labels).length === 0;
+  const { namespace } = order.object.metadata;
+  const inherits = lacksLabels(order.object);
   const labelled = inherits ? withValueAt(order.object, LABELS, valueAt(order.object, POD_LABELS)) : order.object;
   const object = marked(withNote(labelled, writes.replicasPath(labelled)), marksFor(order, false));
   const send = (): Promise<KubeObject> =>

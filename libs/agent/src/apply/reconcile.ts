@@ -5,7 +5,7 @@ import { changedPaths, overruledManagers } from '../fields/changes.js';
 import { kindFields } from '../fields/kinds.js';
 import type { Outcome } from '../hub/reporter.js';
 import type { Drift } from './contention.js';
-import { create } from './create.js';
+import { create, inheritLabels, lacksLabels } from './create.js';
 import type { ManagedWatch } from './managed-watch.js';
 import { isOurs, isUndisturbed, see, templateUidOf, type Seen } from './ownership.js';
 import { alreadyRan, describing } from './receipts.js';
@@ -79,7 +79,7 @@ async function write(order: ApplyOrder, current: Seen | undefined, situation: Si
   if (current && !isOurs(current, last) && !order.adopt) return notOurs(order, current);
   const isRepair = last?.state === 'Applied' && last.digest === digest && last.fields !== undefined;
   const updated = current ? await change(order, current, isRepair, situation) : { after: await create(order, writes) };
-  const live = updated.after;
+  const live = current && lacksLabels(updated.after) ? await inheritLabels(updated.after, writes) : updated.after;
   watch.record(live);
   const seen = watch.seen.get(key);
   // The watch may be further on. The receipt must be for this write, or drift since then would pass as applied.

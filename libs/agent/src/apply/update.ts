@@ -1,9 +1,10 @@
 import { repeatsIn } from '@umbra/interpreter';
 import { conflict, valueAt, type KubeObject } from '@umbra/kube';
 import { crossesZero, leaveToCluster, mayHaveClusterFields, withNote } from '../fields/cluster-fields.js';
+import { inheritanceOf } from '../fields/inheritance.js';
 import { entriesOf, fieldsOf, stepsTo } from '../fields/managed-fields.js';
 import { withoutRepeats, withRepeats } from '../fields/repeats.js';
-import { inheritedFields, takeOver } from '../fields/takeover.js';
+import { takeOver } from '../fields/takeover.js';
 import { excludedFields } from '../fields/unions.js';
 import { marksFor } from './create.js';
 import { marked, type Seen } from './ownership.js';
@@ -64,15 +65,15 @@ export async function update(
     valueAt(ordered, replicasPath) !== valueAt(before, replicasPath) &&
     !crossesZero(ordered, before, replicasPath) &&
     (await writes.isAutoscaled(ordered));
-  const inherited = adopting ? inheritedFields(before) : undefined;
+  const inheritance = adopting ? inheritanceOf(before) : undefined;
   const more = isAutoscaled ? [replicasPath] : [];
-  const { object, ceded, copies } = leaveToCluster(ordered, before, { inherited, more });
+  const { object, ceded, copies } = leaveToCluster(ordered, before, { inherited: inheritance?.authored, more });
 
   const all = fieldsOf(entriesOf(before));
   const excluded = excludedFields(object, before)
     .map((trail) => stepsTo(trail, all))
     .filter((steps) => steps !== undefined);
-  const managedFields = dryRun ? undefined : takeOver(before, { inherited, excluded, ceded });
+  const managedFields = dryRun ? undefined : takeOver(before, { inheritance, excluded, ceded });
   let { resourceVersion } = before.metadata;
   if (managedFields)
     ({ resourceVersion } = (await writes.patch(before, { metadata: { resourceVersion, managedFields } })).metadata);

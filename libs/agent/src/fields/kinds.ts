@@ -85,6 +85,7 @@ const KINDS: Record<string, KindFields> = {
   },
 };
 
+const CONTAINERS = ['containers', 'initContainers'];
 const HANDLERS = ['exec', 'httpGet', 'tcpSocket', 'grpc', 'sleep'];
 const IN_CONTAINER: Union[] = [
   { path: ['env', '*'], members: ['value', 'valueFrom'] },
@@ -97,11 +98,18 @@ const within = (prefix: string[], unions: Union[]): Union[] =>
 const IN_POD_SPEC: Union[] = [
   { path: ['volumes', '*'] },
   { path: ['resourceClaims', '*'] },
-  ...['containers', 'initContainers'].flatMap((list) => within([list, '*'], IN_CONTAINER)),
+  ...CONTAINERS.flatMap((list) => within([list, '*'], IN_CONTAINER)),
 ];
 
 export function kindFields(groupKind: string): KindFields {
   return (Object.hasOwn(KINDS, groupKind) && KINDS[groupKind]) || {};
+}
+
+/** The paths to each container of a kind's pods. */
+export function containersOf(groupKind: string): string[][] {
+  return (traitsOf(groupKind).podSpecPaths ?? []).flatMap((path) =>
+    CONTAINERS.map((list) => [...steps(path), list, '*']),
+  );
 }
 
 export function unionsOf(groupKind: string): Union[] {

@@ -2,6 +2,7 @@
 // none of this needs a schema.
 import { FIELD_MANAGER } from '@umbra/api';
 import {
+  arrayOrEmpty,
   fieldUnion,
   isJsonObject,
   jsonEqual,
@@ -42,6 +43,21 @@ export function onlyField(steps: readonly string[]): FieldTree {
   return steps.reduceRight<FieldTree>((below, step) => ({ [step]: below }), {});
 }
 
+/** Removes a field together with all that is inside it. */
+export function without(tree: FieldSet, steps: readonly string[]): FieldSet {
+  const [step = '', ...rest] = steps;
+  if (!tree?.[step]) return tree;
+  const { [step]: child, ...others } = tree;
+  const left = rest.length > 0 ? without(child, rest) : undefined;
+  if (left) return { ...others, [step]: left };
+  // Owning a map as such would let an apply that leaves the map out drop what nobody owns in it.
+  return Object.keys(others).some((other) => other !== '.') ? others : undefined;
+}
+
+/** Another manager's entry that may share a field with Umbra's. */
+export const isRival = (entry: ManagedFieldsEntry): boolean =>
+  !isOwnEntry(entry) && !entry.subresource && entry.manager !== MANAGER.defaults;
+
 const childSteps = (tree: FieldSet): string[] => Object.keys(tree ?? {}).filter((step) => step !== '.');
 
 /** The test for the items that a step of a list's tree names. */
@@ -69,6 +85,26 @@ export function ownedPart(value: Json | undefined, owned: FieldSet, others: Fiel
   return Object.fromEntries(
     steps.map((step) => [step.slice(2), ownedPart(ownField(value, step.slice(2)), owned[step], others?.[step])]),
   );
+}
+
+/** The part of a tree that a manifest has values for. A manifest may leave out a key that has a default, such as a protocol. */
+export function fieldsIn(manifest: Json | undefined, tree: FieldSet): FieldSet {
+  if (!tree || manifest === undefined) return undefined;
+  const childOf = (step: string): Json | undefined => {
+    if (!step.startsWith('k:'))
+      return step.startsWith('f:')
+        ? ownField(objectOrEmpty(manifest), step.slice(2))
+        : arrayOrEmpty(manifest).find(namedBy(step));
+    const keys = objectOrEmpty(JSON.parse(step.slice(2)) as Json);
+    return arrayOrEmpty(manifest).find((item) => namedBy(step)({ ...keys, ...objectOrEmpty(item) }));
+  };
+  const children = childSteps(tree).flatMap((step) => {
+    const child = fieldsIn(childOf(step), tree[step]);
+    return child ? [[step, child] as const] : [];
+  });
+  return children.length > 0 && '.' in tree
+    ? { '.': {}, ...Object.fromEntries(children) }
+    : Object.fromEntries(children);
 }
 
 /** The steps of `all` for a place. Nothing, if it lies within a value that is owned whole, or in an item nobody owns. */
