@@ -100,7 +100,6 @@ const DIAGNOSES = new Map<string, Diagnosis>([
   ['Pod', ofPod],
   ['PersistentVolumeClaim', ofClaim],
   ['Service', ofWarnings],
-  ['Ingress.networking.k8s.io', ofWarnings],
   ...[
     'Deployment.apps',
     'ReplicaSet.apps',
