@@ -6,14 +6,8 @@ export type WorkQueueOptions<K> = {
   work(key: K): Promise<void>;
   onError(error: unknown, key: K): void;
   signal: AbortSignal;
-  /** How many places there are for running keys. */
+  /** How many keys may run at once. */
   concurrency: number;
-  /** How many places a key takes. The default is one. */
-  weightOf?(key: K): number;
-  /** When work ends, more starts only once no more than so many places are taken. Keys then run in waves. */
-  refillAt?: number;
-  /** While this is false for the key at the front, that key and all behind it wait. */
-  mayStart?(key: K): boolean;
   /**
    * A key's back-off normally ends with its first success. With `calmMs` it ends only when the key has needed none for
    * that long, which suits trouble that returns after each success.
@@ -30,7 +24,6 @@ export class WorkQueue<K> {
   readonly #running = new Set<K>();
   readonly #backoffs = new Map<K, { count: number; dueAt: number }>();
   readonly #timers = new Map<K, { dueAt: number; timer: NodeJS.Timeout }>();
-  #placesTaken = 0;
   #scheduled = false;
 
   constructor(options: WorkQueueOptions<K>) {
@@ -92,18 +85,16 @@ export class WorkQueue<K> {
       const { signal, concurrency } = this.#options;
       for (const key of this.#waiting) {
         if (this.#running.has(key)) continue;
-        if (signal.aborted || this.#placesTaken >= concurrency || this.#options.mayStart?.(key) === false) return;
+        if (signal.aborted || this.#running.size >= concurrency) return;
         void this.#run(key);
       }
     });
   }
 
   async #run(key: K): Promise<void> {
-    const { signal, refillAt = Infinity, backoff } = this.#options;
-    const places = this.#options.weightOf?.(key) ?? 1;
+    const { signal, backoff } = this.#options;
     this.#waiting.delete(key);
     this.#running.add(key);
-    this.#placesTaken += places;
     try {
       await this.#options.work(key);
       if (backoff?.calmMs === undefined) this.#backoffs.delete(key);
@@ -112,7 +103,6 @@ export class WorkQueue<K> {
       this.addWithBackoff(key);
     }
     this.#running.delete(key);
-    this.#placesTaken -= places;
-    if (this.#waiting.size > 0 && this.#placesTaken <= refillAt) this.#schedule();
+    if (this.#waiting.size > 0) this.#schedule();
   }
 }
