@@ -171,6 +171,15 @@ describe("the cluster's fields", () => {
     await expect.poll(size).toBe('6Gi');
   });
 
+  it("keep a volume's claim when it is adopted with a template that names none", async () => {
+    const spec = { capacity: { storage: '1Gi' }, accessModes: ['ReadOnlyMany'], hostPath: { path: '/none' } };
+    const volume = manifest('v1', 'PersistentVolume', 'reserved', { spec });
+    const claimRef = { namespace: 'default', name: 'expected' };
+    await c1.kubectl(['apply', '-f', '-'], { input: JSON.stringify({ ...volume, spec: { ...spec, claimRef } }) });
+    await sender.deliver('reserved', [volume], ADOPT);
+    expect((await live(volume)).spec.claimRef).toEqual(claimRef);
+  });
+
   it('keep replicas under an autoscaler, but for an order to or from zero, which is applied once', async () => {
     const scaled = deployment('default/scaled', { replicas: 0 });
     const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'scaled' };

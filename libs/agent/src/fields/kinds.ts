@@ -70,7 +70,9 @@ const KINDS: Record<string, KindFields> = {
   'ClusterRole.rbac.authorization.k8s.io': { clusterFields: [aggregatedRules] },
   ServiceAccount: { sharedList: 'imagePullSecrets' },
   PersistentVolumeClaim: { clusterFields: [grownRequest, filledIn('spec.volumeName')] },
-  PersistentVolume: { clusterFields: [{ ...grownRequest, path: steps('spec.capacity.storage') }] },
+  PersistentVolume: {
+    clusterFields: [{ ...grownRequest, path: steps('spec.capacity.storage') }, filledIn('spec.claimRef')],
+  },
   Pod: { runsOnce: true, clusterFields: [filledIn('spec.nodeName')] },
   ReplicationController: { inheritsLabels: true },
   'Job.batch': { runsOnce: true, inheritsLabels: true },
