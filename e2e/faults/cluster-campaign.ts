@@ -16,10 +16,13 @@ const PACE_MS = 200;
  * Injects faults inside the clusters, in turn. Throughout, it reads the clusters directly, and compares them with its
  * own record whenever the hub says Ready.
  */
-export async function runClusterCampaign(rig: Rig, { seed, faults, onFault }: ClusterCampaign): Promise<Findings> {
+export async function runClusterCampaign(
+  rig: Rig,
+  { seed, faults, onFault }: ClusterCampaign,
+): Promise<Omit<Findings, 'moves'>> {
   const random = new Random(`${seed} in clusters`);
   const bundles = ['bundle-0', 'bundle-1'].map((name) => new Bundle(name, rig.hub.client));
-  const findings: Findings = { changes: 0, checks: 0, broken: [] };
+  const findings: Omit<Findings, 'moves'> = { changes: 0, checks: 0, broken: [] };
   const wrongSince = new Map<Bundle, number>();
   const differenceOf = async (bundle: Bundle): Promise<string | undefined> =>
     (await Promise.all(rig.sites.map((site) => bundle.differenceIn(site)))).find(Boolean);

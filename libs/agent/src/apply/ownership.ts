@@ -43,8 +43,8 @@ export function see(live: KubeObject): Seen {
 export function isUndisturbed({ object, fields }: Seen, last: Receipt | undefined): boolean {
   if (!last || last.uid !== object.metadata.uid) return false;
   if (last.fields === fields) return true;
-  // A receipt of release 0.1.0 has no digest of values. They can differ only if the cluster has gone back in time.
-  return last.fields === fields?.split('.')[0] && Number(object.metadata.resourceVersion) >= Number(last.version);
+  // A receipt of release 0.1.0 has no digest of values, and either side may have been restored since.
+  return last.fields === fields?.split('.')[0] && object.metadata.resourceVersion === last.version;
 }
 
 /** Someone can take every field of Umbra's, and it is still the object that Umbra made. */

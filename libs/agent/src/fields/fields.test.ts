@@ -42,11 +42,11 @@ it('sees any change to an ordered value, even with the same owners, and none to 
   fc.assert(property, RUNS);
 });
 
-it("trusts a released agent's receipt, unless the object has gone back in time", () => {
+it("trusts a released agent's receipt only for its own version, since the cluster or the hub may have gone back", () => {
   const live = umbra(undefined, fc.sample(deployments, RUNS)[0]);
   const receipt = { fields: see(live).fields.split('.')[0], version: '10' };
   const at = (resourceVersion) => see(mergePatch(live, { metadata: { resourceVersion } }));
-  expect(['9', '10', '11'].map((version) => isUndisturbed(at(version), receipt))).toEqual([false, true, true]);
+  expect(['9', '10', '11'].map((version) => isUndisturbed(at(version), receipt))).toEqual([false, true, false]);
 });
 
 it("makes of an adopted object just what is ordered, beside a controller's fields", () => {
