@@ -76,15 +76,17 @@ describe.concurrent('Applied', () => {
     await sender.says('ready', /Conflict: .*team/);
   });
 
-  it('has a note beside it when a Namespace with labels is only implied by its objects', async () => {
+  it('gives an implied Namespace its labels when it creates it, and notes that later ones need a feed', async () => {
     const implied = manifest('v1', 'Namespace', 'implied', { metadata: { labels: { team: 'a' } } });
     await applyAll(hub, implied);
     await sender.send('implied', [configMap('implied/inside')]);
     const { status } = await sender.reaches('implied', 'Applied');
     expect(status.notes).toEqual([expect.stringMatching(/labels of Namespace implied do not reach/)]);
+    expect((await live(implied)).metadata.labels.team).toBe('a');
+    implied.metadata.labels.team = 'b';
     await sender.send('implied', [configMap('implied/inside'), implied]);
     expect((await sender.reaches('implied', 'Applied')).status.notes).toBeUndefined();
-    expect((await live(implied)).metadata.labels.team).toBe('a');
+    expect((await live(implied)).metadata.labels.team).toBe('b');
   });
 
   it("is kept by putting back a volume's source, when the cluster has switched it for another", async ({ expect }) => {

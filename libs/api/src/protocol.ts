@@ -1,4 +1,4 @@
-import type { KubeObject } from '@umbra/kube';
+import type { KubeObject, Labels } from '@umbra/kube';
 import type { InterpreterSpec } from './kinds/interpreter.js';
 import type { ObjectKey } from './object-key.js';
 
@@ -28,6 +28,8 @@ export type Order = {
       requires?: ObjectKey;
       /** Names its Subscription. Objects are applied in order only within a group, or else within a namespace. */
       group?: string;
+      /** The labels to give its Namespace, if the agent has to create that. They are no part of the stamp. */
+      namespaceLabels?: Labels;
     }
   | { action: 'hold' }
   | { action: 'remove'; digest: string; onRemove?: 'Delete' | 'Keep' }

@@ -2,6 +2,7 @@ import { keyOf } from '@umbra/api';
 import { conditionOf } from '@umbra/interpreter';
 import { describe, expect, it } from 'vitest';
 import {
+  clusterScoped,
   configMap,
   delivery,
   deployment,
@@ -233,4 +234,19 @@ describe('a Subscription that may not send an object', () => {
     await tenant.delete(all);
     expect(await admin.get(all)).toBeUndefined();
   });
+});
+
+it("gives an implied Namespace its template's labels only on the rights to write it", async () => {
+  const { admin, tenant, agents } = await startScenario();
+  const labels = { 'pod-security.kubernetes.io/enforce': 'privileged' };
+  await admin.apply(
+    grant('tenant', {}),
+    labelled(clusterScoped('v1', 'Namespace', 'shop'), labels),
+    settings,
+    password,
+  );
+  await admin.apply(subscription('admins', [settings]));
+  await tenant.apply(subscription('tenants', [password]));
+  expect(agents.dev.orderFor(settings).namespaceLabels).toMatchObject(labels);
+  expect(agents.dev.orderFor(password).namespaceLabels).toBeUndefined();
 });

@@ -64,10 +64,14 @@ export function mayRemove(
     if (cause?.do === 'delete') return cause.name === name || (isDeployment(cause.name) && !isDeployment(name));
     return cause?.do === 'promote' || cause?.do === 'force' || cause?.do === 'subscribe';
   };
-  // A store that has gone back can repeat any earlier drop.
-  const wentBack = periods.slice(1).some(({ cause }) => !cause);
+  // An earlier drop can take effect after a restore, or once a tenant's Subscription that sent the value loses its say.
+  const anyDropCounts = periods
+    .slice(1)
+    .some(
+      ({ cause, written }) => !cause || Object.values(written.subscriptions).some((found) => found?.owner === 'tenant'),
+    );
   const since = periods.slice(
-    wentBack ? 0 : periods.findIndex(({ written }) => written.templates[name]?.value === value),
+    anyDropCounts ? 0 : periods.findIndex(({ written }) => written.templates[name]?.value === value),
   );
   const first = since.findIndex(drops);
   return (

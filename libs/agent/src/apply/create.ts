@@ -1,6 +1,6 @@
 import { LABEL } from '@umbra/api';
 import { repeatsIn } from '@umbra/interpreter';
-import { groupKindOf, hasCode, valueAt, withValueAt, type KubeObject } from '@umbra/kube';
+import { groupKindOf, hasCode, valueAt, withValueAt, type KubeObject, type Labels } from '@umbra/kube';
 import { withNote } from '../fields/cluster-fields.js';
 import { kindFields } from '../fields/kinds.js';
 import { MANAGER } from '../fields/managed-fields.js';
@@ -17,11 +17,13 @@ export function marksFor({ object, templateUid }: ApplyOrder, adopted: boolean):
 /** An API server ignores a resourceVersion when an apply creates, and refuses a stale one when it updates. */
 const onlyIfAbsent = (object: KubeObject): KubeObject => withValueAt(object, ['metadata', 'resourceVersion'], '1');
 
-async function createNamespace(name: string, writes: Writes): Promise<void> {
-  const bare = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
-  await writes.apply(onlyIfAbsent(marked(bare, { adopted: false, templateUid: undefined }))).catch((raced: unknown) => {
-    if (!hasCode(raced, 409)) throw raced;
-  });
+async function createNamespace(name: string, labels: Labels | undefined, writes: Writes): Promise<void> {
+  const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } };
+  await writes
+    .apply(onlyIfAbsent(marked(namespace, { adopted: false, templateUid: undefined })))
+    .catch((raced: unknown) => {
+      if (!hasCode(raced, 409)) throw raced;
+    });
 }
 
 /** Whether the cluster would have given the object its pod template's labels, but for the one that Umbra added. */
@@ -56,7 +58,7 @@ export async function create(order: ApplyOrder, writes: Writes): Promise<KubeObj
     repeatsIn(object).length > 0 ? writes.create(object) : writes.apply(onlyIfAbsent(object));
   const created = await send().catch(async (error: unknown) => {
     if (!namespace || !hasCode(error, 404) || error.details?.kind !== 'namespaces') throw error;
-    await createNamespace(namespace, writes);
+    await createNamespace(namespace, order.namespaceLabels, writes);
     return send();
   });
   return inherits ? inheritLabels(created, writes) : created;

@@ -2,6 +2,7 @@ import { ANNOTATION, digestOf, type ObjectKey, type Order } from '@umbra/api';
 import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryState } from '../state.js';
+import { namespaceLabelsFor } from './implied-namespace.js';
 import { holdsKept, obstacleTo } from './obstacles.js';
 import { deletes, reportOf, type Intent, type Wait } from './outcome.js';
 import { rulingOn, type Ruling } from './ruling.js';
@@ -62,6 +63,8 @@ function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Or
 export function decide(state: DeliveryState, key: ObjectKey, cluster: ClusterInfo): Decision {
   const { intents, ruling } = rulingOn(state, key, cluster);
   const order = ruling && toOrder(key, ruling, intents);
+  if (ruling && order?.action === 'apply')
+    order.namespaceLabels = namespaceLabelsFor(state, ruling.source, key, cluster);
   if (ruling?.action !== 'remove' || order?.action !== 'remove') return { intents, ruling, order };
 
   const isBegun = reportOf(state.index, key, cluster)?.value.digest === order.digest;

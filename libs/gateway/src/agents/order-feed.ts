@@ -22,7 +22,8 @@ const encoded = new LRUCache<string, string>({
 });
 
 function encode(order: Order): string {
-  const memoKey = `${order.key} ${order.apiVersion} ${order.stamp} ${order.action === 'apply' ? order.group : ''}`;
+  const unstamped = order.action === 'apply' && [order.group, order.namespaceLabels];
+  const memoKey = `${order.key} ${order.apiVersion} ${order.stamp} ${JSON.stringify(unstamped)}`;
   let text = encoded.get(memoKey);
   if (text === undefined) encoded.set(memoKey, (text = JSON.stringify(order)));
   return text;
