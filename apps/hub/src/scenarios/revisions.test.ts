@@ -13,6 +13,7 @@ import {
   secret,
   subscription,
   toClusters,
+  withLabels,
 } from '../testing/manifests.js';
 import { DEV_AND_PROD, Person, startScenario } from '../testing/scenario.js';
 
@@ -239,6 +240,15 @@ describe('a status', () => {
       expect([await ready(), await admin.condition(app, 'Reconciling')]).toEqual([4, undefined]);
     },
   );
+
+  it('of a deleted Subscription does not pass for that of a new one with its name', async () => {
+    const { admin, wait } = await startScenario();
+    await admin.apply(configMap('a'), subscription('app', [withLabels({ none: 'such' })]));
+    await admin.quickly.delete(app);
+    await wait(0.01);
+    await admin.quickly.apply(app);
+    expect(await admin.condition(delivery('app', 'dev'))).toBe('Pending');
+  });
 
   it('is written again after a change that is taken back at once, so that a watcher hears of it', async () => {
     const { admin, wait } = await startScenario();

@@ -75,7 +75,12 @@ export function mayRemove(
   );
   const first = since.findIndex(drops);
   return (
-    someAuthorized(periods, cluster, ({ cause }) => cause?.do === 'undo') ||
+    // With no leader, edits still go to a cluster that has been relabelled away.
+    someAuthorized(
+      periods,
+      cluster,
+      (period) => period.cause?.do === 'undo' || (period.cause?.do === 'relabel' && drops(period)),
+    ) ||
     someAuthorized(since, cluster, drops) ||
     (first >= 0 && someAuthorized(since.slice(first), cluster, standsBehind))
   );

@@ -27,5 +27,5 @@ export function isStatusCurrent(
   { observed }: ObjectRecord,
 ): boolean {
   const source = index.source(sourceId ?? '');
-  return !observed || !source || observed.summary?.fingerprint === index.fingerprint(source);
+  return !observed || (source !== undefined && observed.summary?.fingerprint === index.fingerprint(source));
 }
