@@ -259,7 +259,8 @@ for (const [release, storeName] of RELEASES.flatMap((each) => Object.keys(ALL_ST
 
     it('is taken back by returning to the released agents, and then restoring the backup with the release', async () => {
       const downgrade = () => Promise.all([c1, c2, c3].map(fleet.downgradeAgent));
-      expect(await changesBy(downgrade, [c1, c2, c3])).toEqual([NOTHING, NOTHING, NOTHING]);
+      // A released agent cannot read a newer one's receipts, so it applies each object once more, which changes none.
+      expect((await changesBy(downgrade, [c1, c2, c3])).flatMap(({ objects }) => objects)).toEqual([]);
       await fleet.downgradeHub();
       for (const site of [c1, c2, c3]) await reaches(fleet.hub, clusterOf(site), 'Ready', 'HubNotAccepted');
       expect(await values(plain)).toEqual(['new', 'new', 'new']);

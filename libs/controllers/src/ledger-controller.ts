@@ -77,6 +77,9 @@ export class LedgerController {
     } else if (invalidation.type === 'orders') {
       // Once one source takes an object over, another that was removing it has no report to wait for.
       for (const key of invalidation.keys) this.#reported(key);
+      // A source with no objects gets no reports either, and must still leave its clusters.
+      if (invalidation.keys.length === 0 && this.#awaitsReports(invalidation.sourceId))
+        this.#mark(invalidation.sourceId, undefined, REPORT_DELAY_MS);
     } else if (invalidation.type === 'reachability') {
       this.#markWhere(
         ({ id, subscription: { spec } }) => spec.failover !== undefined || isDynamic(spec) || this.#awaitsReports(id),

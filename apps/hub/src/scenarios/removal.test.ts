@@ -116,6 +116,13 @@ describe('a deleted Subscription', () => {
     return scenario;
   }
 
+  it('goes even if it never selected anything', async () => {
+    const { admin } = await startScenario();
+    await admin.apply(app);
+    await admin.delete(app);
+    expect(await admin.get(app)).toBeUndefined();
+  });
+
   it('stays until every cluster has confirmed', async () => {
     const { admin, agents, where, wait } = await deletedWhileProdIsOffline();
     agents.prod.start();

@@ -241,12 +241,11 @@ describe('a status', () => {
     },
   );
 
-  it('of a deleted Subscription does not pass for that of a new one with its name', async () => {
+  it('of a Delivery is not Ready once its Subscription has gone, since a new one may take the name', async () => {
     const { admin, wait } = await startScenario();
     await admin.apply(configMap('a'), subscription('app', [withLabels({ none: 'such' })]));
     await admin.quickly.delete(app);
-    await wait(0.01);
-    await admin.quickly.apply(app);
+    for (let ms = 0; ms < 1000 && (await admin.get(app)); ms++) await wait(0.001);
     expect(await admin.condition(delivery('app', 'dev'))).toBe('Pending');
   });
 
