@@ -107,6 +107,21 @@ describe('a removal by someone with no rights in a cluster', () => {
     expect(where(web())).toEqual([]);
   });
 
+  it('is not forgotten because of a late report of an earlier removal', async () => {
+    const { admin, tenant, agents, where, wait } = await withTenant();
+    agents.prod.reportDelayMs = 6000;
+    const extra = released(configMap('extra'));
+    await admin.apply(extra);
+    await admin.quickly.delete(extra);
+    await wait(2.5);
+    await admin.quickly.apply(extra);
+    await wait(0.1);
+    await tenant.patch(extra, unlabel);
+    await wait(20);
+    await admin.act(app, 'promote');
+    expect(where(extra)).toEqual([]);
+  });
+
   it('goes ahead under a Subscription that delegates', async () => {
     const { tenant, where } = await withTenant({ delegate: true });
     await tenant.patch(web(), unlabel);

@@ -141,8 +141,10 @@ export function whenDropped(context: Case, snapshot: Snapshot): Outcome {
   const wait = removalWait(context, snapshot, removal);
   if (!wait) return removing(context, entry.removeAt, [removal.from - 1, removal.from]);
   const report = reportOf(index, key, cluster)?.value;
-  const isAbsent = report ? report.state === 'Removed' : binding.since > entry.removeAt;
-  return isAbsent ? { ...RELEASE, followsReport: true } : staying(context, wait);
+  if (!report && binding.since > entry.removeAt) return { ...RELEASE, followsReport: true };
+  // A report that it is gone may be older than an apply that is still unanswered, so the ledger does not let go.
+  if (report?.state === 'Removed') return { action: 'hold', say: 'none', wanted: false, wait, followsReport: true };
+  return staying(context, wait);
 }
 
 /** What to do about an object that came with a Revision which has been undone. The undo showed its right to remove it. */

@@ -81,6 +81,7 @@ export class ObjectStatus {
       if (intent.wanted && isSupplied && this.#has(ruling)) return this.#healthProblem();
       if (!intent.wanted && ruling?.wanted && ruling.say !== 'none') return undefined;
     }
+    if (intent.say === 'none' && !intent.wanted && this.#report?.state === 'Removed') return undefined;
     if (intent.action === 'hold') return this.#has(intent) ? this.#healthProblem() : waiting(intent.wait);
 
     const problem = this.#has(intent) ? this.#healthProblem() : this.#applyProblem(intent);
