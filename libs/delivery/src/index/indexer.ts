@@ -204,6 +204,8 @@ export class Indexer<R extends Rights = Rights> {
       this.#drafts.set(id, draft);
       draft.mark(Array.from(this.#histories.of(id).ids(), (part) => parsePartId(part).key));
       draft.mark(this.#ledgers.entries(id).keys());
+      // A restore deletes a source and adds it again in one batch, and its selection then shows no change.
+      draft.mark(this.#selections.get(id)?.wanted.keys() ?? []);
       this.#invalidations.push({ type: 'contents', sourceId: id });
     } else {
       this.#drafts.delete(id);
