@@ -9,7 +9,7 @@ export type DeliveryState<R extends Rights = Rights> = {
   readonly now: number;
   /** Set to ask what will come of something, rather than what to order now. */
   readonly assume?: {
-    /** Every pause has ended, and every removal that only waits has had its turn. */
+    /** Every pause has ended, and so has every wait for approval or for a failover. */
     readonly resumed?: boolean;
     /** Every wave has gone. */
     readonly rolledOut?: boolean;

@@ -1,6 +1,6 @@
 import { orderWaves } from '@umbra/placement';
 import { hasReached } from '../revisions/gates.js';
-import { isLatestRejected } from '../revisions/rejection.js';
+import { undoInForce } from '../revisions/undo.js';
 import type { ClusterBinding, Gates, Ledger } from '../schema.js';
 import { adoptRollout } from './format-1-rollout.js';
 import { nextGates, nextRollout } from './next-rollout.js';
@@ -17,7 +17,7 @@ function nextRollback(step: Step): Rollback {
   if (!undo) return {};
   const history = index.histories.of(id);
   const held = previous?.undoneAt !== undo.at || previous.rolledBackTo !== undefined;
-  const rolledBackTo = held && isLatestRejected(step, source, undo) ? undo.to : undefined;
+  const rolledBackTo = undoInForce(step, source)?.to;
   const rejected = history.numbers.filter((number) => {
     if (held && number >= undo.to) return number > undo.to && (rolledBackTo !== undefined || number < history.latest);
     return previous?.rejected?.includes(number);

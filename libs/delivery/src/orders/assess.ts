@@ -79,7 +79,7 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
 }
 
 /** A wait of the template `user`, as it shows in what that brings along. */
-export function inheritedWait(user: ObjectKey, { reason, message }: Wait): Wait {
+function inheritedWait(user: ObjectKey, { reason, message }: Wait): Wait {
   // Why an override failed can quote a Secret, and is withheld only where it is known to be about one.
   const why = reason === 'Forbidden' ? `: ${message}` : '';
   return { reason, message: `${describeKey(user)}, which uses it, is held${why}`, inherited: true };

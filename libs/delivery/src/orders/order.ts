@@ -68,9 +68,7 @@ export function decide(state: DeliveryState, key: ObjectKey, cluster: ClusterInf
   if (ruling?.action !== 'remove' || order?.action !== 'remove') return { intents, ruling, order };
 
   const isBegun = reportOf(state.index, key, cluster)?.value.digest === order.digest;
-  const obstacle = state.assume?.resumed
-    ? undefined
-    : obstacleTo({ state, key, cluster }, ruling, { intents, isBegun });
+  const obstacle = obstacleTo({ state, key, cluster }, ruling, { intents, isBegun });
   if (obstacle) return { intents, ruling, obstacle, order: hold(key, ruling) };
   if (isBegun || ruling.onRemove !== 'Delete' || !holdsKept(state, key, cluster)) return { intents, ruling, order };
   const leaving = { ...ruling, onRemove: 'Keep' as const };

@@ -35,7 +35,7 @@ function leftTheFeeds(index: DeliveryIndex, source: Source, key: ObjectKey): Rem
       isFed(withValueAt(object, ['metadata', 'labels'], from)),
   );
   if (!template) {
-    // Of a change of labels and a delete, the delete is judged again with each order: see `mayRemove`.
+    // Of a change of labels and a delete, the delete is judged again with each order: see `removalDenial`.
     const first = relabel ?? tombstone;
     return { authors: first ? [first.by] : [], at: first?.at };
   }
