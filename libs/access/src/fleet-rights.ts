@@ -53,13 +53,13 @@ export class FleetRights extends Authorizer implements Rights {
     return lapsedAccessSource(id);
   }
 
-  denial(user: User, operation: Operation, key: ObjectKey, cluster: ClusterInfo): string | undefined {
+  denial(user: User, operation: Operation, key: ObjectKey, cluster?: ClusterInfo): string | undefined {
     if (isAdministrator(user)) return undefined;
     const { action, namespace } = this.#requestFor(key);
     if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
     return VERBS[operation].every((verb) => this.allows(user, { ...action, verb }, { namespace, cluster }))
       ? undefined
-      : `no Grant lets ${user.name} ${operation} ${describeKey(key).replace(/[/ ]$/, '')} in ${cluster.name}`;
+      : `no Grant lets ${user.name} ${operation} ${describeKey(key).replace(/[/ ]$/, '')} ${cluster ? `in ${cluster.name}` : 'on the hub'}`;
   }
 
   mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
@@ -67,7 +67,7 @@ export class FleetRights extends Authorizer implements Rights {
     return this.allows(user, { ...action, verb }, { namespace, cluster });
   }
 
-  clearance(users: readonly User[], object: KubeObject, cluster: ClusterInfo): Clearance {
+  clearance(users: readonly User[], object: KubeObject, cluster?: ClusterInfo): Clearance {
     const cleared: Clearance = {};
     for (const user of users) {
       if (isAdministrator(user)) continue;

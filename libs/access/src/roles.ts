@@ -58,9 +58,13 @@ export const KUBERNETES_ROLES = { view, edit, admin };
 
 const hubView = [
   rule(READ, 'apps.clusternet.io', withStatus('subscriptions localizations globalizations')),
-  rule(READ, 'umbra.dev', `revisions ${withStatus('deliveries')}`),
+  rule(READ, 'umbra.dev', `revisions ${withStatus('deliveries overrides')}`),
 ];
-const hubEdit = [...hubView, rule(WRITE, 'apps.clusternet.io', 'subscriptions localizations globalizations')];
+const hubEdit = [
+  ...hubView,
+  rule(WRITE, 'apps.clusternet.io', 'subscriptions localizations globalizations'),
+  rule(WRITE, 'umbra.dev', 'overrides'),
+];
 
 /** What the same roles add for the hub's own kinds. */
 export const HUB_ROLES = { view: hubView, edit: hubEdit, admin: hubEdit };

@@ -12,6 +12,8 @@ export const ABILITIES = {
   Lease: 'a second agent for the cluster can act at the same time',
   StorageProbe: 'the Cluster stays Ready while its etcd does not answer',
   NodeWatch: 'the count of nodes may be out of date',
+  Recreate: 'it disregards umbra.dev/on-change: Recreate',
+  Freeze: 'it disregards umbra.dev/freeze on its Namespace',
 } as const;
 
 export type Ability = keyof typeof ABILITIES;

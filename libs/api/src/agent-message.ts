@@ -37,6 +37,7 @@ const facts = Type.Object({
   readyNodes: tally,
   trouble: Type.Optional(sentence),
   hold: Type.Optional(Type.Object({ reason: sentence, challenge: short }, closed)),
+  frozen: Type.Optional(Type.Boolean()),
   abilities: Type.Optional(Type.Array(short, { maxItems: 100 })),
   denied: Type.Optional(Type.Array(Type.Object({ name: short, reason: sentence }, closed), { maxItems: 100 })),
 });

@@ -19,6 +19,7 @@ export type {
   RevisionSpec,
   UndoOptions,
 } from './kinds/revision.js';
+export type { RolloutSpec, RolloutWindow, Wave, WaveStatus } from './kinds/rollout.js';
 export type {
   AggregatedStatus,
   Feed,
@@ -26,7 +27,6 @@ export type {
   SubscriptionSpec,
   SubscriptionStatus,
   Toleration,
-  Wave,
 } from './kinds/subscription.js';
 export type { Token, TokenStatus } from './kinds/token.js';
 export * from './names.js';

@@ -21,6 +21,16 @@ export const ANNOTATION = {
   adopted: 'umbra.dev/adopted',
   /** On a template: JSON pointers to fields that are set on creation, and then left to the cluster. */
   ignoreFields: 'umbra.dev/ignore-fields',
+  /** On a template: a whole number. In each cluster, a Subscription's phase starts when its lower ones are healthy. */
+  phase: 'umbra.dev/phase',
+  /** On a template: with `Recreate`, a change that a cluster cannot make in place replaces the object. */
+  onChange: 'umbra.dev/on-change',
+  /** On a workload: with `true`, it restarts when a ConfigMap or Secret that it uses changes. */
+  restartOnChange: 'umbra.dev/restart-on-change',
+  /** In a cluster, on the pod template of such a workload: names the contents of what it uses. */
+  configDigest: 'umbra.dev/config-digest',
+  /** In a cluster, on the agent's Namespace: the cluster stays at its Revisions. */
+  freeze: 'umbra.dev/freeze',
   /** In a cluster: the template that a Job or a Pod was made for. */
   templateUid: 'umbra.dev/template-uid',
   /** In a cluster: what was last ordered of a field that Umbra shares with the cluster, as JSON. */

@@ -83,6 +83,8 @@ export type Facts = {
   /** Why the agent cannot reach its API server. */
   trouble?: string;
   hold?: { reason: string; challenge: string };
+  /** Its own operator has frozen the cluster. */
+  frozen?: boolean;
   /** What this release of the agent can do, as `ABILITIES` names it. */
   abilities?: string[];
   /** Those that its cluster does not let it use. */

@@ -1,11 +1,12 @@
-import { collectionOf, OBJECTS } from '@umbra/apiserver';
-import { ENTRIES, KIND, LEDGERS } from '@umbra/delivery';
+import { collectionOf, OBJECTS, type Cached, type ObjectRecord } from '@umbra/apiserver';
+import { ENTRIES, KIND, LEDGERS, OVERRIDE_KINDS } from '@umbra/delivery';
 import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Term } from './election.js';
 import { AbsenceWatch, type AbsenceOptions } from './status/cluster-status.js';
 import { writeOverrideStatuses } from './status/override-statuses.js';
 import { sweepExpired, sweepReports, type SweepOptions } from './sweeper.js';
+import { jsonEqual } from '@umbra/kube';
 
 export type ChoreOptions = SweepOptions & AbsenceOptions & { log: Logger };
 
@@ -14,7 +15,13 @@ type Chore = 'absence' | 'overrides' | 'reports' | 'expired';
 const PERIOD_MS: Partial<Record<Chore, number>> = { absence: 1000, expired: 60_000 };
 /** Each of these chores reads everything of its kind, so changes are left to gather first. */
 const SETTLE_MS = 500;
-const MATCHED_AGAINST = new Set([KIND.localization, KIND.globalization, KIND.cluster].map(collectionOf));
+const MATCHED_AGAINST = new Set([...OVERRIDE_KINDS, KIND.cluster].map(collectionOf));
+
+/** Whether a template has changed in what an override can look for: its labels, or a Secret's keys. */
+function isRewritten(previous: Cached, current: Cached): boolean {
+  const [before, after] = [previous, current].map(({ value }) => (value as ObjectRecord).object);
+  return after?.kind === 'Secret' || !jsonEqual(before?.metadata.labels, after?.metadata.labels);
+}
 
 /** The leader's small jobs, which run every so often or soon after a change that concerns them. */
 export function runChores(options: ChoreOptions, term: Term): void {
@@ -40,7 +47,10 @@ export function runChores(options: ChoreOptions, term: Term): void {
   cache.onChange(({ collection, current, previous }) => {
     if (collection === LEDGERS || (!current && (collection === ENTRIES || collection === collectionOf(KIND.cluster))))
       queue.addAfter('reports', SETTLE_MS);
-    if (collection.startsWith(OBJECTS) && (!current || !previous || MATCHED_AGAINST.has(collection)))
+    if (
+      collection.startsWith(OBJECTS) &&
+      (!current || !previous || MATCHED_AGAINST.has(collection) || isRewritten(previous, current))
+    )
       queue.addAfter('overrides', SETTLE_MS);
   }, term.signal);
   for (const chore of Object.keys(chores)) queue.add(chore as Chore);

@@ -4,7 +4,8 @@ export type { DeliveryIndex, Invalidation } from './index/delivery-index.js';
 export { isHelmChartFeed, scopesOf, type Scope } from './index/feeds.js';
 export { Indexer } from './index/indexer.js';
 export { MultiMap } from './index/multimap.js';
-export { feedKeyOf, targets, type OverrideNotes } from './index/overrides.js';
+export { secretsOf } from './index/override-values.js';
+export { feedKeyOf, isTeamOverride, patches, targets, type OverrideNotes } from './index/override-record.js';
 export { Selection } from './index/selection.js';
 export {
   describeSource,
@@ -18,12 +19,14 @@ export { activeClusters, targetClusters } from './index/targets.js';
 export { ledgerChanges, type LedgerChanges } from './ledger/ledger-changes.js';
 export { place } from './ledger/place.js';
 export { decide, HOLD_STAMP, isLeftInCluster } from './orders/order.js';
+export { intentOf } from './orders/intent.js';
 export { reportOf } from './orders/outcome.js';
 export { isOnlyHolder } from './orders/unwanted.js';
 export type { Shift } from './plan/change.js';
 export { compare } from './plan/compare.js';
 export { explain } from './plan/explain.js';
-export { MASK } from './plan/masking.js';
+export { concealer } from './plan/concealing.js';
+export { MASK, maskSpec } from './plan/masking.js';
 export { planOf, shiftDenial, shiftsOf, type ShiftOptions } from './plan/plan.js';
 export type { PlannedWrite } from './plan/project.js';
 export { cutRevision } from './revisions/cut.js';
@@ -50,6 +53,7 @@ export {
   LEADER_KEY,
   ledgerKey,
   LEDGERS,
+  OVERRIDE_KINDS,
   parseReportKey,
   REPLICAS,
   reportKey,

@@ -16,6 +16,7 @@ export const KIND = {
   subscription: 'Subscription.apps.clusternet.io',
   localization: 'Localization.apps.clusternet.io',
   globalization: 'Globalization.apps.clusternet.io',
+  override: 'Override.umbra.dev',
   cluster: 'Cluster.umbra.dev',
   grant: 'Grant.umbra.dev',
   token: 'Token.umbra.dev',
@@ -27,6 +28,9 @@ export const KIND = {
   event: 'Event',
   definition: 'CustomResourceDefinition.apiextensions.k8s.io',
 } as const;
+
+/** The kinds that change templates for some clusters, in the order in which they run. */
+export const OVERRIDE_KINDS: readonly string[] = [KIND.override, KIND.globalization, KIND.localization];
 
 const SERVED_BY_HUB = new Set<string>([
   ...Object.values(KIND).filter((groupKind) => groupKind !== KIND.definition),

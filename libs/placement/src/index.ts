@@ -5,5 +5,14 @@ export { byName, type ClusterInfo } from './cluster-info.js';
 export { applyPatches, parsePatch } from './override.js';
 export { pruneVersions, versionInEffect, type OverrideVersion } from './override-versions.js';
 export { needsApproval } from './removal.js';
-export { isDividing, isDynamic, schedule, type Schedule, type Shortfall, type Workload } from './schedule.js';
-export { orderWaves } from './waves.js';
+export {
+  hasChoice,
+  isDividing,
+  isDynamic,
+  schedule,
+  type Schedule,
+  type Shortfall,
+  type Workload,
+} from './schedule.js';
+export { LAST_WAVE, nameWaves, orderWaves, partOf, type FilledWave } from './waves.js';
+export { closedUntil, windowError } from './windows.js';

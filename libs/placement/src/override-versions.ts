@@ -1,8 +1,14 @@
-import type { OverrideSpec } from '@umbra/api';
+import type { ObjectKey, OverrideSpec } from '@umbra/api';
 import type { User } from '@umbra/kube';
 
 /** One state of an override, and when it was written. */
-export type OverrideVersion = { at: number; spec: OverrideSpec; writer: User };
+export type OverrideVersion = {
+  at: number;
+  spec: OverrideSpec;
+  writer: User;
+  /** Once its `valueFrom`s have been given their values: the Secrets that those came from, and a name for each value. */
+  secrets?: { key: ObjectKey; writer: User; digest: string }[];
+};
 
 const MAX_VERSIONS = 10;
 

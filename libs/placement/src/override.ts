@@ -17,7 +17,7 @@ export type OverrideContext = { cluster: ClusterInfo; strategicMerge(object: Kub
 const IMAGE_FIELDS = ['registry', 'repository', 'tag', 'digest', 'container'];
 
 /** The patch's value, parsed. Throws if it has the wrong shape for its type. */
-export function parsePatch({ type, value, fieldPath }: OverridePatch): Json {
+export function parsePatch({ type, value = '', fieldPath }: OverridePatch): Json {
   const parsed = parseYaml(value);
   const isList = type === 'JSONPatch' || type === 'FieldJSONPatch';
   if (isList ? !Array.isArray(parsed) : !isJsonObject(parsed))
@@ -94,6 +94,13 @@ function isSameObject(patched: Json, object: KubeObject): patched is KubeObject 
   return patched.metadata.name === object.metadata.name && patched.metadata.namespace === object.metadata.namespace;
 }
 
+/** The real error could quote the value. */
+function secretFailure({ name, key }: { name: string; key: string }, value: string | undefined): string {
+  return value === undefined
+    ? `the hub has no Secret ${name} with the key ${key}`
+    : `the key ${key} of the Secret ${name} is not a patch that fits`;
+}
+
 /** Applies the patches in order. Throws, naming the patch, if one fails or makes the object another one. */
 export function applyPatches(
   object: KubeObject,
@@ -106,9 +113,8 @@ export function applyPatches(
       if (!isSameObject(patched, object)) throw new Error(`it changes the kind, name or namespace of ${keyOf(object)}`);
       return patched;
     } catch (error) {
-      throw new Error(`overrides[${index}]${patch.name ? ` (${patch.name})` : ''}: ${messageOf(error)}`, {
-        cause: error,
-      });
+      const why = patch.valueFrom ? secretFailure(patch.valueFrom.secretKeyRef, patch.value) : messageOf(error);
+      throw new Error(`overrides[${index}]${patch.name ? ` (${patch.name})` : ''}: ${why}`, { cause: error });
     }
   }, object);
 }

@@ -104,7 +104,7 @@ describe('orderWaves', () => {
         const ordered = orderWaves(waves, clusters);
         expect(
           ordered
-            .flat()
+            .flatMap((wave) => wave.clusters)
             .map(({ name }) => name)
             .sort(),
         ).toEqual(clusters.map(({ name }) => name).sort());
@@ -119,7 +119,7 @@ describe('orderWaves', () => {
       orderWaves(
         [{ percent: 1 }, { percent: 50 }],
         [...'abcde'].map((name) => member(name)),
-      ).map(({ length }) => length),
+      ).map(({ clusters }) => clusters.length),
     ).toEqual([1, 3, 1]);
   });
 });

@@ -4,6 +4,7 @@ import type { Cached, Call, ReadSource } from '@umbra/apiserver';
 import {
   BOUND,
   boundKey,
+  concealer,
   parseReportKey,
   reportKey,
   REPORTS,
@@ -156,6 +157,6 @@ export class Reported {
       };
       recent.set(memoKey, (object = { ...live, metadata }), { size: value.object.length });
     }
-    return object;
+    return concealer(this.#state(), parseReportKey(key).key, this.#user)(object);
   }
 }

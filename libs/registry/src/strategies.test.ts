@@ -1,12 +1,13 @@
 import { expect, it } from 'vitest';
 import { ENCRYPTED } from './strategies.js';
 
-it('encrypts all that earlier releases did, so that their stores still open, and Revisions', () => {
+it('encrypts all that earlier releases did, so that their stores still open, and Overrides and Revisions', () => {
   expect(ENCRYPTED).toEqual([
     'secrets/',
     'objects:Secret/',
-    'objects:Localization.apps.clusternet.io/',
+    'objects:Override.umbra.dev/',
     'objects:Globalization.apps.clusternet.io/',
+    'objects:Localization.apps.clusternet.io/',
     'revisions/',
     'revision-parts/',
   ]);

@@ -1,7 +1,7 @@
 import type { HubState } from '@umbra/access';
 import { collectionOf, type Strategy, type WatchCache } from '@umbra/apiserver';
 import type { AgentPresence } from '@umbra/controllers';
-import { HUB_SECRETS, isTemplateKind, KIND, type BoundIndex } from '@umbra/delivery';
+import { HUB_SECRETS, isTemplateKind, KIND, OVERRIDE_KINDS, type BoundIndex } from '@umbra/delivery';
 import type { Kind } from '@umbra/kube';
 import { clusterStrategy } from './kinds/cluster.js';
 import { deliveryStrategy } from './kinds/delivery.js';
@@ -45,8 +45,9 @@ export function createStrategies({
   const own = new Map<string, Strategy>(
     Object.entries({
       [KIND.subscription]: subscriptionStrategy({ cache, state }),
-      [KIND.localization]: overrideStrategy({ cache, state }),
-      [KIND.globalization]: overrideStrategy({ cache, state }),
+      ...Object.fromEntries(
+        OVERRIDE_KINDS.map((groupKind) => [groupKind, overrideStrategy({ cache, state }, groupKind)]),
+      ),
       [KIND.cluster]: clusterStrategy(state, presence),
       [KIND.grant]: grantStrategy,
       [KIND.token]: tokenStrategy(address),

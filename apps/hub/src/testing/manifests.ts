@@ -95,3 +95,18 @@ export function localization(clusterName: string, ...rest: Parameters<typeof glo
   const { metadata, ...content } = globalization(...rest);
   return { ...content, kind: 'Localization', metadata: { ...metadata, namespace: `cluster-${clusterName}` } };
 }
+
+/** A merge patch of one template for the clusters with these labels, unless `spec` says otherwise. */
+export function override(
+  name: string,
+  of: KubeObject,
+  patch: Json,
+  matchLabels: Labels = {},
+  spec: JsonObject = {},
+): KubeObject {
+  const { namespace, ...feed } = feedOf(of);
+  const overrides = [{ type: 'MergePatch', value: JSON.stringify(patch) }];
+  return manifest(UMBRA_API, 'Override', name, {
+    spec: { feed, clusterSelector: { matchLabels }, overrides, ...spec },
+  });
+}

@@ -1,5 +1,5 @@
 import * as Type from 'typebox';
-import { choice, conditions, count, optional, text, time, type Resource } from './fields.js';
+import { choice, conditions, count, flag, optional, text, time, type Resource } from './fields.js';
 
 const taint = Type.Object({
   key: text('The key.', { minLength: 1 }),
@@ -12,6 +12,7 @@ export const clusterSpec = Type.Object(
   {
     clusterId: optional(text('The UID of its kube-system namespace. Set when it joins.')),
     namespace: optional(text('The namespace that holds its Localizations. The default is cluster-<name>.')),
+    frozen: optional(flag('It stays at its Revisions, and is still repaired.')),
     taints: optional(Type.Array(taint, { description: 'Keep away Subscriptions that do not tolerate them.' })),
   },
   { description: 'What administrators decide about the cluster.' },
@@ -30,6 +31,7 @@ export const clusterStatus = Type.Object(
     nodes: optional(count('How many nodes it has.')),
     readyNodes: optional(count('How many of them are ready.')),
     lastContact: optional(time('When it was last heard from. Absent while it is connected.')),
+    frozen: optional(flag('Its own operator has frozen it, with umbra.dev/freeze on the Namespace umbra-system.')),
     hold: optional(
       Type.Object(
         { reason: text('Why the agent distrusts this hub.'), challenge: text('Names this very hold.') },

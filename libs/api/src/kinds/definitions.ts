@@ -4,9 +4,9 @@ import { clusterSpec, clusterStatus } from './cluster.js';
 import { deliverySpec, deliveryStatus } from './delivery.js';
 import { grantSpec } from './grant.js';
 import { interpreterSpec } from './interpreter.js';
-import { globalizationSpec, localizationSpec, overrideStatus } from './override.js';
+import { globalizationSpec, localizationSpec, overrideSpec, overrideStatus } from './override.js';
 import { planSpec, planStatus } from './plan.js';
-import { revisionSpec } from './revision.js';
+import { revisionSpec, revisionStatus } from './revision.js';
 import { subscriptionSpec, subscriptionStatus } from './subscription.js';
 import { tokenSpec, tokenStatus } from './token.js';
 
@@ -50,6 +50,14 @@ const DEFINITIONS: Definition[] = [
   },
   {
     apiVersion: UMBRA_API,
+    kind: 'Override',
+    description: 'Changes templates of its own namespace for some clusters.',
+    spec: overrideSpec,
+    status: overrideStatus,
+    namespaced: true,
+  },
+  {
+    apiVersion: UMBRA_API,
     kind: 'Cluster',
     description: 'A member of the fleet. Deleting it revokes its agent and removes nothing from it.',
     spec: clusterSpec,
@@ -89,6 +97,7 @@ const DEFINITIONS: Definition[] = [
     kind: 'Revision',
     description: 'A record of all that a Subscription sent at one time. It is read-only.',
     spec: revisionSpec,
+    status: revisionStatus,
     namespaced: true,
   },
   {

@@ -18,6 +18,7 @@ export const deliveryStatus = Type.Object(
     conditions: optional(conditions('Scheduled, Applied and Ready; and Reconciling or Stalled while one is true.')),
     revision: optional(count('The Revision that the cluster is ordered to run.')),
     currentRevision: optional(count('The last Revision that was applied and healthy there.')),
+    wave: optional(text('The wave of the rollout that the cluster is in.')),
     objects: optional(count('How many objects the cluster should have.')),
     applied: optional(count('How many it has, at their latest version.')),
     ready: optional(count('How many of those are healthy.')),

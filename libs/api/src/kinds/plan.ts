@@ -17,6 +17,7 @@ const change = Type.Object({
   action: choice('Keep: no longer sent, but left in the cluster.', ['Create', 'Update', 'Remove', 'Keep', 'Hold']),
   before: optional(anyObject('What the cluster is sent today. Secret values are masked.')),
   after: optional(anyObject('What it would be sent.')),
+  overrides: optional(texts('The overrides that went into it, in order.')),
   note: optional(text('What the change would wait for.')),
 });
 

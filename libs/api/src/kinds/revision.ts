@@ -1,6 +1,6 @@
 import type { KubeObject } from '@umbra/kube';
 import * as Type from 'typebox';
-import { choice, count, optional, text, time, type Resource } from './fields.js';
+import { choice, count, flag, optional, text, time, type Resource } from './fields.js';
 import type { PlanStatus } from './plan.js';
 
 const change = Type.Object({
@@ -27,9 +27,26 @@ export const revisionSpec = Type.Object(
   { description: 'What changed, and who changed it.' },
 );
 
+export const revisionStatus = Type.Object(
+  {
+    promotions: optional(
+      Type.Array(
+        Type.Object({
+          user: text('Who promoted it.'),
+          time: time('When they did.'),
+          wave: optional(text('The wave that they let it into.')),
+          forced: optional(flag('They overruled an undo, or a wave that it had not passed.')),
+        }),
+        { description: 'Oldest first.' },
+      ),
+    ),
+  },
+  { description: 'What people have done with it since.' },
+);
+
 export type RevisionChange = Type.Static<typeof change>;
 export type RevisionSpec = Type.Static<typeof revisionSpec>;
-export type Revision = Resource<RevisionSpec>;
+export type Revision = Resource<RevisionSpec, Type.Static<typeof revisionStatus>>;
 
 /** The reply of a Revision's `diff` subresource. The values of a Secret, and of its overrides, are masked. */
 export type RevisionDiff = {
@@ -56,7 +73,7 @@ export type Comparison = {
 export type UndoOptions = { toRevision?: number };
 
 /** The body of a POST to a Subscription's `promote`. */
-export type PromoteOptions = { force?: boolean };
+export type PromoteOptions = { force?: boolean; wave?: string; revision?: number };
 
 /** The reply of `undo`, `promote` and `chown`: what changes in each cluster, in the form of a plan. */
 export type ActionResult = PlanStatus & {

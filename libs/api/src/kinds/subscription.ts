@@ -11,6 +11,7 @@ import {
   texts,
   type Resource,
 } from './fields.js';
+import { rolloutSpec, rolloutStatus, waveStatus } from './rollout.js';
 
 const feed = Type.Object({
   apiVersion: optional(text('The API version of the templates. Required unless kind is "*".')),
@@ -52,10 +53,31 @@ const dynamicDividing = Type.Object(
   { description: 'How to divide by the room that each cluster has.' },
 );
 
-const wave = Type.Object({
-  count: optional(count('So many more clusters, in order of name.', { minimum: 1 })),
-  percent: optional(count('This share of all chosen clusters, rounded up.', { minimum: 1, maximum: 100 })),
-  clusterSelector: optional(selector('The clusters with these labels.')),
+const placement = Type.Object(
+  {
+    spread: optional(
+      Type.Array(
+        Type.Object({
+          label: optional(text('A label of clusters, whose values are counted. Without one, clusters are.')),
+          min: optional(count('The fewest to use.')),
+          max: optional(count('The most to use.', { minimum: 1 })),
+        }),
+        { description: 'Rules that must all hold.', maxItems: 10 },
+      ),
+    ),
+    preferred: optional(
+      Type.Array(selector('Some clusters.'), {
+        description: 'These first, in order, and the rest only for what does not fit.',
+        maxItems: 10,
+      }),
+    ),
+  },
+  { description: 'Which of the candidates to choose. The default is all.' },
+);
+
+const dependency = Type.Object({
+  name: text("A Subscription's name.", { minLength: 1 }),
+  namespace: optional(text("Its namespace. The default is this Subscription's.")),
 });
 
 export const subscriptionSpec = Type.Object(
@@ -94,15 +116,11 @@ export const subscriptionSpec = Type.Object(
         { description: "Moves an unreachable cluster's replicas to the others." },
       ),
     ),
-    rollout: optional(
-      Type.Object(
-        {
-          waves: Type.Array(wave, { description: 'Clusters in no wave go last.', minItems: 1, maxItems: 50 }),
-          soakSeconds: optional(count('How long a wave must stay healthy before the next starts.')),
-        },
-        { description: 'Sends each change in waves.' },
-      ),
+    placement: optional(placement),
+    dependsOn: optional(
+      Type.Array(dependency, { description: 'In each cluster, changes wait until these are Ready.', maxItems: 20 }),
     ),
+    rollout: optional(rolloutSpec),
     revisionHistoryLimit: optional(
       count('How many Revisions to keep, beside any that are in use. The default is 10.', { maximum: 100 }),
     ),
@@ -145,7 +163,7 @@ export const subscriptionStatus = Type.Object(
   {
     observedGeneration: optional(count('The generation that this status is about.')),
     conditions: optional(
-      conditions('Scheduled, Applied and Ready; and Reconciling, Stalled or RolledBack while it is true.'),
+      conditions('Scheduled, Applied, Ready and RolledOut; and Reconciling, Stalled or RolledBack while it is true.'),
     ),
     revision: optional(count('The newest Revision.')),
     rolledBackTo: optional(count('The Revision that an undo returned to, for as long as it holds.')),
@@ -164,16 +182,8 @@ export const subscriptionStatus = Type.Object(
     readyReplicas: optional(count('How many of them are ready.')),
     aggregatedStatuses: optional(Type.Array(aggregatedStatus, { description: 'The first 50 templates.' })),
     notes: optional(texts('Missing dependencies, failing rules and overrides that wait.')),
-    rollout: optional(
-      Type.Object(
-        {
-          wave: count('The wave under way, from 1.'),
-          waves: count('How many there are.'),
-          done: flag('Whether all have gone.'),
-        },
-        { description: 'How far the latest change has got.' },
-      ),
-    ),
+    rollout: optional(rolloutStatus),
+    waves: optional(Type.Array(waveStatus, { description: 'Where each wave of the rollout stands.' })),
     pendingRemoval: optional(
       Type.Object(
         { clusters: texts('The clusters that would lose the objects.'), approval: text('Names this very removal.') },
@@ -187,7 +197,6 @@ export const subscriptionStatus = Type.Object(
 
 export type Feed = Type.Static<typeof feed>;
 export type Toleration = Type.Static<typeof toleration>;
-export type Wave = Type.Static<typeof wave>;
 export type AggregatedStatus = Type.Static<typeof aggregatedStatus>;
 export type SubscriptionSpec = Type.Static<typeof subscriptionSpec>;
 export type SubscriptionStatus = Type.Static<typeof subscriptionStatus>;

@@ -5,7 +5,7 @@ import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp } from '@umbra/kube';
 
 export async function writeOverrideStatuses(index: DeliveryIndex, objects: Objects): Promise<void> {
-  for (const { object, observed } of [...index.overrides.all()]) {
+  for (const { object, observed } of index.overrides.all()) {
     const status = withTransitionTimes({ conditions: [matchOf(index, object)] }, observed?.status, timestamp());
     const key = storedKey(keyOf(object));
     if (!jsonEqual(status, observed?.status))

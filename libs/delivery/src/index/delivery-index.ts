@@ -18,7 +18,7 @@ export interface DeliveryIndex {
   readonly clusters: Omit<Clusters, 'set'>;
   readonly templates: Omit<Templates, 'refresh' | 'setSynthetic'>;
   readonly ledgers: Omit<Ledgers, 'setLedger' | 'setEntry'>;
-  readonly overrides: Omit<Overrides, 'set'>;
+  readonly overrides: Omit<Overrides, 'set' | 'templateChanged'>;
   readonly selections: Pick<Selections, 'get' | 'wanting'>;
   readonly interpreters: Interpreters;
   readonly readings: Pick<Readings, 'of' | 'namedIn'>;

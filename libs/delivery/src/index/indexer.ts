@@ -14,6 +14,7 @@ import {
   KEPT,
   KIND,
   LEDGERS,
+  OVERRIDE_KINDS,
   parseEntryKey,
   REPORTS,
   type Ledger,
@@ -24,11 +25,12 @@ import type { DeliveryState } from '../state.js';
 import { Clusters, isPlacedAlike } from './clusters.js';
 import type { DeliveryIndex, Invalidation } from './delivery-index.js';
 import { Ledgers } from './ledgers.js';
-import { Overrides, type OverrideRecord } from './overrides.js';
+import { Overrides } from './overrides.js';
 import { Readings } from './readings.js';
 import { Selections } from './selections.js';
 import { sourceOf, type Source } from './source.js';
 import { Templates } from './templates.js';
+import type { OverrideRecord } from './override-record.js';
 
 /** Whether an author wrote, rather than a controller noting what it observed. */
 function isAuthored({ previous, current }: CacheChange<ObjectRecord>): boolean {
@@ -64,7 +66,7 @@ export class Indexer<R extends Rights = Rights> {
     this.#readRights = readRights;
     this.#templates = new Templates(stored);
     this.#ledgers = new Ledgers(stored);
-    this.#overrides = new Overrides(stored);
+    this.#overrides = new Overrides(stored, this.#templates);
     this.#histories = new Histories(stored);
     this.#index = {
       stored,
@@ -159,13 +161,12 @@ export class Indexer<R extends Rights = Rights> {
       const formerId = previous?.value.object.metadata.uid;
       if (formerId && formerId !== source?.id) this.#setSource(formerId, undefined);
       if (source) this.#setSource(source.id, source);
-    } else if (groupKind === KIND.localization || groupKind === KIND.globalization) {
-      for (const affected of this.#overrides.set(key, current?.value as OverrideRecord | undefined)) {
-        for (const sourceId of this.#selections.wanting(affected)) this.#objectsChanged(sourceId, [affected]);
-      }
+    } else if (OVERRIDE_KINDS.includes(groupKind)) {
+      this.#overridden(this.#overrides.set(key, current?.value as OverrideRecord | undefined));
     } else if (isTemplateKind(groupKind)) {
       const template = key.slice(OBJECTS.length);
       this.#templates.refresh(template);
+      this.#overridden(this.#overrides.templateChanged(template));
       // Whether a feed's kind is namespaced is known only once it is defined.
       if (groupKind === KIND.definition && !(previous && current)) this.#selections.invalidateAll();
       for (const { sourceId, keys } of this.#selections.templateChanged(template)) this.#objectsChanged(sourceId, keys);
@@ -176,6 +177,10 @@ export class Indexer<R extends Rights = Rights> {
         this.#desiredChanged(sourceId, [template]);
       }
     }
+  }
+
+  #overridden(keys: readonly ObjectKey[]): void {
+    for (const key of keys) for (const sourceId of this.#selections.wanting(key)) this.#objectsChanged(sourceId, [key]);
   }
 
   #interpretersChanged(): void {

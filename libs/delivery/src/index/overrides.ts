@@ -1,101 +1,85 @@
-import { objectKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
-import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
-import { groupKindOf, matchesLabelSelector } from '@umbra/kube';
-import { versionInEffect, type ClusterInfo, type OverrideVersion } from '@umbra/placement';
-import { KIND, type StoreView } from '../schema.js';
+import { keyOf, objectKey, type ObjectKey, type Override } from '@umbra/api';
+import { collectionOf } from '@umbra/apiserver';
+import { OVERRIDE_KINDS, type StoreView } from '../schema.js';
 import { MultiMap } from './multimap.js';
+import { inScope } from './feeds.js';
+import { feedKeyOf, feedScopeOf, notesOf, patches, placeOf, type OverrideRecord } from './override-record.js';
+import { withSecretValues, secretsOf } from './override-values.js';
+import type { Templates } from './templates.js';
 
-export type OverrideNotes = { createdAt: number; versions: OverrideVersion[] };
-export type OverrideRecord = ObjectRecord<Override>;
+const NONE: ReadonlySet<OverrideRecord> = new Set();
 
-export type EffectiveOverride = OverrideVersion & {
-  /** `Localization cluster-c1/small` */
-  name: string;
-  uid: string;
-  record: OverrideRecord;
-};
-
-export function feedKeyOf({ feed }: OverrideSpec): ObjectKey | undefined {
-  return feed && objectKey(groupKindOf(feed), feed.namespace, feed.name);
-}
-
-export function targets(
-  { kind, metadata }: Override,
-  { clusterAffinity = {} }: OverrideSpec,
-  cluster: ClusterInfo,
-): boolean {
-  return kind === 'Localization'
-    ? metadata.namespace === cluster.namespace
-    : matchesLabelSelector(clusterAffinity, cluster.labels);
-}
-
-export const notesOf = (record: OverrideRecord): OverrideNotes => record.notes as OverrideNotes;
-
-export function describeOverride({ kind, metadata: { namespace, name } }: Override): string {
-  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-}
-
-/** Differs whenever an override's spec has been written. */
-export function overrideDigest(record: OverrideRecord): string {
-  return `${record.object.metadata.uid}@${notesOf(record).versions.at(-1)?.at}`;
-}
-
-/** Those of `records` that apply to a template in a cluster, in the order of application. */
-export function inEffect(
-  records: Iterable<OverrideRecord>,
-  { key, cluster, activeUpTo }: { key: ObjectKey; cluster: ClusterInfo; activeUpTo: () => number },
-): EffectiveOverride[] {
-  return [...records]
-    .flatMap((record) => {
-      const version = versionInEffect(notesOf(record).versions, activeUpTo());
-      if (!version || feedKeyOf(version.spec) !== key || !targets(record.object, version.spec, cluster)) return [];
-      return { ...version, name: describeOverride(record.object), uid: record.object.metadata.uid ?? '', record };
-    })
-    .sort(
-      (a, b) =>
-        (a.spec.priority ?? 500) - (b.spec.priority ?? 500) ||
-        notesOf(a.record).createdAt - notesOf(b.record).createdAt ||
-        (a.name < b.name ? -1 : 1),
-    );
-}
-
-/** Localizations and Globalizations, by the template that they change. */
+/** Overrides, Globalizations and Localizations, by the templates that they change. */
 export class Overrides {
-  readonly #records = new Map<string, OverrideRecord>();
-  /** By template, and for Localizations by namespace too, so that one for each of many clusters costs each nothing. */
-  readonly #byPlace = new MultiMap<string, OverrideRecord>();
-  readonly #byTemplate = new MultiMap<ObjectKey, OverrideRecord>();
+  readonly #templates: Templates;
+  /** By stored key: each as it is stored, and with the values of its Secrets. */
+  readonly #records = new Map<string, { stored: OverrideRecord; resolved: OverrideRecord }>();
+  /** By feed, and by feed and place, so that a Localization for each of many clusters costs each nothing. */
+  readonly #byFeed = new MultiMap<string, OverrideRecord>();
+  readonly #bySecret = new MultiMap<ObjectKey, string>();
 
-  constructor(records: StoreView) {
-    for (const groupKind of [KIND.globalization, KIND.localization]) {
+  constructor(records: StoreView, templates: Templates) {
+    this.#templates = templates;
+    for (const groupKind of OVERRIDE_KINDS) {
       for (const { key, value } of records.list<OverrideRecord>(collectionOf(groupKind))) this.set(key, value);
     }
   }
 
-  all(): IterableIterator<OverrideRecord> {
-    return this.#records.values();
+  all(): OverrideRecord[] {
+    return Array.from(this.#records.values(), ({ resolved }) => resolved);
   }
 
-  /** All of a template's, or those in one namespace. */
-  of(key: ObjectKey, namespace?: string): ReadonlySet<OverrideRecord> {
-    return namespace === undefined ? this.#byTemplate.get(key) : this.#byPlace.get(`${key} ${namespace}`);
+  /** All of a template's, or those of one place. */
+  of(key: ObjectKey, place?: string): ReadonlySet<OverrideRecord> {
+    if (this.#records.size === 0) return NONE;
+    const suffix = place === undefined ? '' : ` ${place}`;
+    const named = this.#byFeed.get(key + suffix);
+    const selecting = this.#byFeed.get(key.slice(0, key.lastIndexOf('/') + 1) + suffix);
+    const template = selecting.size > 0 ? this.#templates.get(key)?.object : undefined;
+    if (!template) return named;
+    const selects = (record: OverrideRecord): boolean =>
+      notesOf(record).versions.some(({ spec }) => patches(record.object, spec, template));
+    return new Set([...named, ...[...selecting].filter(selects)]);
+  }
+
+  /** The templates on the hub that an override with this spec is for. */
+  templatesOf(override: Override, spec = override.spec): ObjectKey[] {
+    const scope = feedScopeOf(override, spec);
+    if (!scope) return [];
+    const { groupKind, namespace, name } = scope;
+    const keys =
+      name === undefined ? this.#templates.keysIn(namespace, groupKind) : [objectKey(groupKind, namespace, name)];
+    return keys.filter((key) => {
+      const template = this.#templates.get(key);
+      return template && inScope(scope, template.object);
+    });
   }
 
   /** Gives the templates that are affected. */
-  set(storedKey: string, record: OverrideRecord | undefined): ObjectKey[] {
-    const affected = [...this.#index(this.#records.get(storedKey), 'delete'), ...this.#index(record, 'add')];
-    if (record) this.#records.set(storedKey, record);
+  set(storedKey: string, stored: OverrideRecord | undefined): ObjectKey[] {
+    const before = this.#records.get(storedKey)?.resolved;
+    const resolved = stored && withSecretValues(stored, this.#templates);
+    if (stored && resolved) this.#records.set(storedKey, { stored, resolved });
     else this.#records.delete(storedKey);
-    return affected;
+    return [...this.#index(storedKey, before, 'delete'), ...this.#index(storedKey, resolved, 'add')];
   }
 
-  #index(record: OverrideRecord | undefined, operation: 'add' | 'delete'): ObjectKey[] {
+  /** Takes in a change to a template that overrides may take values from, and gives the templates that are affected. */
+  templateChanged(key: ObjectKey): ObjectKey[] {
+    return [...this.#bySecret.get(key)].flatMap((storedKey) =>
+      this.set(storedKey, this.#records.get(storedKey)?.stored),
+    );
+  }
+
+  #index(storedKey: string, record: OverrideRecord | undefined, operation: 'add' | 'delete'): ObjectKey[] {
     if (!record) return [];
-    const keys = notesOf(record).versions.flatMap(({ spec }) => feedKeyOf(spec) ?? []);
-    for (const key of keys) {
-      this.#byTemplate[operation](key, record);
-      this.#byPlace[operation](`${key} ${record.object.metadata.namespace ?? ''}`, record);
-    }
-    return keys;
+    const { object } = record;
+    return notesOf(record).versions.flatMap(({ spec }) => {
+      const feed = feedKeyOf(object, spec);
+      if (feed === undefined) return [];
+      for (const name of [feed, `${feed} ${placeOf(keyOf(object))}`]) this.#byFeed[operation](name, record);
+      for (const secret of secretsOf(object, spec)) this.#bySecret[operation](secret, storedKey);
+      return this.templatesOf(object, spec);
+    });
   }
 }

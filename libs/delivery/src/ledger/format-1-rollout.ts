@@ -1,6 +1,6 @@
 import { digestOf } from '@umbra/api';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import { overrideDigest } from '../index/overrides.js';
+import { overrideDigest } from '../index/override-record.js';
 import type { Source } from '../index/source.js';
 import { renderPlain } from '../orders/render.js';
 import type { Rollout } from '../schema.js';

@@ -51,7 +51,11 @@ export function nextPins(step: Step, bindings: Seats): Pinned {
   const adopted = isFormat1 ? adoptRollout(index, source, stored) : undefined;
 
   const { numbers, latest } = index.histories.of(source.id);
-  const waves = spec ? orderWaves(spec.waves, placement.chosen) : [placement.chosen];
+  const waves = spec
+    ? orderWaves(spec.waves, placement.chosen)
+        .map(({ clusters }) => clusters)
+        .filter((some) => some.length > 0)
+    : [placement.chosen];
   const isRolling = spec && rolledBackTo === undefined;
   const { rollout, nextAt } = isRolling
     ? nextRollout(step, waves, adopted?.rollout ?? stored)

@@ -4,6 +4,7 @@ import type { KubeObject } from '@umbra/kube';
 import {
   decideFailover,
   eligibility,
+  hasChoice,
   isDividing,
   isDynamic,
   replicasThatFit,
@@ -56,7 +57,7 @@ function failOver(
   ledger: Ledger | undefined,
 ): Pick<Placement, 'failedOver' | 'nextAt' | 'shortfall'> {
   const { spec } = source.subscription;
-  if (!spec.failover || !(isDividing(spec) || spec.schedulingBySubGroup)) return { failedOver: [] };
+  if (!spec.failover || !hasChoice(spec)) return { failedOver: [] };
   const since = new Map(
     [...index.clusters.all()].flatMap(({ uid, downSince }) =>
       downSince === undefined ? [] : [[uid, downSince] as const],
@@ -128,7 +129,7 @@ export function place(state: DeliveryState, source: Source): Placement {
           divisions: new Map(),
           shortfall: { reason: 'WaitingForCapacity', message: 'Clusters have yet to report their free capacity.' },
         }
-      : schedule(spec, candidates, workloads, placed);
+      : schedule(spec, candidates, workloads, placed, ledger?.basis !== source.changedAt);
 
   const forbidden =
     barred.length > 0

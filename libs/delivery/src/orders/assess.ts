@@ -1,12 +1,12 @@
 import { describeKey, parseKey, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { isDividing } from '@umbra/placement';
-import { inEffect, type EffectiveOverride } from '../index/overrides.js';
+import { inEffect, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
 import type { Content, Snapshot } from '../revisions/snapshot.js';
 import type { Clearance } from '../rights.js';
 import { KIND } from '../schema.js';
-import { authoredOverride, authoredTemplate, authorize } from './authority.js';
+import { authoredOverride, authoredTemplate, authorize, overridesDenial } from './authority.js';
 import { runningDigest, type Case, type Sendable, type Wait } from './outcome.js';
 import { render, type Variation } from './render.js';
 
@@ -38,9 +38,11 @@ function overridesFor(context: Case, snapshot: Snapshot, content: Content): Effe
   const { key } = content.template;
   let time: number | undefined;
   const activeUpTo = (): number => (time ??= Math.max(content.activeUpTo, activatedIn(context, key)));
-  return ['', cluster.namespace].flatMap((namespace) =>
-    inEffect(snapshot.overrides(key, namespace), { key, cluster, activeUpTo }),
-  );
+  const records = [
+    ...snapshot.overrides(key, ''),
+    ...(cluster.namespace ? snapshot.overrides(key, cluster.namespace) : []),
+  ];
+  return inEffect(records, { template: content.template.object, cluster, activeUpTo });
 }
 
 /** The cluster's share of a divided workload, or null while the ledger has none for its total. */
@@ -58,17 +60,18 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
   const share = shareOf(context, template);
   const variation = { cluster, overrides: overridesFor(context, snapshot, content), replicas: share ?? undefined };
   const rendered = render(index, template, variation);
-  const ask = (user: User): Clearance =>
-    rights.clearance([user], 'error' in rendered ? template.object : rendered.object, cluster);
+  const result = 'error' in rendered ? template.object : rendered.object;
+  const ask = (user: User): Clearance => rights.clearance([user], result, cluster);
   const changes = [
     authoredTemplate(template),
-    ...variation.overrides.map((found) => authoredOverride(template.key, found)),
+    ...variation.overrides.flatMap((found) => authoredOverride(template.key, found)),
   ];
   const owners = ask(source.owner);
   const clearances = owners.denial
     ? [owners]
     : [owners, ...changes.map((change) => authorize(context, snapshot, change, ask))];
-  const denial = clearances.find((found) => found.denial)?.denial;
+  const denial =
+    clearances.find((found) => found.denial)?.denial ?? overridesDenial(context, variation.overrides, result);
   const requires = clearances.find((found) => found.requires)?.requires;
 
   const assessment: Assessment = { variation, hasNoSay: owners.denial !== undefined, isUndivided: share === null };

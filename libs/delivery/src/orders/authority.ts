@@ -1,6 +1,6 @@
-import { keyOf, type ObjectKey } from '@umbra/api';
-import type { User } from '@umbra/kube';
-import { overrideDigest, type EffectiveOverride } from '../index/overrides.js';
+import { describeKey, keyOf, type ObjectKey } from '@umbra/api';
+import type { KubeObject, User } from '@umbra/kube';
+import { isTeamOverride, overrideDigest, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
 import { overridePartId, type PartId } from '../revisions/parts.js';
 import type { Snapshot } from '../revisions/snapshot.js';
@@ -42,6 +42,24 @@ export function authoredTemplate(template: Template): Authored {
   return { author: template.writer, id: template.key, digest: () => renderPlain(template).digest };
 }
 
-export function authoredOverride(key: ObjectKey, { writer, record }: EffectiveOverride): Authored {
-  return { author: writer, id: overridePartId(key, keyOf(record.object)), digest: () => overrideDigest(record) };
+/** Whoever writes a Secret that a patch is taken from writes the patch. */
+export function authoredOverride(key: ObjectKey, { writer, secrets = [], record }: EffectiveOverride): Authored[] {
+  const part = { id: overridePartId(key, keyOf(record.object)), digest: () => overrideDigest(record) };
+  return [writer, ...secrets.map((secret) => secret.writer)].map((author) => ({ author, ...part }));
+}
+
+/** What the writers of overrides need on the hub itself. Neither `delegate` nor a promotion stands in for it. */
+export function overridesDenial(
+  { rights, source }: Case,
+  overrides: readonly EffectiveOverride[],
+  result: KubeObject,
+): string | undefined {
+  for (const { writer, secrets = [], record, name } of overrides) {
+    const unreadable = secrets.find(({ key }) => !rights.mayRead(writer, key));
+    if (unreadable) return `no Grant lets ${writer.name} read ${describeKey(unreadable.key)}, which ${name} uses`;
+    if (!source.subscription.spec.delegate || !isTeamOverride(record.object)) continue;
+    const { denial } = rights.clearance([writer, ...secrets.map((secret) => secret.writer)], result);
+    if (denial) return denial;
+  }
+  return undefined;
 }

@@ -11,7 +11,7 @@ import {
 import { applyPatches, type ClusterInfo } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import type { EffectiveOverride } from '../index/overrides.js';
+import { versionDigest, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
 
 export type Rendered = { object: KubeObject; digest: string };
@@ -75,7 +75,7 @@ export function render(index: DeliveryIndex, template: Template, variation: Vari
     base.digest,
     replicas,
     index.interpreters.replicasPath(base.object),
-    overrides.map(({ uid, at }) => uid + at),
+    overrides.map((override) => override.uid + versionDigest(override)),
     substitutes && [cluster.name, cluster.labels],
   ];
   const memoKey = JSON.stringify(inputs);

@@ -1,5 +1,5 @@
 import type { ObjectKey, PlannedChange } from '@umbra/api';
-import { jsonEqual, type KubeObject } from '@umbra/kube';
+import { jsonEqual, type KubeObject, type User } from '@umbra/kube';
 import type { IndexedCluster } from '../index/clusters.js';
 import { deletes, type Intent, type Wait } from '../orders/outcome.js';
 
@@ -15,10 +15,17 @@ export type Shift = {
   wait: Wait | undefined;
   /** An override that would be written, and would wait. */
   waitingOverride: string | undefined;
+  /** Masks what either version has from Secrets that a user may not read. */
+  conceal: (object: KubeObject | undefined, user: User) => KubeObject | undefined;
 };
 
 const contentOf = (intent: Intent | undefined): KubeObject | undefined =>
   intent?.action === 'apply' ? intent.rendered.object : undefined;
+function overridesOf(intent: Intent): string[] | undefined {
+  const names = intent.action === 'apply' ? intent.variation.overrides.map(({ name }) => name) : [];
+  return names.length > 0 ? names : undefined;
+}
+
 const isThere = (intent: Intent | undefined): boolean =>
   intent?.action === 'apply' || (intent?.action === 'hold' && intent.say !== 'none');
 
@@ -49,6 +56,7 @@ export function changeOf({
       before,
       after,
       note: note ?? waitingOverride,
+      overrides: overridesOf(will),
       action: before || running !== undefined ? 'Update' : 'Create',
     };
   const reason = will.wait?.reason ?? 'Pending';

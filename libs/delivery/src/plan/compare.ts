@@ -9,6 +9,8 @@ import { renderPlain } from '../orders/render.js';
 import type { DeliveryState } from '../state.js';
 import { orderedRevision } from '../status/delivery-status.js';
 import { maskedPair } from './masking.js';
+import { versionDigest } from '../index/override-record.js';
+import { concealer } from './concealing.js';
 
 type Cause = Comparison['differences'][number]['causes'][number];
 type Side = { cluster: IndexedCluster; isChosen: boolean; intent: Intent | undefined; sent: Sendable | undefined };
@@ -21,7 +23,8 @@ function causesOf(first: Side, second: Side): Cause[] {
   const version = [first, second].some(isHeld) ? 'Held' : 'Revision';
   if (!first.sent || !second.sent) return [version];
   const [a, b] = [first.sent, second.sent];
-  const overrides = ({ variation }: Sendable): string => variation.overrides.map(({ uid, at }) => uid + at).join();
+  const overrides = ({ variation }: Sendable): string =>
+    variation.overrides.map((override) => override.uid + versionDigest(override)).join();
   const causes: Cause[] = [];
   if (renderPlain(a.template).digest !== renderPlain(b.template).digest) causes.push(version);
   if (a.variation.replicas !== b.variation.replicas) causes.push('Share');
@@ -53,7 +56,8 @@ export function compare(
     const difference = { object: key, causes: causesOf(...sides) };
     if (!clusters.every((cluster) => rights.mayRead(user, key, cluster)))
       return { ...difference, note: 'the detail needs a Grant for both clusters' };
-    const [first, second] = maskedPair(a?.object, b?.object, [clusters[0].name, clusters[1].name]);
+    const conceal = concealer(state, key, user);
+    const [first, second] = maskedPair(conceal(a?.object), conceal(b?.object), [clusters[0].name, clusters[1].name]);
     const notes = sides.flatMap(({ cluster, intent }) =>
       intent?.wait ? `in ${cluster.name}, ${intent.wait.message}` : [],
     );

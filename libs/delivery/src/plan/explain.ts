@@ -39,7 +39,10 @@ function overrideFindings(state: DeliveryState, source: Source, key: ObjectKey, 
   const variation = context && assess(context, context.head)?.variation;
   if (!variation) return [];
   return [
-    ...variation.overrides.map(({ name }) => ({ reason: 'Overridden', message: `${name} applies` })),
+    ...variation.overrides.map(({ name }, at, all) => ({
+      reason: 'Overridden',
+      message: `${name} applies${all.length > 1 ? ` (${at + 1} of ${all.length})` : ''}`,
+    })),
     ...waitingOverrides(state.index, key, variation).map((record) => ({
       reason: 'OverrideWaits',
       message: describeWaiting(record),

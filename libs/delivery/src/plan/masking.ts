@@ -1,3 +1,4 @@
+import type { OverrideSpec } from '@umbra/api';
 import { isJsonObject, objectOrEmpty, ownField, type KubeObject } from '@umbra/kube';
 
 /** Stands for a value that is not shown. */
@@ -19,4 +20,10 @@ export function maskedPair(
   marks: [string, string] = ['before', 'after'],
 ): [KubeObject | undefined, KubeObject | undefined] {
   return [masked(first, second, marks[0]), masked(second, first, marks[1])];
+}
+
+/** An override's spec with none of its values. */
+export function maskSpec(spec: OverrideSpec): OverrideSpec {
+  const overrides = spec.overrides?.map((patch) => ({ ...patch, value: patch.valueFrom ? undefined : MASK }));
+  return { ...spec, overrides };
 }

@@ -8,6 +8,7 @@ import { changeOf, type Shift } from './change.js';
 import { maskedPair } from './masking.js';
 import { project, type PlannedWrite } from './project.js';
 import { describeWaiting, waitingOverrides } from './waiting-overrides.js';
+import { concealer } from './concealing.js';
 
 const AT_REST = { resumed: true, rolledOut: true };
 
@@ -26,7 +27,7 @@ export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], o
   return [...touched.keys()].flatMap((uid) => {
     const [cluster, later] = [live.index.clusters.get(uid), state.index.clusters.get(uid)];
     if (!cluster || !later) return [];
-    return [...touched.get(uid)].sort().map((key) => {
+    return [...touched.get(uid)].sort().map((key): Shift => {
       const will = rulingOn(after, key, later).ruling;
       const wait = rulingOn(state, key, later).ruling?.wait;
       const waiting = will?.action === 'apply' && !will.wait ? waitingOverrides(state.index, key, will.variation) : [];
@@ -40,6 +41,7 @@ export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], o
         running: report?.uid !== undefined && report.state !== 'Conflict' ? report.digest : undefined,
         wait: wait?.reason === 'Pending' || wait?.reason === 'RolledBack' ? undefined : wait,
         waitingOverride: override && describeWaiting(override),
+        conceal: (object, user) => concealer(state, key, user)(concealer(live, key, user)(object)),
       };
     });
   });
@@ -52,7 +54,7 @@ export function planOf({ rights }: DeliveryState, shifts: readonly Shift[], user
     const { key, cluster } = shift;
     const change = changeOf(shift);
     if (!change || !(rights.mayRead(user, key) || rights.mayRead(user, key, cluster))) continue;
-    const [before, after] = maskedPair(change.before, change.after);
+    const [before, after] = maskedPair(shift.conceal(change.before, user), shift.conceal(change.after, user));
     const changes = byCluster.get(cluster.name) ?? [];
     byCluster.set(cluster.name, changes);
     if (rights.mayRead(user, key, cluster)) changes.push({ ...change, before, after });

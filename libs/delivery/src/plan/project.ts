@@ -8,7 +8,7 @@ import { ledgerChanges } from '../ledger/ledger-changes.js';
 import { cutRevision } from '../revisions/cut.js';
 import { partKey, revisionKey } from '../revisions/parts.js';
 import type { ReadRights } from '../rights.js';
-import { entryKey, KIND, ledgerKey } from '../schema.js';
+import { entryKey, ledgerKey, OVERRIDE_KINDS } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { Overlay } from './overlay.js';
 
@@ -39,8 +39,7 @@ function recording(state: DeliveryState, source: Source): Records {
   return [...parts, [revisionKey(source.id, cut.number), cut.header]];
 }
 
-const isOverride = ({ record }: PlannedWrite): boolean =>
-  [KIND.localization, KIND.globalization].some((groupKind) => groupKind === groupKindOf(record.object));
+const isOverride = ({ record }: PlannedWrite): boolean => OVERRIDE_KINDS.includes(groupKindOf(record.object));
 
 /** Plays some writes, and the leader's part, on a copy of the index. */
 export function project(

@@ -1,7 +1,13 @@
 import type { ObjectKey } from '@umbra/api';
-import { jsonEqual } from '@umbra/kube';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import { describeOverride, feedKeyOf, targets, type OverrideRecord } from '../index/overrides.js';
+import {
+  describeOverride,
+  notesOf,
+  patches,
+  targets,
+  type EffectiveOverride,
+  type OverrideRecord,
+} from '../index/override-record.js';
 import type { Variation } from '../orders/render.js';
 
 /** The overrides of a template whose latest spec is for a cluster, and is not among those in effect there. */
@@ -10,12 +16,18 @@ export function waitingOverrides(
   key: ObjectKey,
   { cluster, overrides }: Variation,
 ): OverrideRecord[] {
-  return [...index.overrides.of(key, ''), ...index.overrides.of(key, cluster.namespace)].filter(
-    ({ object }) =>
-      feedKeyOf(object.spec) === key &&
+  const template = index.templates.get(key)?.object;
+  return [...index.overrides.of(key, ''), ...index.overrides.of(key, cluster.namespace)].filter((record) => {
+    const { object } = record;
+    const isLatest = ({ uid, at }: EffectiveOverride): boolean =>
+      uid === object.metadata.uid && at === notesOf(record).versions.at(-1)?.at;
+    return (
+      template &&
+      patches(object, object.spec, template) &&
       targets(object, object.spec, cluster) &&
-      !overrides.some(({ uid, spec }) => uid === object.metadata.uid && jsonEqual(spec, object.spec)),
-  );
+      !overrides.some(isLatest)
+    );
+  });
 }
 
 export const describeWaiting = ({ object }: OverrideRecord): string =>

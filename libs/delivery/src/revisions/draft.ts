@@ -1,6 +1,6 @@
 import { digestOf, type ObjectKey } from '@umbra/api';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import { overrideDigest } from '../index/overrides.js';
+import { overrideDigest } from '../index/override-record.js';
 import type { Source, Template } from '../index/source.js';
 import { renderPlain } from '../orders/render.js';
 import { newParts } from './new-parts.js';

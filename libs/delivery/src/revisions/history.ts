@@ -1,4 +1,4 @@
-import { parseKey, type ObjectKey } from '@umbra/api';
+import { type ObjectKey } from '@umbra/api';
 import { MultiMap } from '../index/multimap.js';
 import type { StoreView } from '../schema.js';
 import {
@@ -11,6 +11,7 @@ import {
   type RevisionHeader,
   type TemplatePart,
 } from './parts.js';
+import { placeOf } from '../index/override-record.js';
 
 /** A part, and the Revision that it was written for. */
 export type Numbered = { number: number; part: Part };
@@ -28,7 +29,7 @@ export class History {
   /** Oldest first. */
   readonly #parts = new Map<PartId, Numbered[]>();
   readonly #byNumber = new MultiMap<number, PartId>();
-  /** By template and, as `Overrides` has them, by template and namespace. */
+  /** By template and, as `Overrides` has them, by template and place. */
   readonly #overrides = new MultiMap<string, PartId>();
   readonly #users = new MultiMap<ObjectKey, ObjectKey>();
 
@@ -80,9 +81,9 @@ export class History {
     return ids;
   }
 
-  /** The overrides that a template has had in any Revision: all, or those in one namespace. */
-  overridesOf(key: ObjectKey, namespace?: string): ReadonlySet<PartId> {
-    return this.#overrides.get(namespace === undefined ? key : `${key} ${namespace}`);
+  /** The overrides that a template has had in any Revision: all, or those of one place. */
+  overridesOf(key: ObjectKey, place?: string): ReadonlySet<PartId> {
+    return this.#overrides.get(place === undefined ? key : `${key} ${place}`);
   }
 
   /** The templates that bring one along in a Revision. */
@@ -111,7 +112,7 @@ export class History {
     for (const used of usesOf(after)) this.#users.add(used, id);
     const { key, overrideKey } = parsePartId(id);
     if (overrideKey === undefined) return;
-    for (const place of [key, `${key} ${parseKey(overrideKey).namespace}`])
+    for (const place of [key, `${key} ${placeOf(overrideKey)}`])
       this.#overrides[after.length > 0 ? 'add' : 'delete'](place, id);
   }
 }

@@ -2,7 +2,7 @@ import { ANNOTATION, keyOf, type ObjectKey, type RevisionChange } from '@umbra/a
 import type { ObjectRecord } from '@umbra/apiserver';
 import { jsonEqual, timestamp, type KubeObject, type User } from '@umbra/kube';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import { notesOf, overrideDigest, type OverrideRecord } from '../index/overrides.js';
+import { isTeamOverride, notesOf, overrideDigest, type OverrideRecord } from '../index/override-record.js';
 import type { Source } from '../index/source.js';
 import { renderPlain } from '../orders/render.js';
 import { storedKey, tombstoneKey, type Tombstone } from '../schema.js';
@@ -25,8 +25,10 @@ function changeBy(action: RevisionChange['action'], user: User, at: number, obje
 
 /** Whether an ApplyLater override that waited at one time is in effect at another. */
 function activates({ index, key }: Step, before: number, after: number): boolean {
-  return [...index.overrides.of(key)].some((record) =>
-    notesOf(record).versions.some(({ at, spec }) => spec.overridePolicy !== 'ApplyNow' && before < at && at <= after),
+  return [...index.overrides.of(key)].some(
+    (record) =>
+      !isTeamOverride(record.object) &&
+      notesOf(record).versions.some(({ at, spec }) => spec.overridePolicy !== 'ApplyNow' && before < at && at <= after),
   );
 }
 
@@ -85,12 +87,17 @@ function overridePart({ history }: Step, id: PartId, record: OverrideRecord): Ne
   const { object, creator, writer, changedAt, notes } = record;
   const { name, namespace, uid } = object.metadata;
   const last = notesOf(record).versions.at(-1) ?? { writer, at: changedAt };
+  // With no new version, it is one of its Secrets that has changed.
+  const isRewritten = !before || notesOf(before.override).versions.at(-1)?.at !== last.at;
+  const secretWriter = notesOf(record).versions.at(-1)?.secrets?.[0]?.writer ?? last.writer;
   return (now) => ({
     type: 'override',
     from: same?.from ?? history.latest + 1,
     change: same
       ? changeBy('Chown', last.writer, now)
-      : changeBy(before ? 'Update' : 'Create', last.writer, last.at, object),
+      : isRewritten
+        ? changeBy(before ? 'Update' : 'Create', last.writer, last.at, object)
+        : changeBy('Update', secretWriter, now),
     digest,
     // Its spec is the last of the versions in its notes.
     override: {

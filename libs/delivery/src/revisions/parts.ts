@@ -1,7 +1,7 @@
 import type { ObjectKey, Revision, RevisionChange } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import type { KubeObject, User } from '@umbra/kube';
-import type { OverrideRecord } from '../index/overrides.js';
+import type { OverrideRecord } from '../index/override-record.js';
 
 // How Revisions are stored. A Revision has a part for each template and override that differs from the Revision before,
 // and a header, which is written last and makes them count. It has all other parts in common with earlier Revisions.

@@ -4,6 +4,7 @@ import { activeClusters } from '../index/targets.js';
 import type { DeliveryState } from '../state.js';
 import type { History } from './history.js';
 import { parsePartId, type Part, type PartId } from './parts.js';
+import { notesOf } from '../index/override-record.js';
 
 /** The parts that make a rejected Revision what it is, when set against the one that was returned to. */
 export function rejectedParts(history: History, { base, revision }: Rejection): PartId[] {
@@ -17,7 +18,9 @@ export function rejectedParts(history: History, { base, revision }: Rejection): 
 
 function authorsOf(part: Part | undefined): User[] {
   if (part?.type === 'template') return [part.writer];
-  return part?.type === 'override' ? [part.override.writer] : (part?.authors ?? []);
+  return part?.type === 'override'
+    ? [part.override, ...(notesOf(part.override).versions.at(-1)?.secrets ?? [])].map(({ writer }) => writer)
+    : (part?.authors ?? []);
 }
 
 /** Whether those who made the latest change to a part could have made it in every cluster of the source. */

@@ -1,6 +1,6 @@
 import type { ObjectKey } from '@umbra/api';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import type { OverrideRecord } from '../index/overrides.js';
+import type { OverrideRecord } from '../index/override-record.js';
 import type { Source, Template } from '../index/source.js';
 import type { History } from './history.js';
 
@@ -17,8 +17,8 @@ export interface Snapshot {
   /** Absent for the head. */
   readonly revision: number | undefined;
   content(key: ObjectKey): Content | undefined;
-  /** The overrides of a template that are in one namespace, or are Globalizations for the empty string. */
-  overrides(key: ObjectKey, namespace: string): Iterable<OverrideRecord>;
+  /** The overrides of a template that have one place, as `placeOf` gives it. */
+  overrides(key: ObjectKey, place: string): Iterable<OverrideRecord>;
   /** The templates that bring one along. */
   usersOf(key: ObjectKey): Iterable<ObjectKey>;
 }
@@ -43,8 +43,8 @@ export class Head implements Snapshot {
     return { template, isFed: wanted?.get(key) === undefined, activeUpTo };
   }
 
-  overrides(key: ObjectKey, namespace: string): Iterable<OverrideRecord> {
-    return this.#index.overrides.of(key, namespace);
+  overrides(key: ObjectKey, place: string): Iterable<OverrideRecord> {
+    return this.#index.overrides.of(key, place);
   }
 
   usersOf(key: ObjectKey): Iterable<ObjectKey> {
@@ -69,8 +69,8 @@ export class Recorded implements Snapshot {
     return { template: { key, object, writer, changedAt }, isFed: via === undefined, activeUpTo };
   }
 
-  *overrides(key: ObjectKey, namespace: string): Generator<OverrideRecord> {
-    for (const id of this.#history.overridesOf(key, namespace)) {
+  *overrides(key: ObjectKey, place: string): Generator<OverrideRecord> {
+    for (const id of this.#history.overridesOf(key, place)) {
       const part = this.#history.at(id, this.revision);
       if (part?.type === 'override') yield part.override;
     }

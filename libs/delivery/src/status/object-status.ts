@@ -8,6 +8,7 @@ import { decide, type Decision } from '../orders/order.js';
 import type { Intent, Wait, WaitReason } from '../orders/outcome.js';
 import { reportKey, type StoredReport } from '../schema.js';
 import type { DeliveryState } from '../state.js';
+import { concealer } from '../plan/concealing.js';
 
 /** Why an object is not ready in a cluster. */
 export type Problem = {
@@ -56,7 +57,10 @@ export class ObjectStatus {
     const report = index.stored.get<StoredReport>(reportKey(key, cluster.uid));
     this.decision = decide(state, key, cluster);
     this.#cluster = cluster;
-    this.#report = report?.value;
+    const message = report?.value.message;
+    // What a cluster says can quote the object, and status is the same for all who read it.
+    this.#report =
+      report && message ? { ...report.value, message: concealer(state, key, undefined)(message) } : report?.value;
     this.#reading = index.readings.of(report);
   }
 

@@ -4,7 +4,7 @@ import type { Action, Call, ObjectRecord } from '@umbra/apiserver';
 import { targetClusters, type OverrideNotes } from '@umbra/delivery';
 import { jsonEqual, type User } from '@umbra/kube';
 import { refuseIfHidden } from '../kinds/override-mask.js';
-import { overridingDenial } from '../kinds/override-rights.js';
+import { overridingDenial, secretDenial } from '../kinds/override-rights.js';
 import { sendingDenial, withdrawingDenial } from '../kinds/subscription-rights.js';
 import { checkOptions, perform, refusal, sourceIn, type ActionOptions } from './perform.js';
 
@@ -63,7 +63,7 @@ export function chownOverride(options: ActionOptions, action: Action, call: Call
   return chown(options, action, call, (record, user, state) => {
     const override = record.object as Override;
     refuseIfHidden(state, user, override);
-    refuseIf(call, overridingDenial(state, user, override));
+    refuseIf(call, overridingDenial(state, user, override) ?? secretDenial(state, user, override));
     const { versions } = record.notes as OverrideNotes;
     const notes = { ...record.notes, versions: versions.map((version) => ({ ...version, writer: user })) };
     return { ...record, writer: user, notes };

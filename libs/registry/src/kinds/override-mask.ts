@@ -1,6 +1,6 @@
 import type { HubState } from '@umbra/access';
-import { ANNOTATION, describeKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
-import { feedKeyOf, MASK, targets, type IndexedCluster } from '@umbra/delivery';
+import { ANNOTATION, describeKey, type ObjectKey, type Override } from '@umbra/api';
+import { feedKeyOf, maskSpec, targets, type IndexedCluster } from '@umbra/delivery';
 import { forbidden, jsonEqual, valueAt, withValueAt, type KubeObject, type User } from '@umbra/kube';
 import { isHiddenSecret } from '../secret-values.js';
 
@@ -9,13 +9,9 @@ const LAST_APPLIED = ['metadata', 'annotations', ANNOTATION.lastApplied];
 /** All who see the mask share one object, so that it is encoded once for them. */
 const maskedOverrides = new WeakMap<KubeObject, KubeObject>();
 
-function maskSpec(spec: OverrideSpec): OverrideSpec {
-  return { ...spec, overrides: spec.overrides?.map((patch) => ({ ...patch, value: MASK })) };
-}
-
 /** The Secret that an override with this spec patches, if the user may not read it wherever that applies. */
 function hiddenFeed(state: HubState, user: User, override: Override, spec = override.spec): ObjectKey | undefined {
-  const key = feedKeyOf(spec);
+  const key = feedKeyOf(override, spec);
   const where = (): IndexedCluster[] =>
     [...state.index.clusters.all()].filter((cluster) => targets(override, spec, cluster));
   return isHiddenSecret(state, user, key, where) ? key : undefined;

@@ -1,50 +1,45 @@
 import type { HubState } from '@umbra/access';
 import { describeKey, type Override } from '@umbra/api';
 import { changeTime, type Admission, type Strategy, type Write } from '@umbra/apiserver';
-import { feedKeyOf, KIND, MASK, matchOf, targets, type DeliveryIndex, type OverrideNotes } from '@umbra/delivery';
+import {
+  feedKeyOf,
+  isTeamOverride,
+  KIND,
+  matchOf,
+  OVERRIDE_KINDS,
+  targets,
+  type DeliveryIndex,
+  type OverrideNotes,
+} from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn } from '@umbra/interpreter';
-import { ageColumn, invalidValue, jsonEqual, messageOf, validateLabelSelector, type StatusCause } from '@umbra/kube';
-import { parsePatch, pruneVersions } from '@umbra/placement';
+import { ageColumn, jsonEqual } from '@umbra/kube';
+import { pruneVersions } from '@umbra/placement';
 import { chownOverride } from '../actions/chown.js';
 import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
 import { writeTombstone } from '../provenance.js';
 import type { RegistryOptions } from '../strategies.js';
 import { maskOverride, refuseIfHidden, unmaskOverride } from './override-mask.js';
-import { overridingDenial } from './override-rights.js';
+import { overridingDenial, secretDenial, withdrawalDenial } from './override-rights.js';
+import { validateOverride } from './override-validation.js';
 
 /** An override may patch a Secret, and then holds a secret itself. */
-export const ENCRYPTED_OVERRIDES = [KIND.localization, KIND.globalization];
-
-function validateOverride({ spec }: Override): StatusCause[] {
-  const unparsed = (spec.overrides ?? []).flatMap((patch, at) => {
-    const field = `spec.overrides[${at}].value`;
-    if (patch.value === MASK)
-      return invalidValue(field, MASK, 'it is the mask that is shown in place of a value: give the value itself');
-    try {
-      if (patch.type !== 'Helm') parsePatch(patch);
-      return [];
-    } catch (error) {
-      return invalidValue(field, '...', messageOf(error));
-    }
-  });
-  return [...unparsed, ...validateLabelSelector(spec.clusterAffinity, 'spec.clusterAffinity')];
-}
+export const ENCRYPTED_OVERRIDES = OVERRIDE_KINDS;
 
 function warnings(index: DeliveryIndex, override: Override): string[] {
   const { overrides = [], overridePolicy } = override.spec;
   const { status, message = '' } = matchOf(index, override);
-  const key = feedKeyOf(override.spec) ?? '';
-  const delivered = [...index.clusters.all()].some(
-    (cluster) => targets(override, override.spec, cluster) && index.ledgers.covering(key, cluster.uid).length > 0,
-  );
+  const clusters = [...index.clusters.all()].filter((cluster) => targets(override, override.spec, cluster));
+  const delivered = index.overrides
+    .templatesOf(override)
+    .find((key) => clusters.some(({ uid }) => index.ledgers.covering(key, uid).length > 0));
   return [
     ...(status === 'True' ? [] : [message]),
     ...(overrides.some(({ type, overrideChart }) => type === 'Helm' || overrideChart)
       ? ['overrides of type Helm, and overrideChart, have no effect: pass values to `helm install` against the hub']
       : []),
-    ...(delivered && overridePolicy !== 'ApplyNow'
+    ...(delivered && overridePolicy !== 'ApplyNow' && !isTeamOverride(override)
       ? [
-          `it takes effect when ${describeKey(key)} or its Subscription next changes; set overridePolicy: ApplyNow to apply it at once`,
+          `it takes effect when ${describeKey(delivered)} or its Subscription next changes; set overridePolicy: ApplyNow to apply it at once`,
         ]
       : []),
   ];
@@ -54,10 +49,16 @@ function warnings(index: DeliveryIndex, override: Override): string[] {
 function checkRights(state: HubState, write: Write): undefined {
   for (const version of [write.object, write.previous?.object])
     if (version) forbidIf(write, overridingDenial(state, write.user, version as Override));
+  const [before, after] = [write.previous?.object as Override | undefined, write.object as Override];
+  if (before && isTeamOverride(before))
+    forbidIf(write, withdrawalDenial(state, write.user, before, write.operation === 'delete' ? undefined : after));
 }
 
-function checkSecretRights(state: HubState, { object, previous, user }: Write): undefined {
-  if (!jsonEqual(object.spec, previous?.object.spec)) refuseIfHidden(state, user, object);
+function checkSecretRights(state: HubState, write: Write): undefined {
+  const { object, previous, user } = write;
+  if (jsonEqual(object.spec, previous?.object.spec)) return;
+  refuseIfHidden(state, user, object);
+  forbidIf(write, secretDenial(state, user, object as Override));
 }
 
 /** Earlier versions are kept, because under ApplyLater a cluster stays on one until its template next changes. */
@@ -70,7 +71,9 @@ function recordVersion(index: DeliveryIndex, write: Write): Admission | undefine
   const earlier = previous?.notes as OverrideNotes | undefined;
   const at = Math.max(changeTime(), (earlier?.versions.at(-1)?.at ?? 0) + 0.001);
   const versions = [...(earlier?.versions ?? []), { at, spec: override.spec, writer: user }];
-  const templateChangedAt = index.templates.get(feedKeyOf(override.spec) ?? '')?.changedAt ?? 0;
+  const templateChangedAt = isTeamOverride(override)
+    ? Infinity
+    : (index.templates.get(feedKeyOf(override) ?? '')?.changedAt ?? 0);
   const notes: OverrideNotes = {
     createdAt: earlier?.createdAt ?? at,
     versions: pruneVersions(versions, templateChangedAt),
@@ -78,27 +81,40 @@ function recordVersion(index: DeliveryIndex, write: Write): Admission | undefine
   return { notes };
 }
 
-export function overrideStrategy(options: Pick<RegistryOptions, 'cache' | 'state'>): Strategy {
+function describeFeed(override: Override): string {
+  const key = feedKeyOf(override);
+  return key === undefined ? '<none>' : describeKey(key) + (override.spec.feed?.labelSelector ? '*' : '');
+}
+
+export function overrideStrategy(options: Pick<RegistryOptions, 'cache' | 'state'>, groupKind: string): Strategy {
   const { state } = options;
   return {
     statusWriters: ['status'],
     admit: chain(
-      on(WRITES, validating(validateOverride)),
+      on(
+        WRITES,
+        validating((override: Override) => validateOverride(state().index, override)),
+      ),
       on(EVERY_OPERATION, (write) => checkRights(state(), write)),
       on(WRITES, (write) => checkSecretRights(state(), write)),
       on(WRITES, (write) => recordVersion(state().index, write)),
-      on(['delete'], (write) => writeTombstone(options, write, feedKeyOf((write.object as Override).spec))),
+      on(['delete'], (write) =>
+        writeTombstone(
+          options,
+          write,
+          state()
+            .index.overrides.templatesOf(write.object as Override)
+            .find((key) => state().index.ledgers.holding(key).size > 0) ?? feedKeyOf(write.object as Override),
+        ),
+      ),
     ),
     actions: { chown: (action, call) => chownOverride(options, action, call) },
     mask: (override, user) => maskOverride(state(), user, override),
     unmask: (proposed, stored, user) => unmaskOverride(state(), user, proposed, stored),
     columns: [
-      column('Feed', 'The template that it changes.', (object) => {
-        const key = feedKeyOf((object as Override).spec);
-        return key === undefined ? '<none>' : describeKey(key);
-      }),
+      column('Feed', 'The templates that it changes.', (object) => describeFeed(object as Override)),
       column('Priority', 'Higher ones run later.', (object) => numberAt(object, 'spec.priority', 500)),
-      textColumn('Policy', 'spec.overridePolicy', 'ApplyLater'),
+      ...(groupKind === KIND.override ? [] : [textColumn('Policy', 'spec.overridePolicy', 'ApplyLater')]),
       column(
         'Status',
         'Whether it has anything to change.',

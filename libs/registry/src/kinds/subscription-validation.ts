@@ -1,7 +1,17 @@
 import type { Subscription, SubscriptionSpec } from '@umbra/api';
 import { HELM_CHART_ADVICE, isHelmChartFeed, isTemplateKind, type DeliveryIndex } from '@umbra/delivery';
 import { groupKindOf, invalidValue, requiredValue, validateLabelSelector, type StatusCause } from '@umbra/kube';
-import { isDividing, isDynamic } from '@umbra/placement';
+import { hasChoice, isDividing, isDynamic } from '@umbra/placement';
+import { validateRollout } from './rollout-validation.js';
+
+function validatePlacement({ spread = [], preferred = [] }: SubscriptionSpec['placement'] = {}): StatusCause[] {
+  return [
+    ...spread.flatMap(({ min = 0, max = Infinity }, at) =>
+      min > max ? invalidValue(`spec.placement.spread[${at}].min`, min, 'must not be above max') : [],
+    ),
+    ...preferred.flatMap((selector, at) => validateLabelSelector(selector, `spec.placement.preferred[${at}]`)),
+  ];
+}
 
 export function validateSubscription({ spec }: Subscription): StatusCause[] {
   const { minClusters = 0, maxClusters = Infinity } = spec.dividingScheduling?.dynamicDividing ?? {};
@@ -18,12 +28,8 @@ export function validateSubscription({ spec }: Subscription): StatusCause[] {
         return invalidValue(`${field}.kind`, kind, 'is served by the hub itself, and is never delivered');
       return validateLabelSelector(labelSelector, `${field}.labelSelector`);
     }),
-    ...(spec.rollout?.waves ?? []).flatMap((wave, at) => {
-      const field = `spec.rollout.waves[${at}]`;
-      return Object.keys(wave).length === 1
-        ? validateLabelSelector(wave.clusterSelector, `${field}.clusterSelector`)
-        : invalidValue(field, wave, 'must have exactly one of count, percent and clusterSelector');
-    }),
+    ...validateRollout(spec.rollout),
+    ...validatePlacement(spec.placement),
     ...(minClusters > maxClusters
       ? [
           invalidValue(
@@ -59,8 +65,8 @@ export function specWarnings(index: DeliveryIndex, spec: SubscriptionSpec): stri
     ],
     [
       'failover',
-      spec.failover && !isDividing(spec) && !spec.schedulingBySubGroup,
-      'replicas are divided or clusters are taken by subgroup',
+      spec.failover && !hasChoice(spec),
+      'replicas are divided, or clusters are taken by subgroup or by placement',
     ],
   ];
   const unserved = spec.feeds.filter(

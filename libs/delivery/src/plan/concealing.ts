@@ -1,0 +1,83 @@
+import { parsePatch } from '@umbra/placement';
+import { isJsonObject, objectOrEmpty, type Json, type User } from '@umbra/kube';
+import { notesOf, type OverrideRecord } from '../index/override-record.js';
+import { secretsOf } from '../index/override-values.js';
+import type { DeliveryState } from '../state.js';
+import { MASK } from './masking.js';
+import type { ObjectKey, OverridePatch } from '@umbra/api';
+
+type Concealer = <T extends Json | undefined>(value: T) => T;
+
+/** A shorter piece of a value is masked only where it stands alone, since it is part of too much else. */
+const MIN_PIECE = 4;
+
+/** What a document or a variable changes in a value, so that only the pieces between can be looked for. */
+const REWRITTEN = /\$\{cluster\.[^}]*\}|[\n\r\t"'\\]/;
+
+/** A reader needs these to tell what an object is. They cannot be patched. */
+const IDENTITY = new Set(['/apiVersion', '/kind', '/metadata/name', '/metadata/namespace']);
+
+function scalarsIn(value: Json | undefined): string[] {
+  if (typeof value === 'string' || typeof value === 'number') return [String(value)];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(scalarsIn) : [];
+}
+
+function valuesIn(patch: OverridePatch): string[] {
+  try {
+    const parsed = parsePatch(patch);
+    return scalarsIn(
+      Array.isArray(parsed) ? parsed.map((operation) => objectOrEmpty(operation).value ?? null) : parsed,
+    );
+  } catch {
+    // What cannot be read has been put into nothing.
+    return [];
+  }
+}
+
+/** A cluster can run any kept Revision, so the values of all are looked for. */
+function* overridesEver({ index }: DeliveryState, key: ObjectKey): Generator<OverrideRecord> {
+  yield* index.overrides.of(key);
+  for (const sourceId of index.ledgers.holding(key)) {
+    const history = index.histories.of(sourceId);
+    for (const id of history.overridesOf(key))
+      for (const { part } of history.partsOf(id)) if (part.type === 'override') yield part.override;
+  }
+}
+
+/** The values that overrides have taken from Secrets for a template, by Secret. */
+function secretValues(state: DeliveryState, key: ObjectKey): [secret: ObjectKey, values: string[]][] {
+  return [...overridesEver(state, key)].flatMap((record) =>
+    notesOf(record).versions.flatMap(({ spec, secrets }) =>
+      (secrets ? (spec.overrides ?? []) : []).flatMap((patch) =>
+        secretsOf(record.object, { ...spec, overrides: [patch] }).map((secret): [ObjectKey, string[]] => [
+          secret,
+          valuesIn(patch),
+        ]),
+      ),
+    ),
+  );
+}
+
+/**
+ * Gives a function that masks each string of an object, or a message, that holds a value which the template's overrides
+ * take from a Secret that the user may not read.
+ */
+export function concealer(state: DeliveryState, key: ObjectKey, user: User | undefined): Concealer {
+  const values = state.index
+    .memo(`secret values ${key}`, () => secretValues(state, key))
+    .flatMap(([secret, found]) => (user && state.rights.mayRead(user, secret) ? [] : found));
+  if (values.length === 0) return (value) => value;
+  const pieces = values.flatMap((value) => value.split(REWRITTEN)).filter(({ length }) => length >= MIN_PIECE);
+  const conceal = (value: Json | undefined, path: string): Json | undefined => {
+    if (typeof value === 'string' && path === '')
+      return pieces.reduce((text, piece) => text.replaceAll(piece, MASK), value);
+    if (typeof value === 'string')
+      return !IDENTITY.has(path) && (values.includes(value) || pieces.some((piece) => value.includes(piece)))
+        ? MASK
+        : value;
+    if (Array.isArray(value)) return value.map((item) => conceal(item, `${path}/`) as Json);
+    if (!isJsonObject(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, conceal(item, `${path}/${name}`)]));
+  };
+  return (value) => conceal(value, '') as typeof value;
+}

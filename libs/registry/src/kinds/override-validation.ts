@@ -1,0 +1,56 @@
+import { parseKey, type Override, type OverridePatch } from '@umbra/api';
+import { feedKeyOf, isTeamOverride, isTemplateKind, MASK, type DeliveryIndex } from '@umbra/delivery';
+import {
+  groupKindOf,
+  invalidValue,
+  messageOf,
+  requiredValue,
+  validateLabelSelector,
+  type StatusCause,
+} from '@umbra/kube';
+import { parsePatch } from '@umbra/placement';
+
+function validatePatch(patch: OverridePatch, field: string, namespace: string): StatusCause[] {
+  if (patch.valueFrom) {
+    if (patch.value !== undefined) return [invalidValue(`${field}.value`, '...', 'may not be given with valueFrom')];
+    return namespace
+      ? []
+      : [invalidValue(`${field}.valueFrom`, patch.valueFrom, "needs a feed with a namespace, which is the Secret's")];
+  }
+  if (patch.value === undefined) return [requiredValue(`${field}.value`)];
+  if (patch.value === MASK)
+    return [
+      invalidValue(`${field}.value`, MASK, 'it is the mask that is shown in place of a value: give the value itself'),
+    ];
+  try {
+    if (patch.type !== 'Helm') parsePatch(patch);
+    return [];
+  } catch (error) {
+    return [invalidValue(`${field}.value`, '...', messageOf(error))];
+  }
+}
+
+function validateFeed(index: DeliveryIndex, override: Override): StatusCause[] {
+  const { feed } = override.spec;
+  if (!feed) return [];
+  if ((feed.name === undefined) === (feed.labelSelector === undefined))
+    return [invalidValue('spec.feed', feed, 'must have either a name or a labelSelector')];
+  const groupKind = groupKindOf(feed);
+  if (
+    isTeamOverride(override) &&
+    (!isTemplateKind(groupKind) || index.kinds.byGroupKind(groupKind)?.namespaced === false)
+  )
+    return [invalidValue('spec.feed.kind', feed.kind, 'an Override changes only templates in its own namespace')];
+  return validateLabelSelector(feed.labelSelector, 'spec.feed.labelSelector');
+}
+
+export function validateOverride(index: DeliveryIndex, override: Override): StatusCause[] {
+  const { overrides = [], clusterAffinity, clusterSelector } = override.spec;
+  const { namespace } = parseKey(feedKeyOf(override) ?? '//');
+  return [
+    ...validateFeed(index, override),
+    ...overrides.flatMap((patch, at) => validatePatch(patch, `spec.overrides[${at}]`, namespace)),
+    ...validateLabelSelector(clusterAffinity, 'spec.clusterAffinity'),
+    ...validateLabelSelector(clusterSelector, 'spec.clusterSelector'),
+  ];
+}
