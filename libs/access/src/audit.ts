@@ -15,6 +15,8 @@ export type Audited = {
   allowed: boolean;
   /** Why it was refused, or ended by the hub. */
   reason?: string;
+  /** What an action, such as a promotion, did. */
+  outcome?: string;
 };
 
 export type AuditStage = 'ResponseStarted' | 'ResponseComplete';
@@ -82,6 +84,7 @@ function toEvent(request: Audited, stage: AuditStage, code: number): object {
       'authorization.k8s.io/decision': request.allowed ? 'allow' : 'forbid',
       'authorization.k8s.io/reason': request.reason,
       'umbra.dev/cluster': request.cluster,
+      'umbra.dev/outcome': request.outcome,
     },
   };
 }

@@ -1,3 +1,5 @@
+import type { KubeObject } from '@umbra/kube';
+
 export const UMBRA_API = 'umbra.dev/v1alpha1';
 export const CLUSTERNET_API = 'apps.clusternet.io/v1alpha1';
 
@@ -88,3 +90,7 @@ export function parseBoundName(text: string): { name: string; cluster: string } 
   const at = text.lastIndexOf('~');
   return at > 0 ? { name: text.slice(0, at), cluster: text.slice(at + 1) } : undefined;
 }
+
+/** Whether a change that a cluster cannot make in place is to replace the object. */
+export const isRecreated = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[ANNOTATION.onChange] === 'Recreate';

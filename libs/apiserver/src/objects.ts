@@ -241,7 +241,10 @@ export class Objects {
     // A schema can tighten under an object. What was wrong before does not block a change, such as its finalizer's.
     const earlier = (): ReturnType<typeof validateObject> =>
       before?.apiVersion === kind.apiVersion ? validateObject(before, undefined, kind) : [];
-    let causes = newCauses(validateObject(filled, before, kind), earlier);
+    const rules = this.#strategy(kind).isReplaceable?.(object)
+      ? { ...kind, validate: () => kind.validate?.(filled, undefined) ?? [] }
+      : kind;
+    let causes = newCauses(validateObject(filled, before, rules), earlier);
     if (causes.length === 0 && kind.groupKind === CRD) causes = this.#kinds.clashes(filled);
     if (causes.length > 0) throw invalid(kind, name, causes);
   }

@@ -93,6 +93,7 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
     // The signal is read only by those that need it, since a gate may make it on demand.
     const call = {
       user: pass.user,
+      audit: pass.audit,
       get signal(): AbortSignal {
         return pass.signal;
       },

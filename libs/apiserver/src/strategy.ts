@@ -7,6 +7,8 @@ export interface Pass {
   user: User;
   /** Aborts when the caller's rights change or expire. A watch then ends. */
   signal: AbortSignal;
+  /** Says in the audit log what an action did, which its URL does not tell. */
+  audit?: (outcome: string) => void;
 }
 
 /**
@@ -114,6 +116,8 @@ export interface Strategy {
   rewritePatch?(type: 'json' | 'strategic', patch: Json, record: ObjectRecord): Json;
   /** Table columns after Name. Absent: the CRD's printer columns, or else Age. */
   columns?: Column[];
+  /** Whether a change to this object may be one that its kind does not allow in place. */
+  isReplaceable?(object: KubeObject): boolean;
   /** Runs on every write, dry runs and retries included. Refuses by throwing a `StatusError`. */
   admit?(write: Write): Admission | undefined | Promise<Admission | undefined>;
   /**

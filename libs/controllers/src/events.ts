@@ -13,6 +13,8 @@ export type Happening = {
   message: string;
   /** The cluster that supplied the message, which then needs a Grant for it. */
   cluster?: string;
+  /** Keeps it apart from others with its reason, which it would otherwise be counted with. */
+  subject?: string;
 };
 
 const BURST = 100;
@@ -32,10 +34,10 @@ export class EventRecorder {
 
   async #write(
     { apiVersion, kind, metadata: { name, namespace, uid } }: KubeObject,
-    { type, reason, message, cluster }: Happening,
+    { type, reason, message, cluster, subject = cluster }: Happening,
   ): Promise<void> {
     const now = timestamp();
-    const suffix = Buffer.from(digestOf(`${uid} ${reason} ${cluster}`), 'base64url').toString('hex');
+    const suffix = Buffer.from(digestOf(`${uid} ${reason} ${subject}`), 'base64url').toString('hex');
     const event: KubeObject = {
       apiVersion: 'v1',
       kind: 'Event',

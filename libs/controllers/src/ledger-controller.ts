@@ -4,6 +4,7 @@ import type { Objects, WatchCache } from '@umbra/apiserver';
 import {
   CAPACITY,
   entryKey,
+  happenings,
   ledgerChanges,
   ledgerKey,
   parseReportKey,
@@ -20,6 +21,7 @@ import { eachAtOnce, WorkQueue } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { Term } from './election.js';
+import { EventRecorder } from './events.js';
 import type { Informer } from './informer.js';
 
 /** Reports come in floods, so what waits on them is looked at only so often. */
@@ -28,9 +30,18 @@ const REPORT_DELAY_MS = 100;
 const BINDINGS_PER_MS = 10;
 /** While templates keep coming, their entries are left to gather, since many writes at once cost less than a trickle. */
 const GATHER_MS = { each: 10, most: 250 };
+/** A window can be months away, which is more than a timer can count. */
+const LONGEST_WAIT_MS = 3_600_000;
+
 const CONCURRENT_WRITES = 64;
 
-export type LedgerControllerOptions = { cache: WatchCache; objects: Objects; informer: Informer; log: Logger };
+export type LedgerControllerOptions = {
+  cache: WatchCache;
+  objects: Objects;
+  informer: Informer;
+  events: EventRecorder;
+  log: Logger;
+};
 
 type Write = { key: string; value: Json | undefined; expected: number };
 
@@ -94,7 +105,8 @@ export class LedgerController {
   #reported(key: ObjectKey): void {
     const { ledgers } = this.#options.informer.index;
     for (const sourceId of ledgers.holding(key)) {
-      if (this.#awaitsReports(sourceId)) this.#mark(sourceId, undefined, REPORT_DELAY_MS);
+      const delayMs = REPORT_DELAY_MS + ledgers.clusters(sourceId).length / BINDINGS_PER_MS;
+      if (this.#awaitsReports(sourceId)) this.#mark(sourceId, undefined, delayMs);
       else if (ledgers.removing(sourceId).has(key)) this.#mark(sourceId, [key], REPORT_DELAY_MS);
     }
   }
@@ -130,7 +142,8 @@ export class LedgerController {
       throw error;
     }
     // A key has one timer, and a shorter delay may have replaced this one.
-    if (outlook.nextAt !== undefined) this.#queue.addAfter(sourceId, outlook.nextAt - Date.now());
+    if (outlook.nextAt !== undefined)
+      this.#queue.addAfter(sourceId, Math.min(outlook.nextAt - Date.now(), LONGEST_WAIT_MS));
   }
 
   /** Each write expects the revision that was decided from, so it fails if anything has come between. */
@@ -143,7 +156,10 @@ export class LedgerController {
 
     // Entries go before the ledger, and a Namespace's before a workload's, so that a cluster gets its orders in that order.
     for (const writes of Object.values(stages)) await this.#commit(writes);
+    const before = this.#options.informer.index.ledgers.get(source.id);
     await this.#commit([ledgerWrite]);
+    for (const happening of ledgerWrite ? happenings(before, placement?.ledger) : [])
+      this.#options.events.record(source.subscription, happening);
     if (placement && !placement.ledger) await this.#finish(source);
     if (!placement && entries.size > 1)
       outlook.gatherUntil = performance.now() + Math.min(GATHER_MS.most, GATHER_MS.each * entries.size);

@@ -8,6 +8,8 @@ import {
   partKey,
   pastTheLimit,
   revisionKey,
+  sourceIdOf,
+  storedDelivery,
   unusedParts,
   unusedRevisions,
   type Source,
@@ -18,7 +20,6 @@ import type { Logger } from 'pino';
 import type { Histogram } from 'prom-client';
 import type { Term } from './election.js';
 import type { Informer } from './informer.js';
-import { sourceIdOf, storedDelivery } from './status/deliveries.js';
 
 /** Changes make one Revision until there has been so long a quiet, or the first of them is so old. */
 const BATCH_MS = { quiet: 2000, most: 15_000 };

@@ -1,7 +1,10 @@
 export { BoundIndex } from './index/bound-index.js';
 export type { IndexedCluster } from './index/clusters.js';
 export type { DeliveryIndex, Invalidation } from './index/delivery-index.js';
-export { isHelmChartFeed, scopesOf, type Scope } from './index/feeds.js';
+export { phaseOf } from './index/annotations.js';
+export { deliveryKey, deliveryName, sourceIdOf, storedDelivery } from './index/deliveries.js';
+export { cycleIn } from './index/depends-on.js';
+export { checkScopesOf, isHelmChartFeed, scopesOf, type Scope } from './index/feeds.js';
 export { Indexer } from './index/indexer.js';
 export { MultiMap } from './index/multimap.js';
 export { secretsOf } from './index/override-values.js';
@@ -11,6 +14,7 @@ export {
   describeSource,
   isUpToDate,
   removalPolicyOf,
+  type Promotion,
   type Source,
   type SubscriptionNotes,
   type Template,
@@ -29,11 +33,14 @@ export { concealer } from './plan/concealing.js';
 export { MASK, maskSpec } from './plan/masking.js';
 export { planOf, shiftDenial, shiftsOf, type ShiftOptions } from './plan/plan.js';
 export type { PlannedWrite } from './plan/project.js';
+export { isForChecks } from './revisions/checks.js';
 export { cutRevision } from './revisions/cut.js';
 export { revisionDiff } from './revisions/diff.js';
 export { parseRevisionKey, partKey, PARTS, revisionKey, REVISIONS, type RevisionHeader } from './revisions/parts.js';
 export { pastTheLimit, unusedParts, unusedRevisions } from './revisions/prune.js';
 export { nextUndo, undoInForce } from './revisions/undo.js';
+export { happenings } from './rollout/happenings.js';
+export { revisionToPromote } from './rollout/promotion.js';
 export type { AccessSource, Clearance, Operation, Rights } from './rights.js';
 export {
   AUTHORITY_KEY,
@@ -62,6 +69,7 @@ export {
   tombstoneKey,
   TOMBSTONES,
   type Differences,
+  type Ledger,
   type Relabel,
   type ReplicaLease,
   type StoredBound,

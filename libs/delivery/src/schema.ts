@@ -1,4 +1,4 @@
-import type { Binding, Difference, ObjectKey, Receipt, Room } from '@umbra/api';
+import type { Binding, Difference, ObjectKey, Receipt, Room, WaveStatus } from '@umbra/api';
 import { OBJECTS, type Cached } from '@umbra/apiserver';
 import type { Labels, User } from '@umbra/kube';
 import type { Shortfall } from '@umbra/placement';
@@ -65,22 +65,63 @@ export type ClusterBinding = {
   revision?: number;
   /** The Revision that an undo took it back from. It is set until the cluster moves forward again. */
   undoneFrom?: number;
+  /** The name of its wave, under a rollout. */
+  wave?: string;
 };
 
+/** How far the latest Revision has got, counted in the waves that have clusters. */
 export type Rollout = {
-  /** The Revision that is being rolled out. */
   revision?: number;
   wave: number;
   waves: number;
   done: boolean;
-  healthySince?: number;
-  /** Store format 1 has these in place of `revision`: a name for the content, and the clusters that may have it. */
+  /** Store format 1 has these in place of `revision`: a name for the content, the clusters that may have it, and its soak. */
   digest?: string;
   released?: string[];
+  healthySince?: number;
 };
 
+/** Where one wave stands. Times are in epoch milliseconds. */
+export type WaveProgress = {
+  name: string;
+  /** The Revision that its clusters are at, or on their way to. */
+  revision?: number;
+  /** When that entered it. */
+  since: number;
+  /** When the soak began. */
+  healthySince?: number;
+  /** By cluster UID, for those that could fail. */
+  unhealthySince?: Record<string, number>;
+  /** The Revision that an undo took out of it. Nothing moves until another enters. */
+  undone?: number;
+  /** The time of the last promotion into it that has been acted on. */
+  promotedAt?: number;
+  /** Its Revision was promoted by force, and so waits for no window. */
+  forced?: boolean;
+  status: Omit<WaveStatus, 'name' | 'revision'>;
+};
+
+/** The names of the waves that one Revision has entered and passed. With `all`, it has entered every wave that there was. */
+export type Passage = { entered: string[]; passed: string[]; all?: boolean };
+
 /** How far each Revision got. Those up to `after` came before there was a rollout, and so went everywhere. */
-export type Gates = { after: number; reached: Record<string, number | 'all'> };
+export type Gates = { after: number; revisions: Record<string, Passage> };
+
+/** What was undone: the changes from the Revision `base` to the Revision `revision`. */
+export type Rejection = { base: number; revision: number };
+
+export type Undo = {
+  at: number;
+  by: string;
+  to: number;
+  /** The latest Revision at that time. */
+  latest: number;
+  /** One for each undo since the Subscription last moved forward. `promote --force` empties it. */
+  rejections: Rejection[];
+};
+
+/** An undo that the hub made, because a Revision failed in a wave. */
+export type AutomaticUndo = Undo & { revision: number; wave: string; cause: string };
 
 /** The clusters that one Subscription has sent to. The objects are in its entries, one record each. */
 export type Ledger = {
@@ -96,7 +137,11 @@ export type Ledger = {
   /** The clusters that have left in the current run of departures, and when the last did. */
   departures?: { clusters: string[]; at: number };
   rollout?: Rollout;
+  waves?: WaveProgress[];
   gates?: Gates;
+  /** By cluster UID, under `onFailure: Undo`: the last few Revisions that it was healthy on, newest first. */
+  lastHealthy?: Record<string, number[]>;
+  automaticUndo?: AutomaticUndo;
   /** The time of the last undo that this takes account of. While there is a later one, the ledger is out of date. */
   undoneAt?: number;
   /** The Revision that an undo returned to, until a newer one may be sent. */
@@ -109,6 +154,17 @@ export type RemovalPolicy = { policy: 'Delete' | 'Keep'; writer: User };
 
 /** A workload's replicas, by cluster UID. */
 export type Shares = { total: number; shares: Record<string, number>; unplaced: number };
+
+/** One run of a wave's check: a copy of the Job `of`, as a Revision has it, under a name of its own. */
+export type CheckRun = {
+  of: ObjectKey;
+  revision: number;
+  /** The UIDs of the clusters that it was sent to, and of those in which it has completed. */
+  started: string[];
+  completed: string[];
+  /** When it was found to be no longer needed. */
+  leavingAt?: number;
+};
 
 /** Says that an object may be in the clusters of a ledger. It is written before the object is sent. */
 export type LedgerEntry = {
@@ -123,6 +179,8 @@ export type LedgerEntry = {
   division?: Shares;
   /** The same for the totals of earlier Revisions, which some clusters may still run. */
   earlierDivisions?: Shares[];
+  /** Set if the object is no template, but the run of a check. */
+  run?: CheckRun;
 };
 
 export const LEDGERS = 'ledgers';

@@ -13,5 +13,11 @@ export type DeliveryState<R extends Rights = Rights> = {
     readonly resumed?: boolean;
     /** Every wave has gone. */
     readonly rolledOut?: boolean;
+    /** One wave of one source has gone to this Revision. */
+    readonly promoted?: { sourceId: string; wave: string; revision: number };
+    /** No later Revision exists than the one that each cluster is pinned to. */
+    readonly atPin?: boolean;
+    /** No change waits for a thaw, a dependency or a phase. */
+    readonly ungated?: boolean;
   };
 };

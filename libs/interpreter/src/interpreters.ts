@@ -73,12 +73,22 @@ export class Interpreters {
   }
 
   podSpecs(object: KubeObject): Json[] {
+    return this.#podSpecPaths(object).flatMap((path) => valuesAt(object, path));
+  }
+
+  /** Where an object has pod templates, other than in a list. */
+  podTemplatePaths(object: KubeObject): string[][] {
+    return this.#podSpecPaths(object)
+      .map((path) => path.split('.'))
+      .filter((steps) => steps.length > 1 && valueAt(object, steps) !== undefined)
+      .map((steps) => steps.slice(0, -1));
+  }
+
+  #podSpecPaths(object: KubeObject): string[] {
     const added = this.#of(object).flatMap(({ podTemplatePaths = [] }) =>
       podTemplatePaths.map((path) => `${withoutDot(path)}.spec`),
     );
-    return [...new Set([...(traitsOf(groupKindOf(object)).podSpecPaths ?? []), ...added])].flatMap((path) =>
-      valuesAt(object, path),
-    );
+    return [...new Set([...(traitsOf(groupKindOf(object)).podSpecPaths ?? []), ...added])];
   }
 
   #of(object: KubeObject): InterpreterSpec[] {

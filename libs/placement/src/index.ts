@@ -14,5 +14,5 @@ export {
   type Shortfall,
   type Workload,
 } from './schedule.js';
-export { LAST_WAVE, nameWaves, orderWaves, partOf, type FilledWave } from './waves.js';
+export { LAST_WAVE, nameWaves, orderWaves, partOf, type FilledWave, type NamedWave } from './waves.js';
 export { closedUntil, windowError } from './windows.js';

@@ -5,10 +5,11 @@ import { byName, type ClusterInfo } from './cluster-info.js';
 /** The name of the wave of the clusters that no other takes. */
 export const LAST_WAVE = 'rest';
 
-export type FilledWave<C extends ClusterInfo = ClusterInfo> = Wave & { name: string; clusters: C[] };
+export type NamedWave = Wave & { name: string };
+export type FilledWave<C extends ClusterInfo = ClusterInfo> = NamedWave & { clusters: C[] };
 
 /** The waves of a spec and the one after them, each with a name. */
-export function nameWaves(waves: readonly Wave[]): (Wave & { name: string })[] {
+export function nameWaves(waves: readonly Wave[]): NamedWave[] {
   return [...waves.map((wave, at) => ({ ...wave, name: wave.name ?? String(at + 1) })), { name: LAST_WAVE }];
 }
 

@@ -14,6 +14,11 @@ export class Clock {
     await this.#mocked.tickAsync(ms);
   }
 
+  /** Sets the date, as if nothing had happened in between. No timer fires. */
+  skipTo(time: string): void {
+    this.#mocked.setSystemTime(Date.parse(time));
+  }
+
   /** Moves time on until `work` has ended, and no further. */
   async finish<T>(work: Promise<T>): Promise<T> {
     const progress = { ended: false };

@@ -1,6 +1,14 @@
 import { ANNOTATION, CLUSTERNET_API, UMBRA_API } from '@umbra/api';
 import { textAt, textsAt } from '@umbra/interpreter';
-import { objectOrEmpty, withValueAt, type Json, type JsonObject, type KubeObject, type Labels } from '@umbra/kube';
+import {
+  objectOrEmpty,
+  valueAt,
+  withValueAt,
+  type Json,
+  type JsonObject,
+  type KubeObject,
+  type Labels,
+} from '@umbra/kube';
 
 // Small manifests for scenarios. All that has a namespace is in `shop`.
 
@@ -46,7 +54,18 @@ export function deployment(
   });
 }
 
-/** The value of a ConfigMap, or the image of a Deployment. */
+export function job(name: string, options: DeploymentOptions = {}): KubeObject {
+  const spec = {
+    ...objectOrEmpty(valueAt(deployment(name, options), ['spec', 'template', 'spec'])),
+    restartPolicy: 'Never',
+  };
+  return manifest('batch/v1', 'Job', name, { spec: { template: { spec } } });
+}
+
+export const annotated = (object: KubeObject, name: string, value: string): KubeObject =>
+  withValueAt(object, ['metadata', 'annotations', name], value);
+
+/** The value of a ConfigMap, or the image of a Deployment or a Job. */
 export const contentOf = (object: KubeObject | undefined): string | undefined =>
   textAt(object, 'data.value') ?? textsAt(object, 'spec.template.spec.containers.*.image')[0];
 

@@ -16,7 +16,7 @@ import { jsonEqual, type JsonObject, type KubeObject } from '@umbra/kube';
 import { ScriptedHold } from './scripted-hold.js';
 
 /** What a scenario has an agent say of an object that it is told to apply. */
-export type Verdict = 'healthy' | 'unhealthy' | 'refused';
+export type Verdict = 'healthy' | 'unhealthy' | 'failed' | 'refused';
 
 /** An order as it arrived, with the store revision that the hub decided it from, and what the agent had until then. */
 export type Received = { order: Order; revision: number; at: number; had?: KubeObject };
@@ -24,9 +24,13 @@ export type Received = { order: Order; revision: number; at: number; had?: KubeO
 const FACTS = { kubernetesVersion: 'scripted', agentVersion: 'scripted', nodes: 1, readyNodes: 1 };
 const REDIAL_MS = 500;
 
-/** The status that the hub reads a claim's or a Deployment's health from. Other kinds are reported with none. */
+/** The status that the hub reads a claim's, a Job's or a Deployment's health from. Other kinds are reported with none. */
 function statusOf(object: KubeObject, verdict: Verdict): JsonObject | undefined {
   if (object.kind === 'PersistentVolumeClaim') return { phase: verdict === 'healthy' ? 'Bound' : 'Pending' };
+  if (object.kind === 'Job') {
+    const type = verdict === 'failed' ? 'Failed' : 'Complete';
+    return verdict === 'unhealthy' ? { active: 1 } : { conditions: [{ type, status: 'True', reason: type }] };
+  }
   if (object.kind !== 'Deployment') return undefined;
   const replicas = numberAt(object, 'spec.replicas', 1);
   const ready = verdict === 'healthy' ? replicas : 0;
@@ -98,6 +102,11 @@ export class ScriptedAgent {
 
   send(message: AgentMessage): void {
     this.#link?.send(message);
+  }
+
+  /** Its cluster's own operator freezes or thaws it. */
+  freeze(frozen: boolean): void {
+    this.send({ type: 'facts', facts: { ...FACTS, hold: this.hold, frozen } });
   }
 
   /** Someone deletes the object by hand. */

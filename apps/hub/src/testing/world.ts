@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { Authority, createAuthority, HUB_USER } from '@umbra/access';
 import { ANNOTATION, UMBRA_API, type Cluster, type Difference } from '@umbra/api';
-import { WatchCache } from '@umbra/apiserver';
+import { collectionOf, WatchCache, type ObjectRecord } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
-import { LEADER_KEY, type Differences } from '@umbra/delivery';
-import { hasCode, unavailable, type Labels } from '@umbra/kube';
+import { KIND, LEADER_KEY, type Differences } from '@umbra/delivery';
+import { hasCode, unavailable, type KubeObject, type Labels } from '@umbra/kube';
 import { Metrics } from '@umbra/runtime';
 import { pino } from 'pino';
 import { ensureStoreId } from '../bootstrap.js';
@@ -73,6 +73,10 @@ export class World {
       0,
       this.#replicas.findIndex((replica) => replica && lease.includes(replica.id)),
     );
+  }
+
+  events(): KubeObject[] {
+    return Array.from(this.replica().cache.list<ObjectRecord>(collectionOf(KIND.event)), ({ value }) => value.object);
   }
 
   caller(name: string, replica = 0): Caller {

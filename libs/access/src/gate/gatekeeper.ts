@@ -123,7 +123,7 @@ export class Gatekeeper {
       if (!long) {
         this.#inFlight++;
         endings.push(() => this.#inFlight--);
-        return { identity, user, clusters, signal: NEVER };
+        return { identity, user, clusters, signal: NEVER, audit: (outcome) => (audited.outcome = outcome) };
       }
       if (family === 'proxy') audit.record(audited, 'ResponseStarted', 200);
       const watched = {

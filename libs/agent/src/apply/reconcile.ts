@@ -1,4 +1,4 @@
-import { describeKey, listSome, parseKey, type ObjectKey } from '@umbra/api';
+import { describeKey, isRecreated, listSome, parseKey, type ObjectKey } from '@umbra/api';
 import { traitsOf } from '@umbra/interpreter';
 import { hasCode, type KubeObject } from '@umbra/kube';
 import { changedPaths, overruledManagers } from '../fields/changes.js';
@@ -48,9 +48,12 @@ function notOurs({ key, digest, templateUid, object }: ApplyOrder, found: Seen):
   return describing(key, found, { ...receipt, state: 'Conflict', message });
 }
 
-/** Whether a live object of Umbra's belongs to an earlier template of the same name. */
+/**
+ * Whether a live object of Umbra's belongs to an earlier template of the same name. What follows a colon in a template UID
+ * tells the specs of one template apart.
+ */
 export function isSuperseded(order: ApplyOrder, seen: Seen, last: Situation['last']): boolean {
-  return (templateUidOf(seen, last) ?? order.templateUid) !== order.templateUid;
+  return (templateUidOf(seen, last) ?? order.templateUid).split(':')[0] !== order.templateUid.split(':')[0];
 }
 
 async function change(order: ApplyOrder, current: Seen, compare: boolean, situation: Situation): Promise<Updated> {
@@ -62,7 +65,8 @@ async function change(order: ApplyOrder, current: Seen, compare: boolean, situat
     return await update(order, current, { writes, adopting, compare });
   } catch (error) {
     // Only a valid object that is refused as a change is replaced, so that a faulty template destroys nothing.
-    if (!superseded || !hasCode(error, 422) || !(await wouldCreate(order, writes))) throw error;
+    const isReplaceable = superseded || (!adopting && isRecreated(order.object));
+    if (!isReplaceable || !hasCode(error, 422) || !(await wouldCreate(order, writes))) throw error;
     return makeWay(order, current, { ...situation, refusal: error.message });
   }
 }

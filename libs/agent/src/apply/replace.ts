@@ -1,3 +1,4 @@
+import { isRecreated } from '@umbra/api';
 import { traitsOf } from '@umbra/interpreter';
 import { groupKindOf, hasCode, type KubeObject } from '@umbra/kube';
 import { Waiting } from '../errors.js';
@@ -36,22 +37,21 @@ export function wouldCreate(order: ApplyOrder, writes: Writes): Promise<boolean>
 }
 
 /**
- * Deletes an object whose template was deleted and made again, so that the next attempt creates the new one. It always
- * throws: `Waiting`, or else why the object must stay. `refusal` is why it cannot be changed in place.
+ * Deletes an object whose template was made again, or is to be recreated on change, so that the next attempt creates the
+ * new one. It always throws: `Waiting`, or else why the object must stay. `refusal` is why it cannot be changed in place.
  */
 export async function makeWay(order: ApplyOrder, old: Seen, removal: Removal & { refusal?: string }): Promise<never> {
   const { writes, refusal } = removal;
+  const cause = isRecreated(order.object) ? 'it cannot be changed in place' : 'its template was made again';
   const live = await writes.get(order);
   if (live && live.metadata.uid === old.object.metadata.uid) {
     if (live.metadata.deletionTimestamp) throw lingering(live);
     const seen = see(live);
     const reason = await reasonToStay(seen, writes);
     if (reason)
-      throw new Error(
-        `its template was made again, but ${reason}, so it is not replaced${refusal === undefined ? '' : `: ${refusal}`}`,
-      );
+      throw new Error(`${cause}, but ${reason}, so it is not replaced${refusal === undefined ? '' : `: ${refusal}`}`);
     await rememberRun(order.key, seen, removal);
     await writes.delete(live);
   }
-  throw new Waiting('its template was made again, so it is being replaced');
+  throw new Waiting(`${cause}, so it is being replaced`);
 }

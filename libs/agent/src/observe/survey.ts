@@ -1,4 +1,4 @@
-import { VERSION, type Facts, type Room } from '@umbra/api';
+import { AGENT_NAMESPACE, ANNOTATION, VERSION, type Facts, type Room } from '@umbra/api';
 import type { Client } from '@umbra/client';
 import { amountOf, holds, podRequests, textAt, textsAt } from '@umbra/interpreter';
 import { hasCode, messageOf, valueAt, type KubeObject } from '@umbra/kube';
@@ -35,6 +35,7 @@ export class Survey {
   #version = '';
   #trouble: string | undefined;
   #probeMs = 0;
+  #isFrozen = false;
 
   constructor(cluster: Client, abilities: Abilities) {
     this.#cluster = cluster;
@@ -58,6 +59,7 @@ export class Survey {
       nodes: this.#nodes.size,
       readyNodes,
       trouble: this.#trouble,
+      frozen: this.#isFrozen || undefined,
     };
   }
 
@@ -101,12 +103,28 @@ export class Survey {
         this.#cluster.request<{ gitVersion: string }>({ path: '/version', ...call }),
         // An API server gives its version from memory. An object it must read from etcd.
         this.#cluster.request({ path: '/api/v1/namespaces/kube-system', ...call }),
+        this.#readFreeze(call),
       ]);
       [this.#version, this.#trouble] = [gitVersion.slice(0, 128), undefined];
     } catch (error) {
       this.#trouble ??= `The agent cannot reach its API server: ${messageOf(error).slice(0, 500)}`;
     }
     this.#probeMs = performance.now() - startedAt;
+  }
+
+  async #readFreeze(call: { signal: AbortSignal; timeoutMs: number }): Promise<void> {
+    try {
+      const path = `/api/v1/namespaces/${AGENT_NAMESPACE}`;
+      const freeze = (await this.#cluster.request<KubeObject>({ path, ...call })).metadata.annotations?.[
+        ANNOTATION.freeze
+      ];
+      this.#isFrozen = freeze !== undefined && freeze !== 'false';
+      this.#abilities.regain('Freeze');
+    } catch (error) {
+      if (hasCode(error, 403)) this.#abilities.lose('Freeze', error);
+      else if (hasCode(error, 404)) this.#isFrozen = false;
+      else throw error;
+    }
   }
 
   async #keepFollowingNodes(onListed: () => void, signal: AbortSignal): Promise<void> {

@@ -40,6 +40,7 @@ export function writeConnected(objects: Objects, cluster: IndexedCluster, facts:
     nodes,
     readyNodes,
     hold,
+    frozen: facts.frozen || undefined,
     lastContact: undefined,
   });
 }

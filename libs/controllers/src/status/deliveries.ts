@@ -1,8 +1,17 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { HUB_USER } from '@umbra/access';
-import { LABEL, objectKey, UMBRA_API, type Delivery, type DeliveryStatus } from '@umbra/api';
+import { LABEL, UMBRA_API, type Delivery, type DeliveryStatus } from '@umbra/api';
 import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
-import { KIND, MultiMap, storedKey, type IndexedCluster, type Source } from '@umbra/delivery';
+import {
+  deliveryKey,
+  deliveryName,
+  KIND,
+  MultiMap,
+  sourceIdOf,
+  storedDelivery,
+  type IndexedCluster,
+  type Source,
+} from '@umbra/delivery';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { eachAtOnce, type RateLimiter } from '@umbra/runtime';
 import type { Term } from '../election.js';
@@ -11,24 +20,6 @@ import { observedWith, type StatusBasis } from './basis.js';
 type Stored = ObjectRecord<Delivery>;
 
 const CONCURRENT_WRITES = 64;
-
-/** A cluster's name has no dot, so no two pairs share a name. */
-function deliveryName(subscription: string, cluster: string): string {
-  const short = subscription.length <= 180 ? subscription : createHash('sha256').update(subscription).digest('hex');
-  return `${short}.${cluster}`;
-}
-
-export const sourceIdOf = ({ object }: ObjectRecord): string => object.metadata.labels?.[LABEL.subscription] ?? '';
-
-function keyFor({ subscription: { metadata } }: Source, cluster: IndexedCluster): string {
-  return storedKey(objectKey(KIND.delivery, metadata.namespace, deliveryName(metadata.name, cluster.name)));
-}
-
-/** Nothing, if the one with that name is of an earlier Subscription. */
-export function storedDelivery(cache: WatchCache, source: Source, cluster: IndexedCluster): Stored | undefined {
-  const stored = cache.get<Stored>(keyFor(source, cluster))?.value;
-  return stored && sourceIdOf(stored) === source.id ? stored : undefined;
-}
 
 function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Stored {
   const {
@@ -86,7 +77,7 @@ export class Deliveries {
     statuses: ReadonlyMap<IndexedCluster, DeliveryStatus>,
     basis: StatusBasis,
   ): Promise<void> {
-    const byKey = new Map([...statuses].map((pair) => [keyFor(source, pair[0]), pair]));
+    const byKey = new Map([...statuses].map((pair) => [deliveryKey(source, pair[0]), pair]));
     await eachAtOnce(statuses, CONCURRENT_WRITES, ([cluster, status]) => this.#put(source, cluster, status, basis));
     await this.remove(source.id, (key) => !byKey.has(key));
   }
@@ -101,7 +92,7 @@ export class Deliveries {
   }
 
   async #put(source: Source, cluster: IndexedCluster, wanted: DeliveryStatus, basis: StatusBasis): Promise<void> {
-    const key = keyFor(source, cluster);
+    const key = deliveryKey(source, cluster);
     const own = storedDelivery(this.#cache, source, cluster);
     const observed = observedWith(wanted, basis, own?.observed);
     if (jsonEqual(observed, own?.observed)) return;

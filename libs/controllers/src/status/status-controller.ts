@@ -4,7 +4,9 @@ import {
   activeClusters,
   activeStatus,
   departingStatus,
+  isForChecks,
   isUpToDate,
+  MultiMap,
   ObjectStatus,
   observedOf,
   parseReportKey,
@@ -12,6 +14,7 @@ import {
   REPORTS,
   showsFleetStatus,
   SourceProgress,
+  storedDelivery,
   storedKey,
   subscriptionStatus,
   targetClusters,
@@ -30,7 +33,7 @@ import type { Informer } from '../informer.js';
 import { Announcer } from './announcer.js';
 import { observedWith, type StatusBasis } from './basis.js';
 import { Cadence, type Load } from './cadence.js';
-import { Deliveries, storedDelivery } from './deliveries.js';
+import { Deliveries } from './deliveries.js';
 
 type Summed = Map<IndexedCluster, DeliveryStatus>;
 
@@ -66,6 +69,8 @@ export class StatusController {
   readonly #progress = new Map<string, SourceProgress>();
   /** The sources in whose progress each object is counted. */
   readonly #counted = new Map<ObjectKey, string[]>();
+  /** For each source, the objects whose changes wait at a gate, which news of any other object can open. */
+  readonly #gated = new MultiMap<string, ObjectKey>();
   readonly #changedAt = new Map<string, number>();
   readonly #later = { sources: new Set<string>(), keys: new Set<ObjectKey>() };
   #keys = new Set<ObjectKey>();
@@ -132,7 +137,10 @@ export class StatusController {
   }
 
   #mark(sources: Iterable<string>, keys: Iterable<ObjectKey>): void {
-    for (const sourceId of sources) this.#sources.add(sourceId);
+    for (const sourceId of sources) {
+      this.#sources.add(sourceId);
+      for (const key of this.#gated.get(sourceId)) this.#keys.add(key);
+    }
     for (const key of keys) this.#keys.add(key);
     this.#queue.add('pass');
   }
@@ -210,11 +218,16 @@ export class StatusController {
     const state = informer.state();
     const { index } = state;
     const template = index.templates.get(key);
-    const wanting = index.selections.wanting(key);
-    const dropping = [...index.ledgers.holding(key)].filter((id) => !wanting.includes(id) && !index.source(id)?.access);
+    const isCounted = (id: string): boolean => !isForChecks(index, id, key);
+    const wanting = index.selections.wanting(key).filter(isCounted);
+    const dropping = [...index.ledgers.holding(key)].filter(
+      (id) => !wanting.includes(id) && !index.source(id)?.access && isCounted(id),
+    );
     const counting = [...wanting, ...dropping];
-    for (const sourceId of this.#counted.get(key) ?? [])
+    for (const sourceId of this.#counted.get(key) ?? []) {
+      this.#gated.delete(sourceId, key);
       if (!counting.includes(sourceId)) this.#progress.get(sourceId)?.forget(key);
+    }
     if (counting.length > 0) this.#counted.set(key, counting);
     else this.#counted.delete(key);
     for (const sourceId of dropping) {
@@ -239,7 +252,9 @@ export class StatusController {
           ? statuses
           : new Map(own.map((cluster) => [cluster, statuses.get(cluster) as ObjectStatus])),
       );
-      if (own.some((cluster) => statuses.get(cluster)?.decision.obstacle)) this.#markLater(sourceId, key);
+      const decisions = own.flatMap((cluster) => statuses.get(cluster)?.decision ?? []);
+      if (decisions.some(({ obstacle }) => obstacle)) this.#markLater(sourceId, key);
+      if (decisions.some(({ intents }) => intents.some(({ isGated }) => isGated))) this.#gated.add(sourceId, key);
       sources.add(sourceId);
     }
     this.#announcer.announce(

@@ -8,6 +8,8 @@ export type IndexedCluster = ClusterInfo & {
   status: ClusterStatus;
   /** Since when its agent has not been Ready, in epoch milliseconds. */
   downSince: number | undefined;
+  /** By an administrator of the hub, or by its own operator. */
+  frozen: boolean;
 };
 
 function toCluster(record: Cached<ObjectRecord<Cluster>>): IndexedCluster {
@@ -26,12 +28,13 @@ function toCluster(record: Cached<ObjectRecord<Cluster>>): IndexedCluster {
     record,
     status,
     downSince,
+    frozen: spec.frozen === true || status.frozen === true,
   };
 }
 
 export function isPlacedAlike(a: IndexedCluster | undefined, b: IndexedCluster | undefined): boolean {
   const facts = (cluster: IndexedCluster | undefined): Parameters<typeof jsonEqual>[0] =>
-    cluster && [cluster.uid, cluster.labels, cluster.taints, cluster.namespace];
+    cluster && [cluster.uid, cluster.labels, cluster.taints, cluster.namespace, cluster.frozen];
   return jsonEqual(facts(a), facts(b));
 }
 

@@ -1,6 +1,7 @@
-import type { Feed, Subscription } from '@umbra/api';
+import { objectKey, type Feed, type ObjectKey, type Subscription } from '@umbra/api';
 import type { Kinds } from '@umbra/apiserver';
 import { groupKindOf, matchesLabelSelector, type KubeObject, type LabelSelector } from '@umbra/kube';
+import { nameWaves } from '@umbra/placement';
 import { isTemplateKind } from '../schema.js';
 
 /** A feed with its defaults filled in. No `groupKind` is every namespaced kind. */
@@ -42,4 +43,19 @@ export function inScope({ groupKind, namespace, name, labelSelector }: Scope, ob
     return false;
   if (name === undefined ? isHelmRecord(object) : name !== object.metadata.name) return false;
   return !labelSelector || matchesLabelSelector(labelSelector, object.metadata.labels);
+}
+
+export const JOB = 'Job.batch';
+
+/** The Jobs that a Subscription's waves name as their checks. */
+export function checkScopesOf({ metadata: { namespace = '' }, spec }: Subscription): (Scope & { name: string })[] {
+  return (spec.rollout?.waves ?? []).flatMap(({ check }) =>
+    check ? { groupKind: JOB, namespace, name: check.job } : [],
+  );
+}
+
+/** The check of one of a Subscription's waves. */
+export function checkOf({ metadata, spec }: Subscription, wave: string | undefined): ObjectKey | undefined {
+  const check = nameWaves(spec.rollout?.waves ?? []).find(({ name }) => name === wave)?.check;
+  return check && objectKey(JOB, metadata.namespace, check.job);
 }

@@ -1,6 +1,14 @@
-import { parseKey, type Cluster, type Interpreter, type ObjectKey, type Subscription } from '@umbra/api';
+import {
+  objectKey,
+  parseKey,
+  type Cluster,
+  type Delivery,
+  type Interpreter,
+  type ObjectKey,
+  type Subscription,
+} from '@umbra/api';
 import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type ObjectRecord } from '@umbra/apiserver';
-import { Interpreters } from '@umbra/interpreter';
+import { holds, Interpreters } from '@umbra/interpreter';
 import { jsonEqual } from '@umbra/kube';
 import { selects } from '@umbra/placement';
 import { Draft } from '../revisions/draft.js';
@@ -24,7 +32,9 @@ import {
 import type { DeliveryState } from '../state.js';
 import { Clusters, isPlacedAlike } from './clusters.js';
 import type { DeliveryIndex, Invalidation } from './delivery-index.js';
+import { dependenciesOf } from './depends-on.js';
 import { Ledgers } from './ledgers.js';
+import { MultiMap } from './multimap.js';
 import { Overrides } from './overrides.js';
 import { Readings } from './readings.js';
 import { Selections } from './selections.js';
@@ -53,6 +63,8 @@ export class Indexer<R extends Rights = Rights> {
   readonly #sources = new Map<string, Source>();
   readonly #histories: Histories;
   readonly #drafts = new Map<string, Draft>();
+  /** The sources that depend on each Subscription. */
+  readonly #dependents = new MultiMap<ObjectKey, string>();
   readonly #memos = new Map<string, unknown>();
   readonly #index: Omit<DeliveryIndex, 'interpreters' | 'readings'> & {
     interpreters: Interpreters;
@@ -120,6 +132,7 @@ export class Indexer<R extends Rights = Rights> {
     if (!collection.startsWith(OBJECTS)) return;
     const groupKind = collection.slice(OBJECTS.length);
     if (groupKind === KIND.cluster) this.#clusterChanged(change as CacheChange<ObjectRecord<Cluster>>);
+    else if (groupKind === KIND.delivery) this.#deliveryChanged(current?.value as ObjectRecord<Delivery> | undefined);
     else if (isAuthored(change as CacheChange<ObjectRecord>))
       this.#authored(groupKind, change as CacheChange<ObjectRecord>);
   }
@@ -202,6 +215,9 @@ export class Indexer<R extends Rights = Rights> {
   }
 
   #setSource(id: string, source: Source | undefined): void {
+    const before = this.#sources.get(id);
+    for (const key of before ? dependenciesOf(before.subscription) : []) this.#dependents.delete(key, id);
+    for (const key of source ? dependenciesOf(source.subscription) : []) this.#dependents.add(key, id);
     if (source) this.#sources.set(id, source);
     else this.#sources.delete(id);
     if (source && !source.access) {
@@ -233,10 +249,20 @@ export class Indexer<R extends Rights = Rights> {
     for (const id of affected) this.#desiredChanged(id);
   }
 
+  /** A Subscription that is Ready in a cluster lets those that depend on it go on there. */
+  #deliveryChanged(record: ObjectRecord<Delivery> | undefined): void {
+    if (!record) return;
+    const { metadata, spec } = record.object;
+    const dependents = this.#dependents.get(objectKey(KIND.subscription, metadata.namespace, spec.subscription));
+    const uid = this.#clusters.find(spec.cluster)?.uid;
+    if (dependents.size === 0 || uid === undefined || !holds(record.observed, 'Ready')) return;
+    for (const id of dependents) this.#ordersChanged(id, [...this.#ledgers.entries(id).keys()], [uid]);
+  }
+
   #ledgerChanged(sourceId: string, after: Ledger | undefined): void {
     const before = this.#ledgers.get(sourceId);
     this.#ledgers.setLedger(sourceId, after);
-    const everywhere = (['basis', 'rollout', 'undoneAt', 'rolledBackTo'] as const).some(
+    const everywhere = (['basis', 'gates', 'undoneAt', 'rolledBackTo', 'rejected', 'automaticUndo'] as const).some(
       (field) => !jsonEqual(before?.[field], after?.[field]),
     );
     const uids = Object.keys({ ...before?.seats, ...after?.seats }).filter(

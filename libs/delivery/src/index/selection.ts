@@ -2,8 +2,9 @@ import { describeKey, objectKey, parseKey, type ObjectKey, type Subscription } f
 import { leadsTo, type Interpreters, type Link } from '@umbra/interpreter';
 import { groupKindOf, messageOf } from '@umbra/kube';
 import { isTemplateKind, KIND } from '../schema.js';
+import { isConfiguration, phaseOf, restartsOnChange } from './annotations.js';
 import type { DeliveryIndex } from './delivery-index.js';
-import { inScope, scopesOf, type Scope } from './feeds.js';
+import { checkScopesOf, inScope, JOB, scopesOf, type Scope } from './feeds.js';
 import { MultiMap } from './multimap.js';
 import type { Template } from './source.js';
 
@@ -48,6 +49,11 @@ export class Selection {
   /** Rules that failed, by what they failed on. */
   readonly ruleErrors = new Map<string, string>();
   readonly interests = new Set<string>();
+  /** The Jobs that waves name as their checks. They are wanted, so that Revisions record them, but never sent as they are. */
+  readonly checks: ReadonlySet<ObjectKey>;
+  /** The wanted templates that name a phase, and those that restart when their configuration changes. */
+  readonly phased = new Set<ObjectKey>();
+  readonly restarting = new Set<ObjectKey>();
   readonly #catalogue: Catalogue;
   readonly #onInterest: (interest: string) => void;
   readonly #scopes: Scope[];
@@ -65,7 +71,9 @@ export class Selection {
   ) {
     this.#catalogue = catalogue;
     this.#onInterest = onInterest;
-    this.#scopes = scopesOf(subscription, catalogue.kinds);
+    const checks = checkScopesOf(subscription);
+    this.checks = new Set(checks.map(({ namespace, name }) => objectKey(JOB, namespace, name)));
+    this.#scopes = [...scopesOf(subscription, catalogue.kinds), ...checks];
     this.#follows = subscription.spec.dependencies !== 'Ignore';
     const fed = this.#scopes.flatMap((scope) => this.#templatesIn(scope));
     for (const { key } of fed) this.wanted.set(key, undefined);
@@ -81,6 +89,7 @@ export class Selection {
     const fed = template !== undefined && this.#scopes.some((scope) => inScope(scope, template.object));
     const searches = this.#searches.get(interestsIn(key)[1] ?? '') ?? [];
     if (this.wanted.has(key)) {
+      if (template) this.#readAnnotations(template);
       const stillThere =
         this.wanted.get(key) === undefined ? fed : template !== undefined && !fed && searches.length === 0;
       return stillThere && template && this.#linksOf(template).signature === (this.#signatures.get(key) ?? '')
@@ -107,12 +116,17 @@ export class Selection {
       : [];
   }
 
-  /** These templates, and all that they bring along. */
+  /** These templates, the workloads that they may restart, and all that any of them brings along. */
   withDependencies(keys: readonly ObjectKey[]): ObjectKey[] {
-    const all = new Set(keys);
+    const all = new Set(this.restarting.size > 0 && keys.some(isConfiguration) ? [...keys, ...this.restarting] : keys);
     for (const key of all)
       for (const used of [...this.uses.get(key), ...this.#found.get(key)]) if (this.wanted.has(used)) all.add(used);
     return [...all];
+  }
+
+  #readAnnotations({ key, object }: Template): void {
+    this.phased[phaseOf(object) === undefined ? 'delete' : 'add'](key);
+    this.restarting[restartsOnChange(object) ? 'add' : 'delete'](key);
   }
 
   #link(parent: ObjectKey, key: ObjectKey, how: MultiMap<ObjectKey, ObjectKey>): void {
@@ -141,6 +155,7 @@ export class Selection {
   #follow(roots: readonly Template[]): ObjectKey[] {
     const pending = [...roots];
     for (const parent of pending) {
+      this.#readAnnotations(parent);
       const { links, signature } = this.#linksOf(parent);
       if (signature !== '') this.#signatures.set(parent.key, signature);
       for (const found of links.flatMap((link) => this.#resolve(parent, link, true))) {

@@ -1,7 +1,7 @@
 import { ANNOTATION, type ObjectKey, type Subscription } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import type { KubeObject, User } from '@umbra/kube';
-import type { Ledger, RemovalPolicy } from '../schema.js';
+import type { Ledger, RemovalPolicy, Undo } from '../schema.js';
 
 export type Template = { key: ObjectKey; object: KubeObject; writer: User; changedAt: number };
 
@@ -20,21 +20,17 @@ export type Source = {
   editor: User;
 } & Pick<SubscriptionNotes, 'undo' | 'promotions'>;
 
-/** What was undone: the changes from the Revision `base` to the Revision `revision`. */
-export type Rejection = { base: number; revision: number };
-
-export type Undo = {
-  at: number;
-  by: string;
-  to: number;
-  /** The latest Revision at that time. */
-  latest: number;
-  /** One for each undo since the Subscription last moved forward. `promote --force` empties it. */
-  rejections: Rejection[];
-};
-
 /** Someone stands in for the authors of all that is in a Revision, wherever they have the rights themselves. */
-export type Promotion = { at: number; by: User; revision: number };
+export type Promotion = {
+  at: number;
+  by: User;
+  revision: number;
+  /** The wave that it lets the Revision into. It then counts in that wave's clusters only. */
+  wave?: string;
+  force?: boolean;
+  /** The time of the automatic undo that it ends. */
+  overrules?: number;
+};
 
 export type SubscriptionNotes = { createdAt: number; changedAt: number; undo?: Undo; promotions?: Promotion[] };
 

@@ -1,5 +1,6 @@
 import type { ObjectKey } from '@umbra/api';
 import { byName } from '@umbra/placement';
+import { isForChecks } from '../revisions/checks.js';
 import type { IndexedCluster } from './clusters.js';
 import type { DeliveryIndex } from './delivery-index.js';
 
@@ -13,6 +14,10 @@ export function activeClusters(index: DeliveryIndex, sourceId: string): IndexedC
 
 /** Every cluster that should have a template, in order of name. */
 export function targetClusters(index: DeliveryIndex, key: ObjectKey): IndexedCluster[] {
-  const clusters = new Set(index.selections.wanting(key).flatMap((sourceId) => activeClusters(index, sourceId)));
+  const clusters = new Set(
+    index.selections
+      .wanting(key)
+      .flatMap((sourceId) => (isForChecks(index, sourceId, key) ? [] : activeClusters(index, sourceId))),
+  );
   return [...clusters].sort(byName);
 }

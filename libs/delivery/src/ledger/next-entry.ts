@@ -8,7 +8,8 @@ import type { DeliveryState } from '../state.js';
 import { ObjectStatus } from '../status/object-status.js';
 import { earlierDivisions, type Placed } from './earlier-divisions.js';
 
-function isConfirmed(state: DeliveryState, source: Source, key: ObjectKey): boolean {
+/** Whether every cluster has confirmed that the source may forget an object. */
+export function isConfirmed(state: DeliveryState, source: Source, key: ObjectKey): boolean {
   const { index } = state;
   return index.ledgers.clusters(source.id).every((uid) => {
     const cluster = index.clusters.get(uid);
@@ -76,7 +77,7 @@ export function nextEntry(
   const entry = index.ledgers.entries(source.id).get(key);
   const template = new Head(index, source).content(key)?.template;
   if (source.deleting && index.ledgers.clusters(source.id).length === 0) return undefined;
-  if (source.deleting && !(entry && template)) return entry;
+  if (entry?.run || (source.deleting && !(entry && template))) return entry;
   const next = template ? wantedEntry(state, source, template, placed) : unwantedEntry(state, source, key, placed);
   return jsonEqual(next, entry) ? entry : next;
 }

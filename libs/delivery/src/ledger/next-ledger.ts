@@ -4,7 +4,7 @@ import type { Source } from '../index/source.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { ObjectStatus } from '../status/object-status.js';
-import { nextPins } from './next-pins.js';
+import { nextPins, type Outlook } from './next-pins.js';
 import type { Placement } from './place.js';
 import { isReadyIn, type Step } from './step.js';
 
@@ -85,17 +85,15 @@ function nextBindings(step: Step): Pick<Ledger, 'seats' | 'approval' | 'departur
 }
 
 /** The ledger that follows from a placement, and when time alone will change it. */
-export function nextLedger(
-  state: DeliveryState,
-  source: Source,
-  placement: Placement,
-): { ledger: Ledger; nextAt?: number } {
+export function nextLedger(state: DeliveryState, source: Source, placement: Placement): { ledger: Ledger } & Outlook {
   const step = { ...state, source, placement, previous: state.index.ledgers.get(source.id) };
   const { seats, ...bindings } = nextBindings(step);
-  const { nextAt, ...pinned } = nextPins(step, seats);
+  const { pinned, runs, nextAt, awaitsReports } = nextPins(step, seats);
   const failedOver = placement.failedOver.length > 0 ? placement.failedOver : undefined;
   return {
     ledger: { basis: source.changedAt, ...bindings, ...pinned, shortfall: placement.shortfall, failedOver },
+    runs,
     nextAt,
+    awaitsReports,
   };
 }

@@ -1,12 +1,14 @@
 import { describeKey, parseKey, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { isDividing } from '@umbra/placement';
+import { isConfiguration, restartsOnChange } from '../index/annotations.js';
 import { inEffect, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
-import type { Content, Snapshot } from '../revisions/snapshot.js';
+import { Recorded, type Content, type Snapshot } from '../revisions/snapshot.js';
 import type { Clearance } from '../rights.js';
 import { KIND } from '../schema.js';
 import { authoredOverride, authoredTemplate, authorize, overridesDenial } from './authority.js';
+import { configurationOf } from './configuration.js';
 import { runningDigest, type Case, type Sendable, type Wait } from './outcome.js';
 import { render, type Variation } from './render.js';
 
@@ -53,13 +55,34 @@ function shareOf({ index, source, cluster }: Case, { key, object }: Template): n
   return [division, ...earlierDivisions].find((found) => found?.total === total)?.shares[cluster.uid] ?? null;
 }
 
+/** The version of a ConfigMap or Secret that goes with a snapshot: its own or, while that is held, the last that may go. */
+function dataOf(context: Case, snapshot: Snapshot, key: ObjectKey): Sendable | undefined {
+  const { history } = context;
+  const earlier = history.numbers.filter((number) => number <= (snapshot.revision ?? Infinity));
+  for (const version of [snapshot, ...earlier.map((number) => new Recorded(history, number))]) {
+    const content = version.content(key);
+    if (!content) break;
+    const { sendable, wait } = assessAlone(context, version, content);
+    if (!wait) return sendable;
+  }
+  return undefined;
+}
+
 /** An object goes only where the source's owner, and everyone who wrote a part of it, could have put it. */
 function assessAlone(context: Case, snapshot: Snapshot, content: Content): Assessment {
   const { index, rights, source, cluster } = context;
   const { template } = content;
   const share = shareOf(context, template);
-  const variation = { cluster, overrides: overridesFor(context, snapshot, content), replicas: share ?? undefined };
-  const rendered = render(index, template, variation);
+  const variation: Variation = {
+    cluster,
+    overrides: overridesFor(context, snapshot, content),
+    replicas: share ?? undefined,
+  };
+  let rendered = render(index, template, variation);
+  if (restartsOnChange(template.object) && !isConfiguration(template.key) && !('error' in rendered)) {
+    variation.configuration = configurationOf(index, rendered.object, (key) => dataOf(context, snapshot, key));
+    rendered = render(index, template, variation);
+  }
   const result = 'error' in rendered ? template.object : rendered.object;
   const ask = (user: User): Clearance => rights.clearance([user], result, cluster);
   const changes = [

@@ -12,12 +12,12 @@ import { renderPlain } from './render.js';
 export type Authored = { author: User; id: PartId; digest: () => string | undefined };
 
 /** Those who have promoted a Revision that has this very part. */
-function promotersOf({ source, history }: Case, revision: number, { id, digest }: Authored): User[] {
+function promotersOf({ source, history, binding }: Case, revision: number, { id, digest }: Authored): User[] {
   const part = history.at(id, revision);
   if (!part || !source.promotions || part.digest !== digest()) return [];
   const upTo = history.at(id)?.from === part.from ? Infinity : revision;
-  return source.promotions.flatMap(({ by, revision: promoted }) =>
-    part.from <= promoted && promoted <= upTo ? by : [],
+  return source.promotions.flatMap(({ by, revision: promoted, wave = binding.wave }) =>
+    wave === binding.wave && part.from <= promoted && promoted <= upTo ? by : [],
   );
 }
 

@@ -1,4 +1,4 @@
-import { hasReached } from '../revisions/gates.js';
+import { wentEverywhere } from '../revisions/gates.js';
 import { Recorded } from '../revisions/snapshot.js';
 import { assess, type Assessment } from './assess.js';
 import { runningDigest, type Case, type Sendable } from './outcome.js';
@@ -33,7 +33,7 @@ export function lastPermitted(context: Case, upTo: number): Sendable | undefined
     }
     if (isReached && !isRunning) break;
     isReached ||= isRunning;
-    if (isRunning || hasReached(ledger.gates, revision, Infinity)) newest ??= permitted(found);
+    if (isRunning || wentEverywhere(ledger.gates, revision)) newest ??= permitted(found);
     if (newest && (isReached || anyWillDo)) return newest;
     // What was removed does not return because an edit that adds it again is denied.
     if (!found && anyWillDo) break;

@@ -2,11 +2,14 @@ import type { ObjectKey } from '@umbra/api';
 import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source } from '../index/source.js';
+import { checksNeeding } from '../revisions/checks.js';
 import { Head, Recorded } from '../revisions/snapshot.js';
 import { undoInForce } from '../revisions/undo.js';
 import type { ClusterBinding } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { assess } from './assess.js';
+import { whenForChecks, whenRun } from './check.js';
+import { gated } from './gate.js';
 import { UNRECORDED, type Case, type Intent, type Outcome, type Wait } from './outcome.js';
 import { holdingUnwanted, removalIn, whenDeparting, whenDropped, whenUndone } from './unwanted.js';
 import { holding, whenWanted } from './wanted.js';
@@ -18,11 +21,16 @@ export function pinOf(index: DeliveryIndex, source: Source, { revision }: Cluste
 }
 
 /** Why a pinned cluster does not have the head's version. */
-function waitOfPin({ ledger: { rolledBackTo, rollout }, history }: Case, pin: number): Wait {
+function waitOfPin({ ledger: { rolledBackTo, waves }, binding, history }: Case, pin: number): Wait {
   if (rolledBackTo !== undefined)
     return { reason: 'RolledBack', message: `the Subscription is rolled back to Revision ${rolledBackTo}` };
   if (pin === history.latest) return UNRECORDED;
-  const message = `the rollout is at wave ${rollout?.wave ?? 1}, and this cluster comes later`;
+  const { revision, status } = waves?.find(({ name }) => name === binding.wave) ?? {};
+  const wave = `wave ${binding.wave ?? 1}`;
+  let message = `Revision ${history.latest} has yet to reach ${wave}`;
+  if (revision === history.latest) message = `Revision ${revision} is in ${wave}, and has yet to start in this cluster`;
+  else if (status?.next?.revision === history.latest)
+    message = `Revision ${history.latest} waits for ${status.next.reason === 'WaitingForApproval' ? 'approval for' : 'a window of'} ${wave}`;
   return { reason: 'WaitingForWave', message };
 }
 
@@ -38,10 +46,17 @@ function isRolledBack(context: Case): boolean {
 function whenPinned(context: Case, pin: number): Outcome {
   const { ledger, binding, history, head } = context;
   const snapshot = new Recorded(history, pin);
-  const [pinned, latest] = [assess(context, snapshot), assess(context, head)];
+  const forChecks = whenForChecks(context, snapshot.content(context.key) ? snapshot : head);
+  if (forChecks) return forChecks;
+  const pinned = assess(context, snapshot);
+  if (pinned && (context.assume?.atPin || checksNeeding(snapshot, context.key)))
+    return Object.assign(gated(context, whenWanted(context, snapshot, pinned), pin), {
+      isForCheck: checksNeeding(snapshot, context.key) !== undefined,
+    });
+  const latest = assess(context, head);
   const wait = waitOfPin(context, pin);
   if (pinned) {
-    const outcome = whenWanted(context, snapshot, pinned);
+    const outcome = gated(context, whenWanted(context, snapshot, pinned), pin);
     const rendered = latest?.sendable?.rendered;
     const isLatest = rendered !== undefined && rendered.digest === pinned.sendable?.rendered.digest;
     Object.assign(outcome, { wanted: latest !== undefined, isBehind: !isLatest });
@@ -50,12 +65,14 @@ function whenPinned(context: Case, pin: number): Outcome {
     return outcome;
   }
   // What is about to come back with the cluster's wave is not removed meanwhile.
-  if (pin > 0 && (!latest || isRolledBack(context))) {
-    const { undoneFrom } = binding;
+  const { undoneFrom } = binding;
+  const hasFailed = undoneFrom !== undefined && undoneFrom === ledger.automaticUndo?.revision;
+  if (pin > 0 && (!latest || hasFailed || isRolledBack(context))) {
     const outcome = removalIn(context, snapshot)
       ? whenDropped(context, snapshot)
       : undoneFrom !== undefined && whenUndone(context, [undoneFrom, pin]);
-    if (outcome) return latest ? Object.assign(outcome, { wait: outcome.wait ?? wait }) : outcome;
+    const due = outcome && gated(context, outcome, pin);
+    if (due) return latest ? Object.assign(due, { wait: due.wait ?? wait }) : due;
   }
   if (!latest) return holdingUnwanted(context, wait);
   const outcome = holding(context, latest, wait);
@@ -63,13 +80,24 @@ function whenPinned(context: Case, pin: number): Outcome {
   return ledger.rolledBackTo !== undefined && pin > 0 ? { ...outcome, say: 'none' } : outcome;
 }
 
+/** The Revision that a cluster is pinned to, under what is assumed. */
+function assumedPin({ index, source, ledger, binding, assume }: Case): number | undefined {
+  if (assume?.rolledOut && ledger.rolledBackTo === undefined) return undefined;
+  const pin = pinOf(index, source, binding);
+  const { sourceId, wave, revision = 0 } = assume?.promoted ?? {};
+  return sourceId === source.id && wave === binding.wave ? Math.max(pin ?? 0, revision) : pin;
+}
+
 function outcomeOf(context: Case): Outcome {
-  const { index, source, ledger, binding, head, assume } = context;
-  if (source.deleting || binding.state) return whenDeparting(context);
-  const pin = assume?.rolledOut && ledger.rolledBackTo === undefined ? undefined : pinOf(index, source, binding);
+  const { source, entry, binding, head } = context;
+  if (source.deleting || binding.state) return gated(context, whenDeparting(context));
+  if (entry.run) return gated(context, whenRun(context, entry.run));
+  const pin = assumedPin(context);
   if (pin !== undefined) return whenPinned(context, pin);
+  const forChecks = source.subscription.spec.rollout && whenForChecks(context, head);
+  if (forChecks) return forChecks;
   const found = assess(context, head);
-  return found ? whenWanted(context, head, found) : whenDropped(context, head);
+  return gated(context, found ? whenWanted(context, head, found) : whenDropped(context, head));
 }
 
 /** Nothing, unless the source's ledger has both the object and the cluster: what is not written down is not sent. */
@@ -78,7 +106,7 @@ export function caseOf(state: DeliveryState, source: Source, key: ObjectKey, clu
   const ledger = index.ledgers.get(source.id);
   const entry = index.ledgers.entries(source.id).get(key);
   const binding = ledger?.seats[cluster.uid];
-  if (!ledger || !entry || !binding) return undefined;
+  if (!ledger || !entry || !binding || entry.run?.started.includes(cluster.uid) === false) return undefined;
   const [history, head] = [index.histories.of(source.id), new Head(index, source)];
   return { index, rights, now, assume, source, key, cluster, ledger, entry, binding, history, head };
 }

@@ -61,6 +61,7 @@ function progressOf(
     const isWaiting = ruling
       ? ruling.wait?.reason === 'Pending' && ruling.wanted
       : index.selections.get(source.id)?.wanted.has(key);
+    if (ruling?.isGated) return { untried: key };
     if (ruling?.action === 'apply' ? report?.digest !== ruling.rendered.digest : isWaiting) return { untried: key };
     const isNewWorkload = !history.templateAt(key, from) && index.interpreters.podSpecs(part.object).length > 0;
     const isThere = report?.state === 'Applied' || (report?.state === 'Failed' && report.uid !== undefined);
@@ -107,7 +108,8 @@ function stillNamed(at: Place): Wait | undefined {
   };
   for (const namer of namers.get(key)) {
     const { ruling } = rulingOn(state, namer, cluster);
-    if (!ruling) continue;
+    if (!ruling || state.index.ledgers.entries(ruling.source.id).get(namer)?.run?.completed.includes(cluster.uid))
+      continue;
     if (ruling.action !== 'remove') return needed(`${describeKey(namer)} still names it in the cluster`);
     // Objects that name each other would wait for ever.
     if (!isNamedBack(namer)) return pending(`it is removed after ${describeKey(namer)}, which names it`);

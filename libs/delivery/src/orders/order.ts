@@ -1,6 +1,8 @@
-import { ANNOTATION, digestOf, type ObjectKey, type Order } from '@umbra/api';
+import { ANNOTATION, digestOf, isRecreated, parseKey, type ObjectKey, type Order } from '@umbra/api';
+import { traitsOf } from '@umbra/interpreter';
 import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
+import type { Template } from '../index/source.js';
 import type { DeliveryState } from '../state.js';
 import { namespaceLabelsFor } from './implied-namespace.js';
 import { holdsKept, obstacleTo } from './obstacles.js';
@@ -23,6 +25,15 @@ const hold = (key: ObjectKey, { apiVersion }: Intent): Order => ({
   action: 'hold',
 });
 
+/**
+ * A cluster runs a Job or a Pod once for each template UID, even after it has been cleaned away. One that is replaced on
+ * change is to run once for each spec.
+ */
+function templateUidOf({ key, object: { metadata } }: Template, sent: KubeObject): string {
+  const runsAgain = isRecreated(sent) && traitsOf(parseKey(key).groupKind).runsOnce;
+  return `${metadata.uid ?? ''}${runsAgain ? `:${digestOf(JSON.stringify(sent.spec))}` : ''}`;
+}
+
 function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Order | undefined {
   const { apiVersion } = ruling;
   switch (ruling.action) {
@@ -38,7 +49,7 @@ function toOrder(key: ObjectKey, ruling: Intent, intents: readonly Intent[]): Or
         action: 'apply',
         object,
         digest,
-        templateUid: template.object.metadata.uid ?? '',
+        templateUid: templateUidOf(template, object),
         adopt,
         access: source.access || undefined,
         requires,

@@ -16,6 +16,10 @@ export type WaitReason =
   | 'Forbidden'
   | 'OverrideFailed'
   | 'WaitingForWave'
+  | 'WaitingForDependency'
+  | 'WaitingForPhase'
+  | 'WaitingForConfiguration'
+  | 'Frozen'
   | 'RolledBack'
   | 'AwaitingApproval'
   | 'FailingOver'
@@ -57,6 +61,10 @@ export type Outcome = {
   isBehind?: boolean;
   /** Whether another report of the object from this cluster could change it. */
   followsReport?: boolean;
+  /** A change is due, and waits at a gate. A report of any other object could open that. */
+  isGated?: boolean;
+  /** Only a check needs it. */
+  isForCheck?: boolean;
 } & (
   | ({ action: 'apply'; adopt: boolean } & Sendable)
   /** The object is reported, and neither changed nor put back. `rendered` is what the head would send. */

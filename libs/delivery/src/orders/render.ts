@@ -1,4 +1,4 @@
-import { ANNOTATION, digestOf } from '@umbra/api';
+import { ANNOTATION, digestOf, type ObjectKey } from '@umbra/api';
 import {
   groupKindOf,
   mergePatch,
@@ -15,7 +15,13 @@ import { versionDigest, type EffectiveOverride } from '../index/override-record.
 import type { Template } from '../index/source.js';
 
 export type Rendered = { object: KubeObject; digest: string };
-export type Variation = { cluster: ClusterInfo; overrides: readonly EffectiveOverride[]; replicas: number | undefined };
+export type Variation = {
+  cluster: ClusterInfo;
+  overrides: readonly EffectiveOverride[];
+  replicas: number | undefined;
+  /** For a workload that restarts on change: the ConfigMaps and Secrets that it uses, and a name for their data. */
+  configuration?: { keys: ObjectKey[]; digest: string };
+};
 
 /** Overrides may grow an object, but never past what one message to an agent can carry. */
 const MAX_RENDERED_CHARS = 2 * 1024 * 1024;
@@ -43,7 +49,11 @@ export function renderPlain({ object }: Template): Rendered {
   return rendered;
 }
 
-function vary(index: DeliveryIndex, template: Template, { cluster, overrides, replicas }: Variation): Rendered {
+function vary(
+  index: DeliveryIndex,
+  template: Template,
+  { cluster, overrides, replicas, configuration }: Variation,
+): Rendered {
   const kind =
     index.kinds.byType(template.object.apiVersion, template.object.kind) ??
     index.kinds.byGroupKind(groupKindOf(template.object));
@@ -59,21 +69,23 @@ function vary(index: DeliveryIndex, template: Template, { cluster, overrides, re
   }, renderPlain(template).object);
   // The share goes last, so that shares always sum to the template's total.
   const path = index.interpreters.replicasPath(patched);
-  return finish(
-    path && replicas !== undefined ? withValueAt(patched, path, replicas) : patched,
-    template.object.metadata.uid,
-  );
+  const divided = path && replicas !== undefined ? withValueAt(patched, path, replicas) : patched;
+  const marks = configuration ? index.interpreters.podTemplatePaths(divided) : [];
+  const mark = (object: KubeObject, at: string[]): KubeObject =>
+    withValueAt(object, [...at, 'metadata', 'annotations', ANNOTATION.configDigest], configuration?.digest);
+  return finish(marks.reduce(mark, divided), template.object.metadata.uid);
 }
 
 /** A template as one cluster gets it. Clusters that get the same share one result. */
 export function render(index: DeliveryIndex, template: Template, variation: Variation): Rendered | { error: string } {
-  const { cluster, overrides, replicas } = variation;
+  const { cluster, overrides, replicas, configuration } = variation;
   const base = renderPlain(template);
-  if (overrides.length === 0 && replicas === undefined) return base;
+  if (overrides.length === 0 && replicas === undefined && !configuration) return base;
   const substitutes = overrides.some(({ spec }) => spec.overrides?.some(({ substitute }) => substitute));
   const inputs = [
     base.digest,
     replicas,
+    configuration && [configuration.digest, index.interpreters.podTemplatePaths(base.object)],
     index.interpreters.replicasPath(base.object),
     overrides.map((override) => override.uid + versionDigest(override)),
     substitutes && [cluster.name, cluster.labels],

@@ -14,7 +14,7 @@ import { runningVersion } from './fallback.js';
 import { isPaused, PAUSED, PENDING, reportOf, UNRECORDED, type Case, type Outcome, type Wait } from './outcome.js';
 import { applying } from './wanted.js';
 
-const RELEASE: Outcome = { action: 'release', say: 'none', wanted: false };
+export const RELEASE: Outcome = { action: 'release', say: 'none', wanted: false };
 
 /** Whether a source's ledger alone answers for an object that is in a cluster. */
 export function isOnlyHolder(index: DeliveryIndex, key: ObjectKey, cluster: ClusterInfo): boolean {
@@ -31,7 +31,7 @@ function beforeAll(context: Case): Outcome | undefined {
   return isPaused(context) ? leftAlone(context, PAUSED) : undefined;
 }
 
-function leftAlone({ index, rights, source, key, cluster, history }: Case, wait: Wait): Outcome {
+export function leftAlone({ index, rights, source, key, cluster, history }: Case, wait: Wait): Outcome {
   const object = history.lastTemplate(key)?.object ?? index.templates.get(key)?.object;
   const hasSay = !object || !rights.clearance([source.owner], object, cluster).denial;
   return { action: 'hold', say: hasSay ? (wait === PAUSED ? 'pause' : 'keep') : 'none', wanted: false, wait };
@@ -70,7 +70,7 @@ function removing(context: Case, markedAt: number, between?: [number, number]): 
     action: 'remove',
     say: 'remove',
     wanted: false,
-    markedAt: Math.max(markedAt, ledger.undoneAt ?? 0),
+    markedAt: Math.max(markedAt, ledger.undoneAt ?? 0, ledger.automaticUndo?.at ?? 0),
     onRemove: honoured ? policy : undefined,
     between,
   };
@@ -151,4 +151,9 @@ export function whenDropped(context: Case, snapshot: Snapshot): Outcome {
 export function whenUndone(context: Case, between: [number, number]): Outcome {
   const isPlaced = isUpToDate(context.ledger, context.source);
   return beforeAll(context) ?? (isPlaced ? removing(context, 0, between) : leftAlone(context, PENDING));
+}
+
+/** What to do about an object that only checks needed. No Revision records that it is no longer wanted. */
+export function whenSpare(context: Case, markedAt: number): Outcome {
+  return beforeAll(context) ?? removing(context, markedAt);
 }

@@ -61,7 +61,9 @@ export function changeOf({
     };
   const reason = will.wait?.reason ?? 'Pending';
   const isNewlyHeld =
-    reason !== 'Pending' && (reason === 'RolledBack' ? !was?.wait : will.wait?.message !== was?.wait?.message);
+    reason !== 'Pending' &&
+    reason !== 'WaitingForWave' &&
+    (reason === 'RolledBack' ? !was?.wait : will.wait?.message !== was?.wait?.message);
   if (isNewlyHeld) return { object: key, action: 'Hold', note: will.wait?.message };
   return waitingOverride === undefined ? undefined : { object: key, action: 'Hold', note: waitingOverride };
 }

@@ -6,6 +6,7 @@ import { runningVersion } from '../orders/fallback.js';
 import { caseOf, intentOf } from '../orders/intent.js';
 import type { Intent, Sendable } from '../orders/outcome.js';
 import { renderPlain } from '../orders/render.js';
+import { isForChecks } from '../revisions/checks.js';
 import type { DeliveryState } from '../state.js';
 import { orderedRevision } from '../status/delivery-status.js';
 import { maskedPair } from './masking.js';
@@ -48,7 +49,9 @@ export function compare(
     const isChosen = context !== undefined && !context.binding.state;
     return { cluster, isChosen, intent, sent: intent?.action === 'apply' ? intent : held };
   };
-  const keys = [...index.ledgers.entries(source.id).keys()].filter((key) => rights.mayRead(user, key));
+  const keys = [...index.ledgers.entries(source.id).keys()].filter(
+    (key) => !isForChecks(index, source.id, key) && rights.mayRead(user, key),
+  );
   const differences = keys.sort().flatMap((key) => {
     const sides = [sideOf(key, clusters[0]), sideOf(key, clusters[1])] as const;
     const [a, b] = sides.map(({ sent }) => sent?.rendered);

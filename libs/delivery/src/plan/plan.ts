@@ -1,4 +1,4 @@
-import { digestOf, type PlannedChange, type PlanStatus } from '@umbra/api';
+import { digestOf, type ObjectKey, type PlannedChange, type PlanStatus } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { reportOf } from '../orders/outcome.js';
 import { rulingOn } from '../orders/ruling.js';
@@ -16,34 +16,50 @@ export type ShiftOptions = {
   readRights: ReadRights;
   /** Starts from the Revision that each cluster is at, rather than from where the waves would take it. */
   fromPins?: boolean;
+  /** Ends with one wave at this Revision, rather than with every wave at the latest. */
+  promoted?: NonNullable<DeliveryState['assume']>['promoted'];
 };
 
 /** How the rulings would change if the writes were made, once every wave and pause had ended. */
 export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], options: ShiftOptions): Shift[] {
   const { state, touched } = project(live, writes, options.readRights);
   const before = { ...live, assume: { resumed: true, rolledOut: !options.fromPins } };
-  const after = { ...state, assume: AT_REST };
+  const { promoted } = options;
+  const after = { ...state, assume: promoted ? { resumed: true, promoted } : AT_REST };
+  const isRun = (key: ObjectKey): boolean =>
+    [live, state].some(({ index }) =>
+      [...index.ledgers.holding(key)].some((id) => index.ledgers.entries(id).get(key)?.run),
+    );
   const written = new Set(writes.map(({ record }) => record.object.metadata.uid));
   return [...touched.keys()].flatMap((uid) => {
     const [cluster, later] = [live.index.clusters.get(uid), state.index.clusters.get(uid)];
     if (!cluster || !later) return [];
-    return [...touched.get(uid)].sort().map((key): Shift => {
-      const will = rulingOn(after, key, later).ruling;
-      const wait = rulingOn(state, key, later).ruling?.wait;
-      const waiting = will?.action === 'apply' && !will.wait ? waitingOverrides(state.index, key, will.variation) : [];
-      const override = waiting.find(({ object }) => written.has(object.metadata.uid));
-      const report = reportOf(live.index, key, cluster)?.value;
-      return {
-        key,
-        cluster,
-        was: rulingOn(before, key, cluster).ruling,
-        will,
-        running: report?.uid !== undefined && report.state !== 'Conflict' ? report.digest : undefined,
-        wait: wait?.reason === 'Pending' || wait?.reason === 'RolledBack' ? undefined : wait,
-        waitingOverride: override && describeWaiting(override),
-        conceal: (object, user) => concealer(state, key, user)(concealer(live, key, user)(object)),
-      };
-    });
+    return [...touched.get(uid)]
+      .filter((key) => !isRun(key))
+      .sort()
+      .map((key): Shift => {
+        const will = rulingOn(after, key, later).ruling;
+        const wait = rulingOn(state, key, later).ruling?.wait;
+        const waiting =
+          will?.action === 'apply' && !will.wait ? waitingOverrides(state.index, key, will.variation) : [];
+        const override = waiting.find(({ object }) => written.has(object.metadata.uid));
+        const report = reportOf(live.index, key, cluster)?.value;
+        return {
+          key,
+          cluster,
+          was: rulingOn(before, key, cluster).ruling,
+          will,
+          running: report?.uid !== undefined && report.state !== 'Conflict' ? report.digest : undefined,
+          wait:
+            wait?.reason === 'Pending' ||
+            wait?.reason === 'RolledBack' ||
+            (promoted && wait?.reason === 'WaitingForWave')
+              ? undefined
+              : wait,
+          waitingOverride: override && describeWaiting(override),
+          conceal: (object, user) => concealer(state, key, user)(concealer(live, key, user)(object)),
+        };
+      });
   });
 }
 

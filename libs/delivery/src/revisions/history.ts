@@ -32,6 +32,7 @@ export class History {
   /** By template and, as `Overrides` has them, by template and place. */
   readonly #overrides = new MultiMap<string, PartId>();
   readonly #users = new MultiMap<ObjectKey, ObjectKey>();
+  #templates = new WeakMap<RevisionHeader, Map<ObjectKey, TemplatePart>>();
 
   /** 0 until the first Revision is cut. */
   get latest(): number {
@@ -70,6 +71,21 @@ export class History {
     return found?.part as TemplatePart | undefined;
   }
 
+  /** The templates of a kept Revision. */
+  templatesAt(revision: number): Map<ObjectKey, TemplatePart> {
+    const header = this.#headers.get(revision);
+    let templates = header && this.#templates.get(header);
+    if (!templates) {
+      templates = new Map();
+      for (const id of this.#parts.keys()) {
+        const part = this.templateAt(id, revision);
+        if (part) templates.set(id, part);
+      }
+      if (header) this.#templates.set(header, templates);
+    }
+    return templates;
+  }
+
   writtenFor(number: number): ReadonlySet<PartId> {
     return this.#byNumber.get(number);
   }
@@ -101,6 +117,7 @@ export class History {
   }
 
   setPart(number: number, id: PartId, part: Part | undefined): void {
+    if (number <= this.latest) this.#templates = new WeakMap();
     const before = this.partsOf(id);
     const after = before.filter((other) => other.number !== number).concat(part ? { number, part } : []);
     after.sort((a, b) => a.number - b.number);

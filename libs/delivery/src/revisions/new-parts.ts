@@ -32,7 +32,7 @@ function activates({ index, key }: Step, before: number, after: number): boolean
   );
 }
 
-function templatePart(step: Step, { template, isFed, activeUpTo }: Content): NewPart | undefined {
+function templatePart(step: Step, { template, isFed, isCheck, activeUpTo }: Content): NewPart | undefined {
   const { index, source, history, key } = step;
   const { writer, changedAt } = template;
   const selection = index.selections.get(source.id);
@@ -46,6 +46,8 @@ function templatePart(step: Step, { template, isFed, activeUpTo }: Content): New
     change = (now) => changeBy('Chown', writer, now);
   } else if (activates(step, same.activeUpTo, activeUpTo)) {
     change = () => changeBy('Activate', changedAt === activeUpTo ? writer : source.editor, activeUpTo);
+  } else if (isCheck !== (same.isCheck ?? false)) {
+    change = () => changeBy('Update', source.editor, source.changedAt);
   } else if (same.via === undefined ? !isFed : isFed || !selection?.users.get(key).has(same.via)) {
     change = () => undefined;
   } else {
@@ -61,6 +63,7 @@ function templatePart(step: Step, { template, isFed, activeUpTo }: Content): New
     changedAt,
     activeUpTo,
     via: selection?.wanted.get(key),
+    isCheck: isCheck || undefined,
     uses: selection?.uses.get(key).size ? [...selection.uses.get(key)] : undefined,
   });
 }
@@ -70,7 +73,7 @@ function removalPart({ index, source, history, key }: Step): NewPart | undefined
   const entry = index.ledgers.entries(source.id).get(key);
   // An object that came and went between two Revisions has no part, but may well be in clusters.
   const isRecorded = before?.type === 'removal' ? !entry || entry.since === before.since : !before && !entry;
-  if (isRecorded) return undefined;
+  if (isRecorded || entry?.run) return undefined;
   return (now) => {
     const { authors, parents, at = now } = causeOfRemoval(index, source, key);
     const change = changeBy('Remove', authors[0] ?? source.editor, at);

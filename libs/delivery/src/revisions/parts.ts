@@ -26,6 +26,8 @@ export type TemplatePart = Common & {
   via?: ObjectKey;
   /** What it names as its own dependencies. */
   uses?: ObjectKey[];
+  /** It is a wave's check. */
+  isCheck?: boolean;
 };
 
 export type OverridePart = Common & { type: 'override'; digest: string; override: OverrideRecord };

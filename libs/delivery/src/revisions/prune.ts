@@ -21,6 +21,8 @@ function referredTo(state: DeliveryState, source: Source): (number | undefined)[
   return [
     ...Object.values(ledger?.seats ?? {}).flatMap(({ revision, undoneFrom }) => [revision, undoneFrom]),
     ...(undoInForce(state, source)?.rejections.flatMap(({ base, revision }) => [base, revision]) ?? []),
+    ...Object.values(ledger?.lastHealthy ?? {}).flat(),
+    ...(ledger?.waves ?? []).flatMap(({ revision, status }) => [revision, status.next?.revision]),
     // A removal waits for the rest of its Revision.
     ...Array.from(index.ledgers.removing(id), (key) => history.at(key)?.from),
   ];

@@ -1,6 +1,7 @@
 import type { User } from '@umbra/kube';
-import type { Rejection, Source, Undo } from '../index/source.js';
+import type { Source } from '../index/source.js';
 import { activeClusters } from '../index/targets.js';
+import type { Rejection, Undo } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import type { History } from './history.js';
 import { parsePartId, type Part, type PartId } from './parts.js';

@@ -6,8 +6,9 @@ import type { History } from './history.js';
 
 export type Content = {
   template: Template;
-  /** Whether a feed selects it. Otherwise it is only a dependency. */
+  /** Whether a feed selects it, or it is a check. Otherwise it is only a dependency. */
   isFed: boolean;
+  isCheck: boolean;
   /** ApplyLater overrides that were written by this time are in effect. */
   activeUpTo: number;
 };
@@ -36,11 +37,11 @@ export class Head implements Snapshot {
   content(key: ObjectKey): Content | undefined {
     const { selections, templates, ledgers } = this.#index;
     const { id, changedAt } = this.#source;
-    const wanted = selections.get(id)?.wanted;
+    const { wanted, checks } = selections.get(id) ?? {};
     const template = wanted?.has(key) ? templates.get(key) : undefined;
     if (!template) return undefined;
     const activeUpTo = Math.max(template.changedAt, changedAt, ledgers.entries(id).get(key)?.since ?? 0);
-    return { template, isFed: wanted?.get(key) === undefined, activeUpTo };
+    return { template, isFed: wanted?.get(key) === undefined, isCheck: checks?.has(key) === true, activeUpTo };
   }
 
   overrides(key: ObjectKey, place: string): Iterable<OverrideRecord> {
@@ -65,8 +66,8 @@ export class Recorded implements Snapshot {
   content(key: ObjectKey): Content | undefined {
     const part = this.#history.templateAt(key, this.revision);
     if (!part) return undefined;
-    const { object, writer, changedAt, via, activeUpTo } = part;
-    return { template: { key, object, writer, changedAt }, isFed: via === undefined, activeUpTo };
+    const { object, writer, changedAt, via, activeUpTo, isCheck = false } = part;
+    return { template: { key, object, writer, changedAt }, isFed: via === undefined, isCheck, activeUpTo };
   }
 
   *overrides(key: ObjectKey, place: string): Generator<OverrideRecord> {

@@ -15,7 +15,7 @@ const OUTDATED = { status: 'False', reason: 'Pending', message: 'The latest chan
 export function outdated(conditions: readonly Condition[] = []): Condition[] {
   const taken = conditions.flatMap((condition) => {
     if (condition.type === 'Stalled' || condition.type === 'Reconciling') return [];
-    return condition.type === 'Applied' || condition.type === 'Ready' ? { ...condition, ...OUTDATED } : condition;
+    return ['Applied', 'Ready', 'RolledOut'].includes(condition.type) ? { ...condition, ...OUTDATED } : condition;
   });
   return withProgress(taken, false);
 }

@@ -6,6 +6,7 @@ import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source } from '../index/source.js';
 import { pinOf } from '../orders/intent.js';
 import { pauses } from '../orders/outcome.js';
+import { countObjects } from '../revisions/checks.js';
 import type { ClusterBinding } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { withProgress } from './conditions.js';
@@ -20,7 +21,12 @@ const DEPARTING = {
 };
 
 const severity = ({ stuck, applied, reason, behind }: Problem): number =>
-  behind ? -1 : (stuck ? 4 : 0) + (applied ? 0 : 2) + (reason === 'Pending' ? 0 : 1);
+  // What a phase waits for says more than that it waits.
+  behind
+    ? -2
+    : reason === 'WaitingForPhase'
+      ? -1
+      : (stuck ? 4 : 0) + (applied ? 0 : 2) + (reason === 'Pending' ? 0 : 1);
 
 function failing(type: string, worst: [ObjectKey, Problem]): Condition {
   return { type, status: 'False', reason: worst[1].reason, message: `${describeKey(worst[0])}: ${worst[1].message}` };
@@ -67,7 +73,7 @@ export function activeStatus(
   previous: DeliveryStatus | undefined,
 ): DeliveryStatus {
   const wanted = index.selections.get(source.id)?.wanted;
-  const objects = wanted?.size ?? 0;
+  const objects = countObjects(index, source.id);
   const problems = [...(found ?? [])].sort((a, b) => severity(b[1]) - severity(a[1]) || (a[0] < b[0] ? -1 : 1));
   const unapplied = problems.filter(([, { applied }]) => !applied);
   const applied: Condition = unapplied[0]
@@ -84,7 +90,7 @@ export function activeStatus(
       message: `The Cluster ${cluster.name} is not Ready.`,
     };
   const isStalled = cluster.downSince === undefined && problems.some(([, { stuck }]) => stuck);
-  const isPausedHere = pauses(source, cluster) && problems.length > 0;
+  const isPausedHere = (pauses(source, cluster) || cluster.frozen) && problems.length > 0;
   const revision = isPausedHere ? previous?.revision : orderedRevision(index, source, cluster);
   const isWell = !isPausedHere && problems.every(([, { behind }]) => behind);
   const counted = (some: typeof problems): number => some.filter(([key]) => wanted?.has(key)).length;
@@ -92,6 +98,7 @@ export function activeStatus(
     observedGeneration: 1,
     conditions: withProgress([{ type: 'Scheduled', status: 'True', reason: 'Scheduled' }, applied, ready], isStalled),
     revision,
+    wave: index.ledgers.get(source.id)?.seats[cluster.uid]?.wave,
     currentRevision: (isWell && revision) || previous?.currentRevision,
     objects,
     applied: objects - counted(unapplied),

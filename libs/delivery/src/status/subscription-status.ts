@@ -3,11 +3,14 @@ import type { Condition } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
+import { cycleIn } from '../index/depends-on.js';
 import { isHelmChartFeed } from '../index/feeds.js';
 import type { Source } from '../index/source.js';
 import { activeClusters } from '../index/targets.js';
+import { countObjects } from '../revisions/checks.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
 import { withProgress } from './conditions.js';
+import { rolledBack, rolledOut, rolloutOf } from './rollout-status.js';
 import type { SourceProgress } from './source-progress.js';
 import { unsentNamespaceNotes } from './unsent-namespaces.js';
 
@@ -16,6 +19,9 @@ export const HELM_CHART_ADVICE =
 
 const MAX_NOTES = 20;
 const MAX_DIVIDED = 50;
+
+/** The reasons whose messages are the hub's own, and say what is waited for. */
+const TOLD = new Set(['Forbidden', 'WaitingForWave', 'WaitingForDependency', 'WaitingForPhase']);
 
 type Inputs = {
   index: DeliveryIndex;
@@ -70,7 +76,7 @@ function overClusters(
   if (!first) return { type, status: 'True', reason: type === 'Ready' ? 'Healthy' : type };
   const reason = conditionIn(deliveries.get(first), type)?.reason ?? 'Pending';
   const worst = first.downSince === undefined ? deliveries.get(first)?.problems?.[0] : undefined;
-  const right = worst?.reason === 'Forbidden' ? `: ${worst.message}` : '';
+  const right = worst && TOLD.has(worst.reason) ? `: ${worst.message}` : '';
   const detail = `${first.name}: ${reason}${worst ? ` (${describeKey(worst.object)})` : ''}${right}`;
   const message = `Waiting for ${listSome(behind.map(({ name }) => name))}. ${detail}.`;
   return no(
@@ -87,20 +93,11 @@ function feedProblem({ index, source }: Inputs): Condition | undefined {
   if (missing.length > 0) return no('Applied', 'FeedNotFound', `The hub has no ${listSome(missing)}.`);
   if (source.subscription.spec.feeds.some(isHelmChartFeed))
     return no('Applied', 'HelmChartFeed', `${HELM_CHART_ADVICE}. The other feeds still go.`);
-  return selection?.wanted.size ? undefined : no('Applied', 'NothingToSend', 'The feeds match no template.');
-}
-
-function rolledBack({ source: { undo, deleting }, ledger: { rolledBackTo } }: Inputs): Condition | undefined {
-  if (rolledBackTo === undefined || deleting) return undefined;
-  const message = `${undo?.by} returned it to Revision ${rolledBackTo}. Edit what was undone, or run \`kubectl umbra promote --force\`.`;
-  return { type: 'RolledBack', status: 'True', reason: 'RolledBack', message };
-}
-
-/** A change that is yet to be recorded will start at the first wave. */
-function rolloutOf({ index, source, ledger: { rollout } }: Inputs): SubscriptionStatus['rollout'] {
-  if (!rollout) return undefined;
-  const isLatest = rollout.revision === index.histories.of(source.id).latest && index.unrecorded(source).size === 0;
-  return { wave: isLatest ? rollout.wave : 1, waves: rollout.waves, done: isLatest && rollout.done };
+  const cycle = cycleIn(index, source.subscription);
+  if (cycle) return no('Applied', 'DependencyCycle', `It depends on ${describeKey(cycle)}, which leads back to it.`);
+  return countObjects(index, source.id) > 0
+    ? undefined
+    : no('Applied', 'NothingToSend', 'The feeds match no template.');
 }
 
 function notes({ index, source }: Inputs): string[] | undefined {
@@ -144,7 +141,15 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
   const applied = problem ?? overClusters(inputs, active, 'Applied');
   const undone = rolledBack(inputs);
   const obstacle = placed.status === 'True' ? (undone ? { ...undone, status: 'False' as const } : problem) : placed;
-  const ready = obstacle ? { ...obstacle, type: 'Ready' } : overClusters(inputs, active, 'Ready');
+  const rollout = rolledOut(inputs);
+  const isHalted = rollout?.reason === 'Halted' || rollout?.reason === 'Undone';
+  const clustersReady = overClusters(inputs, active, 'Ready');
+  // A failed check, or a missed deadline, shows in no Delivery.
+  const halt =
+    isHalted &&
+    !active.some((cluster) => isStuckIn(progress, cluster)) &&
+    no('Ready', 'RolloutHalted', rollout.message ?? '');
+  const ready = obstacle ? { ...obstacle, type: 'Ready' } : halt || clustersReady;
   const { generation } = source.subscription.metadata;
   const count = (type: string): number =>
     active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status === 'True').length;
@@ -152,10 +157,15 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
   const removingFrom = namesIn(inputs, 'leaving', 'retiring');
   const isStalled =
     undone !== undefined ||
+    isHalted ||
+    problem?.reason === 'DependencyCycle' ||
     placed.reason === 'Forbidden' ||
     problem?.reason === 'HelmChartFeed' ||
     active.some((cluster) => conditionIn(deliveries.get(cluster), 'Stalled'));
-  const conditions = [...withProgress([placed, applied, ready], isStalled), ...(undone ? [undone] : [])];
+  const conditions = [
+    ...withProgress([placed, applied, ready], isStalled),
+    ...[undone, rollout].flatMap((found) => found ?? []),
+  ];
   return {
     observedGeneration: generation,
     conditions: conditions.map((condition) => ({ ...condition, observedGeneration: generation })),
@@ -167,12 +177,13 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     desiredReleases: active.length,
     completedReleases: count('Applied'),
     readyClusters: count('Ready'),
-    objects: index.selections.get(source.id)?.wanted.size ?? 0,
+    objects: countObjects(index, source.id),
     desiredReplicas: replicas.reduce((sum, { desired }) => sum + desired, 0),
     readyReplicas: replicas.reduce((sum, workload) => sum + workload.ready, 0),
     aggregatedStatuses: [...progress.feeds].sort((a, b) => (a[0] < b[0] ? -1 : 1)).map(([, status]) => status),
     notes: notes(inputs),
     rollout: rolloutOf(inputs),
+    waves: ledger.waves?.map(({ name, revision, status }) => ({ name, revision, ...status })),
     pendingRemoval:
       ledger.approval === undefined ? undefined : { clusters: namesIn(inputs, 'awaiting'), approval: ledger.approval },
     removingFrom: removingFrom.length > 0 ? removingFrom : undefined,

@@ -47,11 +47,14 @@ export class OrderFeed {
   readonly #sent: Map<ObjectKey, string>;
   /** The objects whose orders depend on what the cluster reports of them. */
   readonly #followReports = new Set<ObjectKey>();
+  /** The objects whose changes wait at a gate, which news of any other object can open. */
+  readonly #gated = new Set<ObjectKey>();
   readonly #waitingRemovals = new Set<ObjectKey>();
   #nextLook: { timer: NodeJS.Timeout; delayMs: number } | undefined;
   #isOpen = true;
   #dirty: Set<ObjectKey>;
   #flushing = false;
+  #mayHaveOpened = false;
   /** Whether the agent has been told once that it has all its orders, which it waits for before removing anything. */
   #started = false;
 
@@ -76,11 +79,13 @@ export class OrderFeed {
   /** To be called when a report from this cluster has been stored. */
   reported(key: ObjectKey): void {
     if (this.#followReports.has(key)) this.mark([key]);
+    else if (this.#gated.size > 0) this.mark([]);
     if (this.#waitingRemovals.size > 0) this.#lookAgainIn(LOOK_AGAIN.firstMs);
   }
 
   mark(keys: readonly ObjectKey[]): void {
     for (const key of keys) this.#dirty.add(key);
+    this.#mayHaveOpened = true;
     if (this.#flushing) return;
     this.#flushing = true;
     this.#flush().catch((err: unknown) => {
@@ -105,9 +110,16 @@ export class OrderFeed {
     const { slicer } = this.#options;
     let keys: ObjectKey[] = [];
     let at = 0;
-    while (at < keys.length || this.#dirty.size > 0 || !this.#started) {
+    while (
+      at < keys.length ||
+      this.#dirty.size > 0 ||
+      (this.#mayHaveOpened && this.#gated.size > 0) ||
+      !this.#started
+    ) {
       at = await slicer.run(() => {
         if (at < keys.length) return this.#sendBatch(keys, at);
+        for (const key of this.#gated) this.#dirty.add(key);
+        this.#mayHaveOpened = false;
         keys = [...this.#dirty].sort((a, b) => stageOf(a) - stageOf(b));
         this.#dirty = new Set();
         return this.#sendBatch(keys, 0);
@@ -158,6 +170,7 @@ export class OrderFeed {
       const key = keys[batch.next] as ObjectKey;
       const { order, obstacle, intents, ruling } = decide(state, key, cluster);
       this.#followReports[intents.some(({ followsReport }) => followsReport) ? 'add' : 'delete'](key);
+      this.#gated[intents.some(({ isGated }) => isGated) ? 'add' : 'delete'](key);
       if (obstacle && !this.#waitingRemovals.has(key)) this.#lookAgainIn(LOOK_AGAIN.firstMs);
       this.#waitingRemovals[obstacle ? 'add' : 'delete'](key);
       if (order?.stamp === this.#sent.get(key)) continue;

@@ -9,7 +9,7 @@ import type { RegistryOptions } from '../strategies.js';
 export type ActionOptions = Pick<RegistryOptions, 'cache' | 'state'>;
 
 /** What an action would make of a record. */
-export type Proposal = Pick<ShiftOptions, 'fromPins'> & {
+export type Proposal = Pick<ShiftOptions, 'fromPins' | 'promoted'> & {
   record: ObjectRecord;
   revision?: number;
   /** Says what is done, given what would change in clusters. With `isNeeded` false, nothing is stored. */
@@ -36,6 +36,8 @@ export function checkOptions(
     if (value !== undefined && value !== null && !test(value)) throw badRequest(`${name} must be ${what}`);
   }
 }
+
+export const isRevisionNumber = (value: Json): boolean => Number.isSafeInteger(value) && Number(value) > 0;
 
 /** The source of a Subscription's record. */
 export function sourceIn({ index }: HubState, { object }: ObjectRecord, call: Call): Source {
@@ -74,11 +76,16 @@ export async function perform(
     const proposal = propose(current.value, live);
     // This counts as an author's write, so that the index takes it in.
     const record = { ...proposal.record, authoredAt: undefined };
-    const shifts = shiftsOf(live, [{ key, record }], { readRights, fromPins: proposal.fromPins });
+    const shifts = shiftsOf(live, [{ key, record }], {
+      readRights,
+      fromPins: proposal.fromPins,
+      promoted: proposal.promoted,
+    });
     const denial = shiftDenial(live, shifts, user);
     if (denial) throw refusal(call, 403, denial);
     const { message, isNeeded } = proposal.conclude(shifts);
     result = { ...planOf(live, shifts, user), message, revision: proposal.revision };
+    call.audit?.(message);
     return isNeeded && !dryRun ? record : undefined;
   });
   return result as ActionResult;

@@ -2,12 +2,12 @@ import type { ActionResult, UndoOptions } from '@umbra/api';
 import { changeTime, type Action, type Call } from '@umbra/apiserver';
 import { describeSource, nextUndo } from '@umbra/delivery';
 import { withdrawingDenial } from '../kinds/subscription-rights.js';
-import { awaitCut, checkOptions, perform, refusal, sourceIn, type ActionOptions } from './perform.js';
+import { awaitCut, checkOptions, isRevisionNumber, perform, refusal, sourceIn, type ActionOptions } from './perform.js';
 
 /** Returns a Subscription's clusters to an earlier Revision. */
 export async function undo(options: ActionOptions, action: Action, call: Call): Promise<ActionResult> {
   checkOptions(action, {
-    toRevision: ['a whole number from 1', (value) => Number.isSafeInteger(value) && Number(value) > 0],
+    toRevision: ['a whole number from 1', isRevisionNumber],
   });
   const toRevision = (action.options as UndoOptions).toRevision ?? undefined;
   const { user } = call;

@@ -15,7 +15,7 @@ import {
   type RevisionHeader,
 } from '@umbra/delivery';
 import { column, numberAt, textColumn, wide } from '@umbra/interpreter';
-import { ageColumn, type JsonObject, type KubeObject, type User } from '@umbra/kube';
+import { ageColumn, timestamp, type JsonObject, type KubeObject, type User } from '@umbra/kube';
 
 /** A Revision holds Secrets and their overrides. */
 export const ENCRYPTED_REVISIONS = [`${REVISIONS}/`, `${PARTS}/`];
@@ -34,11 +34,17 @@ function show(
   user: User,
   { key, value: { object }, revision }: Stored,
 ): KubeObject | undefined {
-  if (!index.source(parseRevisionKey(key).sourceId) && index.stored.get(key)) return undefined;
+  const { sourceId, number } = parseRevisionKey(key);
+  const source = index.source(sourceId);
+  if (!source && index.stored.get(key)) return undefined;
+  const promotions = (source?.promotions ?? []).flatMap(({ revision: promoted, by, at, wave, force }) =>
+    promoted === number ? { user: by.name, time: timestamp(at), wave, forced: force } : [],
+  );
   return {
     ...object,
     metadata: { ...object.metadata, resourceVersion: String(revision) },
     spec: { ...object.spec, changes: object.spec.changes.filter((change) => rights.mayRead(user, change.object)) },
+    ...(promotions.length > 0 && { status: { promotions } }),
   };
 }
 

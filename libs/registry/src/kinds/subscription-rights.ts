@@ -1,6 +1,7 @@
 import { isAdministrator, isProtected, type FleetRights, type HubState } from '@umbra/access';
 import { objectKey, type Subscription } from '@umbra/api';
 import {
+  checkScopesOf,
   isOnlyHolder,
   place,
   scopesOf,
@@ -50,7 +51,7 @@ export function sendingDenial(
   if (isAdministrator(user)) return undefined;
   const { spec } = subscription;
   const clusters = [...index.clusters.all()].filter((cluster) => selects(spec, cluster));
-  const scopes = scopesOf(subscription, index.kinds);
+  const scopes = [...scopesOf(subscription, index.kinds), ...checkScopesOf(subscription)];
   const borrowed =
     user.name === owner.name
       ? []

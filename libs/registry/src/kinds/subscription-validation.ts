@@ -28,6 +28,11 @@ export function validateSubscription({ spec }: Subscription): StatusCause[] {
         return invalidValue(`${field}.kind`, kind, 'is served by the hub itself, and is never delivered');
       return validateLabelSelector(labelSelector, `${field}.labelSelector`);
     }),
+    ...(spec.dependsOn ?? []).flatMap(({ name, namespace = '' }, at) =>
+      `${name}${namespace}`.includes('/')
+        ? invalidValue(`spec.dependsOn[${at}]`, name, 'a name or namespace may not contain a slash')
+        : [],
+    ),
     ...validateRollout(spec.rollout),
     ...validatePlacement(spec.placement),
     ...(minClusters > maxClusters

@@ -1,9 +1,35 @@
 import { isAdministrator, type HubState } from '@umbra/access';
-import { FINALIZER, type Comparison, type Contents, type Subscription, type SubscriptionSpec } from '@umbra/api';
+import {
+  FINALIZER,
+  objectKey,
+  parseKey,
+  type Comparison,
+  type Contents,
+  type Subscription,
+  type SubscriptionSpec,
+} from '@umbra/api';
 import { changeTime, type Admission, type Call, type ObjectRecord, type Strategy, type Write } from '@umbra/apiserver';
-import { compare, isStatusCurrent, outdated, type DeliveryIndex, type SubscriptionNotes } from '@umbra/delivery';
+import {
+  checkScopesOf,
+  compare,
+  cycleIn,
+  isStatusCurrent,
+  outdated,
+  type DeliveryIndex,
+  type SubscriptionNotes,
+} from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
-import { ageColumn, badRequest, jsonEqual, notFound, withValueAt, type Column, type KubeObject } from '@umbra/kube';
+import {
+  ageColumn,
+  badRequest,
+  invalid,
+  invalidValue,
+  jsonEqual,
+  notFound,
+  withValueAt,
+  type Column,
+  type KubeObject,
+} from '@umbra/kube';
 import { chownSubscription } from '../actions/chown.js';
 import { promote } from '../actions/promote.js';
 import { undo } from '../actions/undo.js';
@@ -32,6 +58,33 @@ function checkRights(state: HubState, write: Write): undefined {
   const source = before && state.index.source(before.metadata.uid ?? '');
   if (source) forbidIf(write, withdrawingDenial(state, user, source));
   if (changesSpec(write)) forbidIf(write, sendingDenial(state, user, subscription, owner));
+}
+
+/** Refuses a cycle of dependencies, and a new check that names no Job. One that arises later shows in a condition. */
+function checkReferences(index: DeliveryIndex, write: Write): undefined {
+  const [subscription, before] = [write.object as Subscription, write.previous?.object as Subscription | undefined];
+  const cycle = jsonEqual(subscription.spec.dependsOn, before?.spec.dependsOn)
+    ? undefined
+    : cycleIn(index, subscription);
+  const causes =
+    cycle === undefined
+      ? []
+      : [
+          invalidValue(
+            'spec.dependsOn',
+            parseKey(cycle).name,
+            'leads back to this Subscription, so neither could ever start',
+          ),
+        ];
+  const known = new Set(before && checkScopesOf(before).map(({ name }) => name));
+  for (const { groupKind = '', namespace, name } of checkScopesOf(subscription)) {
+    if (known.has(name) || index.templates.get(objectKey(groupKind, namespace, name))) continue;
+    const missing = `the hub has no Job ${namespace}/${name}; write it before the Subscription`;
+    // In a dry run of a whole file, the Job that comes first has not been stored.
+    if (write.dryRun) write.warn(`a wave's check would be refused: ${missing}`);
+    else causes.push(invalidValue('spec.rollout.waves[].check.job', name, missing));
+  }
+  if (causes.length > 0) throw invalid(write.kind, subscription.metadata.name, causes);
 }
 
 function warnOfIdleFields(index: DeliveryIndex, write: Write): undefined {
@@ -87,6 +140,7 @@ export function subscriptionStrategy(options: Pick<RegistryOptions, 'cache' | 's
     admit: chain(
       on(WRITES, validating(validateSubscription)),
       on(EVERY_OPERATION, (write) => checkRights(state(), write)),
+      on(WRITES, (write) => checkReferences(state().index, write)),
       on(WRITES, (write) => warnOfIdleFields(state().index, write)),
       on(WRITES, noteTimes),
       on(WRITES, addFinalizer),

@@ -8,6 +8,7 @@ import { chain, forbidIf, on, validating, WRITES } from '../admission.js';
 import { noteRelabel, writeTombstone } from '../provenance.js';
 import type { RegistryOptions } from '../strategies.js';
 import { checkIgnoredFields, warnOfRepeats } from './apply-checks.js';
+import { checkDeliveryAnnotations } from './delivery-annotations.js';
 import { dropClusterWritten } from './exported.js';
 
 const POLICIES = ['Delete', 'Keep'];
@@ -68,6 +69,7 @@ export function admitTemplate(options: Pick<RegistryOptions, 'cache' | 'state'>)
     (write) => checkRemoval(state(), write),
     on(['delete'], (write) => warnThatItStays(state().index, write)),
     validating(validateTemplate),
+    on(WRITES, checkDeliveryAnnotations),
     on(WRITES, checkIgnoredFields),
     on(WRITES, warnOfRepeats),
     (write) => checkEscalating(state(), write),

@@ -1,5 +1,5 @@
 import type { HubState } from '@umbra/access';
-import { ANNOTATION, keyOf, LABEL, parseBoundName } from '@umbra/api';
+import { ANNOTATION, isRecreated, keyOf, LABEL, parseBoundName } from '@umbra/api';
 import type { Call, ObjectRecord, ReadSource, Strategy } from '@umbra/apiserver';
 import { explain, ObjectStatus, showsFleetStatus, summaryOf, targetClusters } from '@umbra/delivery';
 import { aggregateStatus, column, isReflected, traitsOf } from '@umbra/interpreter';
@@ -98,6 +98,7 @@ export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy
       showsFleetStatus(kind) && kind.hasStatus ? (object) => aggregateStatus(object, [], undefined) : undefined,
     reflects: traitsOf(groupKind).reflected && ((path) => isReflected(groupKind, path)),
     columns: columnsOf(kind),
+    isReplaceable: isRecreated,
     admit: admitTemplate(options),
     actions: { chown: (action, call) => chownTemplate(options, action, call) },
     sources: (call, stored) => sources(options, call, stored),
