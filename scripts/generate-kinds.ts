@@ -13,8 +13,6 @@ const OUTPUT = new URL('../libs/kube/src/builtin/table.generated.ts', import.met
 const GZIP_HEADER = Buffer.from('1f8b08000000000002ff', 'hex');
 const META = 'io.k8s.apimachinery.pkg.apis.meta.v1';
 const EXTRA_TYPES = [`${META}.DeleteOptions`, `${META}.ListMeta`, 'io.k8s.api.autoscaling.v1.Scale'];
-/** A second spelling of core Events, which only controllers write. */
-const SKIPPED_GROUPS = ['events.k8s.io'];
 /** Required by OpenAPI, though a real server takes an object without them. */
 const NOT_ENFORCED = [
   'CSINodeSpec.drivers',
@@ -146,7 +144,7 @@ function kindsAt(path: string): KindRow[] {
   Object.assign(definitions, schemas);
   const [version = '', group = ''] = groupVersion.split('/').reverse();
   return resources
-    .filter(({ name, verbs }) => !name.includes('/') && (verbs.includes('watch') || name.startsWith('selfsubject')))
+    .filter(({ name, verbs }) => !name.includes('/') && (verbs.includes('watch') || name.endsWith('reviews')))
     .map(({ name, singularName, kind, namespaced, shortNames = [], categories = [] }) => {
       const type = Object.keys(schemas).find((key) => key.endsWith(`.${version}.${kind}`)) ?? kind;
       const hasStatus = resources.some((other) => other.name === `${name}/status`);
@@ -167,7 +165,6 @@ function kindsAt(path: string): KindRow[] {
 
 const { groups } = fetchJson<{ groups: { name: string; versions: { groupVersion: string }[] }[] }>('/apis');
 const paths = groups
-  .filter(({ name }) => !SKIPPED_GROUPS.includes(name))
   .flatMap(({ versions }) => versions.map(({ groupVersion }) => `apis/${groupVersion}`))
   .filter((path) => /\/v\d+$/.test(path));
 const kinds = ['api/v1', ...paths].flatMap(kindsAt);

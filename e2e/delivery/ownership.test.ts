@@ -220,13 +220,18 @@ describe.runIf(canRunPods())('who owns a field', () => {
     const [rigid, other] = [deployment('default/rigid', { replicas: 0 }), configMap('default/other')];
 
     const service = manifest('v1', 'Service', 'default/rigid', {
-      spec: { clusterIP: 'None', selector: { app: 'rigid' }, ports: [{ port: 80 }] },
+      spec: {
+        type: 'LoadBalancer',
+        loadBalancerClass: 'example.com/a',
+        selector: { app: 'rigid' },
+        ports: [{ port: 80 }],
+      },
     });
     await send('rigid', [rigid, other, service], inClusters('c1'));
     await applied('rigid');
     await applyAll(
       hub,
-      { ...service, spec: { ...service.spec, clusterIP: '10.96.0.77' } },
+      { ...service, spec: { ...service.spec, loadBalancerClass: 'example.com/b' } },
       configMap('default/other', { key: 'new' }),
     );
     await expect

@@ -1,14 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import {
-  Authenticator,
-  Gatekeeper,
-  OidcVerifier,
-  type AuditLog,
-  type Authority,
-  type OidcOptions,
-} from '@umbra/access';
+import { Gatekeeper, OidcVerifier, type AuditLog, type Authority, type OidcOptions } from '@umbra/access';
 import { VERSION } from '@umbra/api';
 import { createServer, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
@@ -82,12 +75,13 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   await ensureStoreId(cache);
   const authority = await ensureAuthority(cache);
   const serving = await Serving.load(authority, options.serving);
-  const replica = assembleReplica({ store, cache, metrics, log, address: status }, signal);
-  const { kinds, objects, strategy, presence, sessions } = replica;
-  const { index, state } = replica.informer;
+  const address = Object.assign(status, { trust: () => serving.trust });
+  const oidc = options.oidc && new OidcVerifier(options.oidc);
+  const replica = assembleReplica({ store, cache, metrics, log, address, oidc }, signal);
+  const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
+  const { state } = replica.informer;
   await ensureNamespace(objects, 'default');
 
-  const authenticator = new Authenticator(index, options.oidc && new OidcVerifier(options.oidc));
   const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });
   const peers = new Peers(presence, () => serving.peerClient);
   const gate: Gate = (request, reply, info, cluster) =>

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Authority } from '@umbra/access';
+import { Authenticator, type Authority, type OidcVerifier } from '@umbra/access';
 import { hubDefinitions } from '@umbra/api';
 import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
@@ -16,6 +16,7 @@ export type ReplicaOptions = {
   metrics: Metrics;
   log: Logger;
   address: RegistryOptions['address'];
+  oidc?: OidcVerifier;
 };
 
 export type Duties = {
@@ -32,6 +33,7 @@ export type Replica = {
   objects: Objects;
   strategy: (kind: Kind) => Strategy;
   informer: Informer;
+  authenticator: Authenticator;
   presence: Presence;
   sessions: Sessions;
   slicers: TimeSlicer[];
@@ -57,7 +59,10 @@ function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: Abo
 }
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
-export function assembleReplica({ store, cache, metrics, log, address }: ReplicaOptions, signal: AbortSignal): Replica {
+export function assembleReplica(
+  { store, cache, metrics, log, address, oidc }: ReplicaOptions,
+  signal: AbortSignal,
+): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
   const stopLogging = cache.onRestore((reason) =>
     log.warn({ reason }, 'the store has gone back in time; agents hold until `kubectl umbra accept` is run'),
@@ -67,7 +72,8 @@ export function assembleReplica({ store, cache, metrics, log, address }: Replica
   const informer = new Informer({ cache, kinds, log }, signal);
   const { index, bound, state } = informer;
   const presence = new Presence(cache, replicaId);
-  const strategy = createStrategies({ cache, state, bound, presence, address });
+  const authenticator = new Authenticator(index, oidc);
+  const strategy = createStrategies({ cache, state, bound, presence, authenticator, address });
   const objects = new Objects({ cache, kinds, strategy });
   const events = new EventRecorder({ cache, objects, log });
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
@@ -113,6 +119,7 @@ export function assembleReplica({ store, cache, metrics, log, address }: Replica
     objects,
     strategy,
     informer,
+    authenticator,
     presence,
     sessions,
     slicers: Object.values(slicers),

@@ -59,12 +59,14 @@ export const KUBERNETES_ROLES = { view, edit, admin };
 const hubView = [
   rule(READ, 'apps.clusternet.io', withStatus('subscriptions localizations globalizations')),
   rule(READ, 'umbra.dev', `revisions ${withStatus('deliveries overrides')}`),
+  rule(READ, 'events.k8s.io', 'events'),
 ];
 const hubEdit = [
   ...hubView,
   rule(WRITE, 'apps.clusternet.io', 'subscriptions localizations globalizations'),
   rule(WRITE, 'umbra.dev', 'overrides'),
+  rule(WRITE, 'events.k8s.io', 'events'),
 ];
 
-/** What the same roles add for the hub's own kinds. */
+/** What the same roles add for the hub's own kinds, and for the second spelling of its Events. */
 export const HUB_ROLES = { view: hubView, edit: hubEdit, admin: hubEdit };

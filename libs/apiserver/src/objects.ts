@@ -217,7 +217,9 @@ export class Objects {
     previous: ObjectRecord | undefined,
   ): Promise<Plan> {
     let object = stamp(proposed, previous?.object);
-    this.#validate(target, object, previous?.object);
+    const storage = target.kind.storedAs && this.#kinds.byType(target.kind.storedAs, target.kind.kind);
+    this.#validate(target, object, previous && storage ? target.kind.convert?.(previous.object) : previous?.object);
+    if (storage) object = stamp(storage.convert?.(proposed) ?? proposed, previous?.object);
     const admission = await this.#admit(target, {
       operation: previous ? 'update' : 'create',
       object,

@@ -39,6 +39,9 @@ const SERVED_BY_HUB = new Set<string>([
   'SelfSubjectReview.authentication.k8s.io',
   'SelfSubjectAccessReview.authorization.k8s.io',
   'SelfSubjectRulesReview.authorization.k8s.io',
+  'SubjectAccessReview.authorization.k8s.io',
+  'LocalSubjectAccessReview.authorization.k8s.io',
+  'TokenReview.authentication.k8s.io',
 ]);
 
 export function isTemplateKind(groupKind: string): boolean {

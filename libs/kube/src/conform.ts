@@ -30,13 +30,13 @@ function isBase64(text: string): boolean {
   return joined.length % 4 === 0 && !/[^A-Za-z0-9+/]/.test(joined.replace(/==?$/, ''));
 }
 
-function hasType(value: Json, { type, format }: Schema): boolean {
+export function hasType(value: Json, { type, format }: Schema): boolean {
   if (format === 'int-or-string') return typeof value === 'string' || Number.isInteger(value);
   if (format === 'quantity') return typeof value === 'string' || typeof value === 'number';
   return type === undefined || type === jsonTypeOf(value) || (type === 'number' && typeof value === 'number');
 }
 
-function formatProblem(value: Json, format: string | undefined): string | undefined {
+export function formatProblem(value: Json, format: string | undefined): string | undefined {
   if (format === 'int32' && typeof value === 'number' && value !== (value | 0)) return 'must fit in 32 bits';
   if (format === 'int64' && typeof value === 'number' && !Number.isSafeInteger(value)) return 'must fit in 64 bits';
   if (typeof value !== 'string') return undefined;

@@ -1,3 +1,4 @@
+export { immutableFieldsOf, type ImmutableField } from './builtin/immutable.js';
 export { builtinKinds, scaleKind } from './builtin/kinds.js';
 export { builtinSchema, metaSchema } from './builtin/table.js';
 export * from './causes.js';
@@ -15,6 +16,7 @@ export {
 } from './fields/field-set.js';
 export { mergeApplied } from './fields/merge.js';
 export { applyFields, trackUpdate, type FieldWriter } from './fields/ownership.js';
+export { fitStatus } from './fit-status.js';
 export * from './json-patch.js';
 export * from './json-path.js';
 export * from './json.js';

@@ -15,6 +15,10 @@ export type KindRules = {
   scale?: ScalePaths;
   /** Turns an object of any version of the kind into this one. Absent: it is shown in the version it was written in. */
   convert?(object: KubeObject): KubeObject;
+  /** The API version, in another group, that its objects are kept in. The two convert without loss. */
+  storedAs?: string;
+  /** A delete answers with the object, and not with a Status. */
+  answersDeleteWithObject?: boolean;
   /** A finalizer that deletion adds, to hold the object until all that it contains has gone. */
   cleanupFinalizer?: string;
   /** One request may not delete them all. */
@@ -51,4 +55,6 @@ export type Kind = KindRules & {
   /** The schema as its CustomResourceDefinition gives it. */
   openApiSchema?: JsonObject;
   deprecationWarning?: string;
+  /** Its objects are for an operator that runs against the hub, and their status is that operator's. */
+  hubOnly?: boolean;
 };

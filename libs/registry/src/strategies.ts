@@ -1,4 +1,4 @@
-import type { HubState } from '@umbra/access';
+import type { Authenticator, HubState } from '@umbra/access';
 import { collectionOf, type Strategy, type WatchCache } from '@umbra/apiserver';
 import type { AgentPresence } from '@umbra/controllers';
 import { HUB_SECRETS, isTemplateKind, KIND, OVERRIDE_KINDS, type BoundIndex } from '@umbra/delivery';
@@ -23,8 +23,9 @@ export type RegistryOptions = {
   state: () => HubState;
   bound: BoundIndex;
   presence: Pick<AgentPresence, 'lastHeardAt'>;
-  /** The hub's URL, which is known once it listens. */
-  address: { readonly url: string };
+  authenticator: Pick<Authenticator, 'personWith'>;
+  /** The hub's URL, which is known once it listens, and the PEM certificates by which to trust it. */
+  address: { readonly url: string; trust?(): string };
 };
 
 /** The prefixes of the keys whose values are encrypted at rest. Changing them changes the store's format. */
@@ -40,6 +41,7 @@ export function createStrategies({
   state,
   bound,
   presence,
+  authenticator,
   address,
 }: RegistryOptions): (kind: Kind) => Strategy {
   const own = new Map<string, Strategy>(
@@ -57,7 +59,7 @@ export function createStrategies({
       [KIND.plan]: planStrategy(state),
       [KIND.signingRequest]: signingRequestStrategy(state, cache),
       [KIND.event]: eventStrategy(state),
-      ...reviewStrategies(state),
+      ...reviewStrategies({ state, authenticator, address }),
     }),
   );
   const known = new WeakMap<Kind, Strategy>();

@@ -39,6 +39,14 @@ export class Authenticator {
     return identity;
   }
 
+  /** The person whom a bearer token stands for. Throws a 401 for any other token. */
+  async personWith(bearer: string): Promise<User> {
+    const identity = await this.#byBearer(bearer);
+    const lapse = identity.type === 'person' ? this.lapseOf(identity) : 'the token is only for joining';
+    if (lapse) throw unauthorized(lapse);
+    return identity.user;
+  }
+
   /** Why a credential that was good no longer is. */
   lapseOf(identity: Identity): string | undefined {
     if (Date.now() >= identity.expiresAt) {

@@ -18,7 +18,7 @@ export async function deleteOne(exchange: Exchange): Promise<void> {
   if (declined) return sendText(exchange, presenter, JSON.stringify(declined));
   refuseIfBound(exchange);
   const { object, gone } = await exchange.api.objects.remove({ ...target, dryRun: options.dryRun }, options);
-  if (!gone) return sendText(exchange, presenter, presenter.single({ object }));
+  if (!gone || target.kind.answersDeleteWithObject) return sendText(exchange, presenter, presenter.single({ object }));
   const { group, plural } = target.kind;
   const details = { name: target.name, group: group || undefined, kind: plural, uid: object.metadata.uid };
   const status: Status = { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Success', details };

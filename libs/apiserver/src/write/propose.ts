@@ -22,7 +22,7 @@ import {
 } from '@umbra/kube';
 import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths } from '@umbra/kube';
 import type { Strategy } from '../strategy.js';
-import { inVersion } from '../show.js';
+import { inVersion, isStatusAuthored } from '../show.js';
 import { decodeObject, identify } from './decode.js';
 import { withoutReflected } from './reflected.js';
 import type { Change, Preconditions, Target } from './request.js';
@@ -58,13 +58,14 @@ function submitted(target: Target, change: Sent, doc: KubeObject): KubeObject {
   return patched;
 }
 
-function withoutStatus({ status, ...authored }: KubeObject): KubeObject {
-  return authored;
+function withoutStatus({ kind }: Target, object: KubeObject): KubeObject {
+  const { status, ...authored } = object;
+  return isStatusAuthored(kind) ? object : authored;
 }
 
 function applied(target: Target, config: KubeObject, stored: KubeObject | undefined, force: boolean): KubeObject {
   const { schema, origin } = target.kind;
-  const merged = applyFields(stored, withoutStatus(config), writerOf(target), force);
+  const merged = applyFields(stored, withoutStatus(target, config), writerOf(target), force);
   return conform(merged, schema, { builtin: origin === 'builtin' }).value as KubeObject;
 }
 
@@ -73,7 +74,7 @@ export function proposeNew(target: Target, change: Sent): Proposal {
   const object =
     change.type === 'apply'
       ? applied(target, body, undefined, change.force)
-      : trackUpdate(undefined, withoutStatus(body), writerOf(target));
+      : trackUpdate(undefined, withoutStatus(target, body), writerOf(target));
   return { object, preconditions: body.metadata };
 }
 
@@ -99,7 +100,7 @@ function proposeContent(target: Target, change: Sent, live: Live, strategy: Stra
   if (change.type === 'replace' && kind.origin !== 'builtin' && !preconditions.resourceVersion) {
     throw invalid(kind, name, [invalidValue('metadata.resourceVersion', 0, 'must be specified for an update')]);
   }
-  body = withoutReflected(withoutStatus(body), live, strategy, (text) => target.warn(text));
+  body = withoutReflected(withoutStatus(target, body), live, strategy, (text) => target.warn(text));
   if (change.type === 'apply') return { object: applied(target, body, live.stored, change.force), preconditions };
   if (change.type === 'replace') body = withoutDefaults(body, live.stored, kind.schema);
   return { object: trackUpdate(live.stored, body, writerOf(target)), preconditions };
@@ -141,7 +142,7 @@ export function proposeUpdate(target: Target, change: Change, live: Live, strate
     if (!result) return { object: live.stored, preconditions: {} };
     const edited = identify(target, decodeObject(target, result, { patched: live.stored }));
     return {
-      object: trackUpdate(live.stored, withoutStatus(edited), writerOf(target)),
+      object: trackUpdate(live.stored, withoutStatus(target, edited), writerOf(target)),
       preconditions: edited.metadata,
     };
   }

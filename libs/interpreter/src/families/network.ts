@@ -1,4 +1,4 @@
-import { canonicalJson, type Json, type KubeObject } from '@umbra/kube';
+import { canonicalJson, type Json, type JsonObject, type KubeObject } from '@umbra/kube';
 import { annotations, type ClusterWritten, type WrittenField } from '../exported/cluster-written.js';
 import { allHealthy, column, textColumn } from '../fleet-terms.js';
 import { HEALTHY, progressing } from '../health/health.js';
@@ -24,6 +24,13 @@ function describeAddresses(object: KubeObject): string {
   return addressesOf(object)
     .map((address) => textAt(address, 'ip') ?? textAt(address, 'hostname') ?? '')
     .join();
+}
+
+/** With several clusters, an address that no author owns is only the first cluster's. */
+function describeClusterIp(service: KubeObject, summary: JsonObject | undefined): string {
+  const isAuthored = valuesAt(service, 'metadata.managedFields.*.fieldsV1.f:spec.f:clusterIP').length > 0;
+  const isInSeveral = Number(textAt(summary, 'clusters')?.split('/')[1]) > 1;
+  return ((isAuthored || !isInSeveral) && textAt(service, 'spec.clusterIP')) || '<per cluster>';
 }
 
 function describePort(port: Json): string {
@@ -60,12 +67,16 @@ export const network: Record<string, Traits> = {
     aggregate: aggregateAddresses,
     clusterWritten: writtenToService,
     reflected: [['spec', 'clusterIP']],
-    // Helm and Flux wait for a load balancer to have a cluster IP.
-    representative: (service, targets) =>
-      isLoadBalancer(service) && allHealthy(targets) ? [['spec', 'clusterIP']] : [],
+    // Helm 3 waits for every Service to have a cluster IP, and Helm 4 and Flux for a load balancer to have one.
+    representative: (service, targets) => {
+      const isUp = isLoadBalancer(service)
+        ? allHealthy(targets)
+        : targets.every(({ live }) => textAt(live, 'spec.clusterIP'));
+      return isUp ? [['spec', 'clusterIP']] : [];
+    },
     columns: [
       textColumn('Type', 'spec.type', 'ClusterIP'),
-      textColumn('Cluster-IP', 'spec.clusterIP', '<per cluster>'),
+      column('Cluster-IP', 'Its address, unless each cluster chooses its own.', describeClusterIp),
       column(
         'External-IP',
         'The addresses of its load balancers.',

@@ -1,6 +1,7 @@
 import { ageOf, type Column } from '../column.js';
 import { pathSegmentRule } from '../names.js';
 import { valueAt, type KubeObject } from '../object.js';
+import { invalidValue, requiredValue, type StatusCause } from '../status.js';
 import { selectable, textOf, type Family } from './family.js';
 
 const read = (event: KubeObject, path: string): string => textOf(valueAt(event, path.split('.')));
@@ -11,6 +12,43 @@ const source = (event: KubeObject): string => read(event, 'source.component') ||
 
 function column(name: string, description: string, cell: Column['cell'], priority = 0): Column {
   return { name, type: 'string', description, cell, priority };
+}
+
+const EVENTS_V1 = 'events.k8s.io/v1';
+/** The fields of a core Event that events.k8s.io has under another name. */
+const RENAMED: [core: string, events: string][] = [
+  ['involvedObject', 'regarding'],
+  ['message', 'note'],
+  ['reportingComponent', 'reportingController'],
+  ['source', 'deprecatedSource'],
+  ['firstTimestamp', 'deprecatedFirstTimestamp'],
+  ['lastTimestamp', 'deprecatedLastTimestamp'],
+  ['count', 'deprecatedCount'],
+];
+
+function respell(apiVersion: string, names: [string, string][]): (event: KubeObject) => KubeObject {
+  const renamed = new Map(names);
+  return (event) => {
+    if (event.apiVersion === apiVersion) return event;
+    const fields = Object.entries(event).map(([name, value]) => [renamed.get(name) ?? name, value]);
+    return { ...(Object.fromEntries(fields) as KubeObject), apiVersion };
+  };
+}
+
+const toCore = respell(
+  'v1',
+  RENAMED.map(([core, events]) => [events, core]),
+);
+
+/** Only a new Event is held to these, since any core Event can be read and changed through this group. */
+function validateNewEvent(event: KubeObject, previous: KubeObject | undefined): StatusCause[] {
+  if (previous) return [];
+  const missing = ['reportingInstance', 'action', 'reason'].filter((field) => !event[field]);
+  if (!event.reportingController) missing.push('reportingComponent');
+  const causes = missing.map((field) => requiredValue(field));
+  if (event.type !== 'Normal' && event.type !== 'Warning')
+    causes.push(invalidValue('type', event.type ?? '', 'must be Normal or Warning'));
+  return causes;
 }
 
 export function eventFamily(): Family {
@@ -35,5 +73,19 @@ export function eventFamily(): Family {
     column('Name', 'The name of the Event.', (event) => event.metadata.name, 1),
   ];
   const selectableFields = { ...selectable(Object.fromEntries(fields.map((field) => [field, '']))), source };
-  return { kinds: { 'v1/Event': { nameRule: pathSegmentRule, selectableFields, columns } }, types: {} };
+  const regarding = [...involved.map((field) => `regarding.${field}`), 'reason', 'reportingController', 'type'];
+  return {
+    kinds: {
+      'v1/Event': { nameRule: pathSegmentRule, selectableFields, columns, convert: toCore },
+      [`${EVENTS_V1}/Event`]: {
+        storedAs: 'v1',
+        nameRule: pathSegmentRule,
+        selectableFields: selectable(Object.fromEntries(regarding.map((field) => [field, '']))),
+        columns: columns.map((core) => ({ ...core, cell: (event, summary) => core.cell(toCore(event), summary) })),
+        convert: respell(EVENTS_V1, RENAMED),
+        validate: validateNewEvent,
+      },
+    },
+    types: {},
+  };
 }

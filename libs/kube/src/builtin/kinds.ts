@@ -3,20 +3,29 @@ import { groupKindOf } from '../object.js';
 import { kindRules } from './families.js';
 import { builtinSchema, kindRows, type KindRow } from './table.js';
 
+/** No schema says which these are. The differential suite deletes one object of every kind. */
+const ANSWER_DELETE_WITH_OBJECT = new Set([
+  ...['Pod', 'PodTemplate', 'Service', 'ServiceAccount', 'ResourceQuota', 'PersistentVolume', 'PersistentVolumeClaim'],
+  ...['CSIDriver', 'CSINode', 'StorageClass', 'VolumeAttachment', 'VolumeAttributesClass'],
+  ...['DeviceClass', 'ResourceClaim', 'ResourceClaimTemplate', 'ResourceSlice'],
+]);
+
 let kinds: Kind[] | undefined;
 let scale: Kind | undefined;
 
 function toKind({ type, ...row }: KindRow): Kind {
   const { group, version, kind } = row;
   const apiVersion = group === '' ? version : `${group}/${version}`;
+  const rules = kindRules(apiVersion, kind);
   return {
     ...row,
     apiVersion,
-    groupKind: groupKindOf({ apiVersion, kind }),
+    groupKind: groupKindOf({ apiVersion: rules?.storedAs ?? apiVersion, kind }),
+    answersDeleteWithObject: ANSWER_DELETE_WITH_OBJECT.has(kind),
     listKind: `${kind}List`,
     origin: 'builtin',
     schema: builtinSchema(type),
-    ...kindRules(apiVersion, kind),
+    ...rules,
   };
 }
 

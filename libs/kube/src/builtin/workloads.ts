@@ -1,4 +1,5 @@
 import { unsupportedValue } from '../causes.js';
+import { objectOrEmpty } from '../json.js';
 import type { KindRules, ScalePaths } from '../kind.js';
 import { matchesLabelSelector, validateLabelSelector } from '../label-selector.js';
 import { dnsLabelRule, dnsSubdomainRule } from '../names.js';
@@ -46,11 +47,21 @@ function strategy(rollingUpdate: JsonObject): TypeRules {
   };
 }
 
+/** The selector and pod labels that an API server makes from a Job's UID. Tools take them to be there. */
+function jobIdentity({ metadata, spec }: JsonObject): JsonObject {
+  const { uid, name } = objectOrEmpty(metadata);
+  if (!uid || valueAt(spec, ['manualSelector']) === true) return {};
+  const matchLabels = { 'batch.kubernetes.io/controller-uid': uid };
+  const labels = { ...matchLabels, 'batch.kubernetes.io/job-name': name, 'controller-uid': uid, 'job-name': name };
+  return { selector: { matchLabels }, template: { metadata: { labels } } };
+}
+
 /** Only a Job has these; the template in a CronJob does not. */
-function jobDefaults({ spec }: JsonObject): JsonObject {
+function jobDefaults({ metadata, spec }: JsonObject): JsonObject {
   const { parallelism = 1, backoffLimitPerIndex, podFailurePolicy } = isJsonObject(spec) ? spec : {};
   return {
     spec: {
+      ...jobIdentity({ metadata, spec }),
       completions: parallelism === 1 ? 1 : undefined,
       parallelism: 1,
       backoffLimit: backoffLimitPerIndex === undefined ? 6 : 2 ** 31 - 1,

@@ -1,9 +1,22 @@
 import { personMay, type HubState } from '@umbra/access';
 import type { Call, Strategy } from '@umbra/apiserver';
-import { textAt } from '@umbra/interpreter';
-import { forbidden, type Json, type KubeObject, type RequestInfo } from '@umbra/kube';
+import { textAt, textsAt } from '@umbra/interpreter';
+import {
+  badRequest,
+  forbidden,
+  hasCode,
+  invalid,
+  invalidValue,
+  objectOrEmpty,
+  type Json,
+  type KubeObject,
+  type RequestInfo,
+  type StatusCause,
+  type User,
+} from '@umbra/kube';
+import type { RegistryOptions } from '../strategies.js';
 
-/** The request that a SelfSubjectAccessReview asks about. */
+/** The request that an access review asks about. */
 export function reviewedRequest(review: Json): RequestInfo {
   const path = textAt(review, 'spec.nonResourceAttributes.path');
   const field = (name: string): string =>
@@ -24,27 +37,77 @@ export function reviewedRequest(review: Json): RequestInfo {
   };
 }
 
-export function reviewStrategies(state: () => HubState): Record<string, Strategy> {
-  const answering = (status: (review: KubeObject, call: Call) => Json): Strategy => ({
-    answer: (review, call) => {
+function validateAccessReview(review: KubeObject, { kind, info }: Call): void {
+  const { resourceAttributes, nonResourceAttributes, user, groups } = objectOrEmpty(review.spec);
+  const causes: StatusCause[] = [];
+  const refuse = (field: string, detail: string): number => causes.push(invalidValue(`spec.${field}`, '', detail));
+  if (!resourceAttributes === !nonResourceAttributes)
+    refuse(
+      resourceAttributes ? 'nonResourceAttributes' : 'resourceAttributes',
+      'give exactly one of resourceAttributes and nonResourceAttributes',
+    );
+  if (!kind.kind.startsWith('Self') && !user && !groups) refuse('user', 'give a user or a group');
+  // The caller was let in for this namespace alone.
+  if (kind.namespaced && resourceAttributes && reviewedRequest(review).namespace !== info.namespace)
+    refuse('resourceAttributes.namespace', 'must match metadata.namespace');
+  if (kind.namespaced && nonResourceAttributes) refuse('nonResourceAttributes', 'is not allowed in a namespace');
+  if (causes.length > 0) throw invalid(kind, '', causes);
+}
+
+function reviewAccess(state: HubState, review: KubeObject, call: Call, user: User): Json {
+  validateAccessReview(review, call);
+  const asked = reviewedRequest(review);
+  // kubectl names its current namespace even for a kind that has none.
+  const clusterScoped =
+    !call.kind.namespaced &&
+    asked.resource !== 'namespaces' &&
+    state.index.kinds.byResource(asked.group, asked.resource)?.namespaced === false;
+  return { allowed: personMay(state, user, clusterScoped ? { ...asked, namespace: '' } : asked, { family: 'hub' }) };
+}
+
+async function reviewToken({ authenticator, address }: ReviewOptions, review: KubeObject): Promise<Json> {
+  const token = textAt(review, 'spec.token');
+  if (!token) throw badRequest('a TokenReview needs spec.token');
+  const audiences = textsAt(review, 'spec.audiences.*');
+  if (audiences.length > 0 && !audiences.includes(address.url))
+    return { user: {}, error: `the only audience that the hub vouches for is ${address.url}` };
+  try {
+    const { name, groups } = await authenticator.personWith(token);
+    return { authenticated: true, user: { username: name, groups }, audiences: [address.url] };
+  } catch (error) {
+    if (!hasCode(error, 401)) throw error;
+    return { user: {}, error: error.message };
+  }
+}
+
+type ReviewOptions = Pick<RegistryOptions, 'state' | 'authenticator' | 'address'>;
+
+export function reviewStrategies(options: ReviewOptions): Record<string, Strategy> {
+  const { state } = options;
+  const answering = (status: (review: KubeObject, call: Call) => Json | Promise<Json>): Strategy => ({
+    answer: async (review, call) => {
       if (call.cluster !== undefined) throw forbidden("ask through the cluster's proxy");
-      return { ...review, status: status(review, call) };
+      return {
+        ...review,
+        metadata: call.kind.namespaced ? { ...review.metadata, namespace: call.info.namespace } : review.metadata,
+        status: await status(review, call),
+      };
     },
+  });
+  const aboutAnother = answering((review, call) => {
+    const user = { name: textAt(review, 'spec.user') ?? '', groups: textsAt(review, 'spec.groups.*') };
+    return reviewAccess(state(), review, call, user);
   });
   return {
     'SelfSubjectReview.authentication.k8s.io': answering((_review, { user }) => ({
       userInfo: { username: user.name, groups: user.groups },
     })),
-    'SelfSubjectAccessReview.authorization.k8s.io': answering((review, { user }) => {
-      const { index } = state();
-      const asked = reviewedRequest(review);
-      // kubectl names its current namespace even for a kind that has none.
-      const clusterScoped =
-        asked.resource !== 'namespaces' && index.kinds.byResource(asked.group, asked.resource)?.namespaced === false;
-      return {
-        allowed: personMay(state(), user, clusterScoped ? { ...asked, namespace: '' } : asked, { family: 'hub' }),
-      };
-    }),
+    'TokenReview.authentication.k8s.io': answering((review) => reviewToken(options, review)),
+    'SubjectAccessReview.authorization.k8s.io': aboutAnother,
+    'LocalSubjectAccessReview.authorization.k8s.io': aboutAnother,
+    'SelfSubjectAccessReview.authorization.k8s.io': answering((review, call) =>
+      reviewAccess(state(), review, call, call.user),
+    ),
     'SelfSubjectRulesReview.authorization.k8s.io': answering((review, { user }) => {
       const { index, rights } = state();
       const openToAll = index.kinds.all().flatMap(({ group, plural: resource, namespaced }) => {

@@ -10,6 +10,7 @@ import type { RegistryOptions } from '../strategies.js';
 import { checkIgnoredFields, warnOfRepeats } from './apply-checks.js';
 import { checkDeliveryAnnotations } from './delivery-annotations.js';
 import { dropClusterWritten } from './exported.js';
+import { checkImmutableFields } from './immutable-fields.js';
 
 const POLICIES = ['Delete', 'Keep'];
 
@@ -74,6 +75,7 @@ export function admitTemplate(options: Pick<RegistryOptions, 'cache' | 'state'>)
     on(WRITES, warnOfRepeats),
     (write) => checkEscalating(state(), write),
     dropClusterWritten,
+    on(['update'], (write) => checkImmutableFields(state().index, write)),
     on(['update'], noteRelabel),
     on(['delete'], (write) => writeTombstone(options, write, keyOf(write.object))),
   );
