@@ -12,7 +12,7 @@ export interface Tool {
   versionArgs: string[];
   /** What the right version prints. */
   accepts: RegExp;
-  /** The conda-forge package. */
+  /** The conda-forge packages, with spaces between them. */
   conda: string;
   release?: Release;
 }
@@ -72,6 +72,23 @@ export const TOOLS = {
     accepts: /\(PostgreSQL\) (1[4-9]|[2-9]\d)/,
     conda: 'postgresql>=14',
   },
+  flux: { program: 'flux', versionArgs: ['--version'], accepts: /^flux version 2\./, conda: 'flux=2.8' },
+  /** One on PATH never serves, since the provider has to lie beside it. */
+  tofu: {
+    program: 'tofu',
+    versionArgs: ['version'],
+    accepts: /(?!)/,
+    conda: 'opentofu=1.11 terraform-provider-kubernetes=3.1',
+  },
+  /** A Python that has the Kubernetes client. */
+  python: {
+    program: 'python3',
+    versionArgs: ['-c', 'import kubernetes; print(kubernetes.__version__)'],
+    accepts: /^3[4-9]\./,
+    conda: 'python-kubernetes=35',
+  },
+  /** The language in which Argo CD runs health checks. */
+  lua: { program: 'lua', versionArgs: ['-e', 'print(_VERSION)'], accepts: /^Lua 5\./, conda: 'lua=5' },
   /** The image's Node.js. */
   node24: { program: 'node', versionArgs: ['--version'], accepts: /^v24\./, conda: 'nodejs=24' },
 } satisfies Record<string, Tool>;

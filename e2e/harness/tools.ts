@@ -70,7 +70,8 @@ async function fromCache(wanted: Tool, env: NodeJS.ProcessEnv, report: (line: st
   if (installer) {
     report(`Installing ${conda} from conda-forge into ${cache}`);
     await fillOnce(condaFolder, async (draft) => {
-      const args = ['create', '--yes', '--prefix', draft, '--override-channels', '--channel', 'conda-forge', conda];
+      const args = ['create', '--yes', '--prefix', draft, '--override-channels', '--channel', 'conda-forge'];
+      args.push(...conda.split(' '));
       const started = Date.now();
       const progress = setInterval(() => report(`  ${conda}: ${Math.round((Date.now() - started) / 1000)} s`), 10_000);
       await run(installer, args, { timeoutMs: INSTALL_TIMEOUT_MS }).finally(() => clearInterval(progress));
