@@ -79,7 +79,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const oidc = options.oidc && new OidcVerifier(options.oidc);
   const replica = assembleReplica({ store, cache, metrics, log, address, oidc }, signal);
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
-  const { state } = replica.informer;
+  const { state, bound } = replica.informer;
   await ensureNamespace(objects, 'default');
 
   const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });
@@ -105,7 +105,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     trust: () => serving.trust,
     unready: () => status.phase ?? status.storeError,
   });
-  registerProxy(app, { cache, state, gatekeeper, upstream: new Upstream(peers, presence) });
+  registerProxy(app, { cache, state, bound, authenticator, gatekeeper, upstream: new Upstream(peers, presence) });
   registerApi(app, { cache, kinds, objects, strategy, gate, version: VERSION });
   serving.keepFresh(app.server as unknown as Server, log, signal);
   await app.listen({ ...options.listen, backlog: 4096 });

@@ -125,6 +125,7 @@ export class Session {
 
   async #adopt(settings: Settings): Promise<void> {
     this.#parts.setInterpreters(settings.interpreters);
+    this.#parts.binder.bindPodsOf(settings.podsOf ?? []);
     this.#parts.reporter.batchBytes = settings.reportBytes;
     this.#parts.reporter.sendsEventReason = settings.takesEventReason === true;
     await this.#parts.restoreGuard.accept(settings.acceptedHold);

@@ -14,6 +14,7 @@ export const ABILITIES = {
   NodeWatch: 'the count of nodes may be out of date',
   Recreate: 'it disregards umbra.dev/on-change: Recreate',
   Freeze: 'it disregards umbra.dev/freeze on its Namespace',
+  ReportPods: "it disregards a Subscription's reportPods",
 } as const;
 
 export type Ability = keyof typeof ABILITIES;

@@ -102,6 +102,8 @@ export type AgentMessage =
 export type Settings = {
   interpreters: InterpreterSpec[];
   wantsCapacity: boolean;
+  /** The workloads whose pods are bound to them, because a Subscription has `reportPods`. */
+  podsOf?: ObjectKey[];
   /** A hub of release 0.1.0 refuses a report with a field that it does not know. */
   takesEventReason?: boolean;
   /** This agent's share of the reports that the hub will hold at once. A batch ends with the report that passes it. */

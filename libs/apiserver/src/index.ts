@@ -5,6 +5,7 @@ export { WatchCache } from './cache/watch-cache.js';
 export { collectGarbage } from './garbage/collector.js';
 export { COLLECTOR } from './garbage/reconcile.js';
 export { Kinds } from './kinds.js';
+export { isNative } from './native.js';
 export { Objects } from './objects.js';
 export { observe } from './observe.js';
 export * from './record.js';

@@ -2,6 +2,7 @@ import { methodNotAllowed, parseRequestInfo, type Kind, type RequestInfo } from 
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Documents, SHADOW_VERSION, versionInfo } from './documents.js';
 import { SHADOW_GROUP, type Kinds } from './kinds.js';
+import { isNative } from './native.js';
 import { act } from './rest/act.js';
 import { deleteCollection, deleteOne } from './rest/delete.js';
 import type { ApiOptions, Exchange } from './rest/exchange.js';
@@ -100,6 +101,7 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
       info,
       kind,
       cluster,
+      native: isNative(request),
       query,
       warn: warner(reply),
     };

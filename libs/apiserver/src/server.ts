@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { StatusError } from '@umbra/kube';
 import Fastify, { LogController, type FastifyBaseLogger, type FastifyInstance, type FastifyReply } from 'fastify';
+import { withoutNativePrefix } from './native.js';
 
 const HEADERS_TIMEOUT_MS = 30_000;
 /** Longer than Go's 90 s, so that it is the client that closes an idle connection. */
@@ -65,6 +66,7 @@ export function createServer({ tls, log }: ServerOptions): FastifyInstance {
     // A watch stays open until someone closes it, so waiting for requests to end is not enough.
     forceCloseConnections: true,
     return503OnClosing: false,
+    rewriteUrl: ({ url = '' }) => withoutNativePrefix(url),
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (error, _request, reply) => sendError(error, reply),
     clientErrorHandler: refuseMalformed,

@@ -21,10 +21,29 @@ export interface Call extends Pass {
   info: RequestInfo;
   kind: Kind;
   cluster: string | undefined;
+  /** Whether it came under `/native`. */
+  native?: boolean;
   query: URLSearchParams;
   /** Adds a `Warning` header to the reply. */
   warn(text: string): void;
 }
+
+/**
+ * For a source whose records can want the same name. One of them has it only while the caller sees no other that wants
+ * it, so a change to one record can rename another.
+ */
+export interface SharedNames {
+  /** The collection of the stored objects, which always have their names. */
+  stored: string;
+  /** The name that a record of either collection wants, in any spelling that is the same for both. */
+  nameOf(key: string): string;
+  /** The records of both collections that want a name now. */
+  claimants(name: string): Iterable<Cached>;
+  isVisible(record: Cached): boolean;
+}
+
+/** A record, marked if it has the name that it wants. */
+export type Named<T = unknown> = Cached<T> & { hasName?: boolean };
 
 /** Where reads find objects. A list or watch merges all of a call's sources, and a get takes the first hit. */
 export interface ReadSource<T = unknown> {
@@ -40,12 +59,15 @@ export interface ReadSource<T = unknown> {
   /** False if the record cannot match, for a source that can tell this for less than it costs to show the record. */
   mayMatch?(record: Cached<T>, selector: LabelSelector): boolean;
   /** May throw a `StatusError`, as for an ambiguous name. */
-  find(namespace: string, name: string): Cached<T> | undefined;
+  find(namespace: string, name: string): Named<T> | undefined;
   /**
    * The record as this caller sees it, `resourceVersion` included, or nothing if they may not. Return the same
    * object for the same record, so that it is encoded once for all watchers.
    */
-  show(record: Cached<T>): KubeObject | undefined;
+  show(record: Named<T>): KubeObject | undefined;
+  sharedNames?: SharedNames;
+  /** A collection in which a deletion can hide this source's records at a stroke. A watch then ends with 410. */
+  restsOn?: string;
   /** A second name that a `metadata.name` field selector finds the record by. */
   alias?(record: Cached<T>): string | undefined;
   /** What table columns get beside the object. */
@@ -69,6 +91,8 @@ export interface Write {
   /** The status that a `status` or `approval` write would store. */
   status: JsonObject | undefined;
   previous: ObjectRecord | undefined;
+  /** The earlier object, if this write has to leave its immutable fields as they are. */
+  heldTo?: KubeObject;
   /** On a create, the metadata as the caller sent it, before the server set its own. */
   sentMetadata?: JsonObject;
   dryRun: boolean;

@@ -61,6 +61,7 @@ export {
   ledgerKey,
   LEDGERS,
   OVERRIDE_KINDS,
+  parseEntryKey,
   parseReportKey,
   REPLICAS,
   reportKey,
@@ -83,4 +84,5 @@ export { ObjectStatus, readAhead } from './status/object-status.js';
 export { matchOf } from './status/override-status.js';
 export { SourceProgress } from './status/source-progress.js';
 export { HELM_CHART_ADVICE, subscriptionStatus } from './status/subscription-status.js';
+export { hasReportPods, mayOwnPods, reportsPodsOf } from './index/reported-pods.js';
 export { observedOf, showsFleetStatus, summaryOf } from './status/template-status.js';

@@ -202,7 +202,13 @@ export type StoredReport = Omit<Receipt, 'key'> & {
   /** The last digest that was reported, while `digest` is empty because the object has drifted. */
   lastDigest?: string;
 };
-export type StoredBound = { version: string; bindings: Binding[]; object: string };
+export type StoredBound = {
+  version: string;
+  bindings: Binding[];
+  object: string;
+  /** Set when its template has been made again. Only the write matters: it shows watchers the new UID. */
+  templateUid?: string;
+};
 
 export const REPORTS = 'reports:';
 export const BOUND = 'bound:';

@@ -37,7 +37,7 @@ export class Interpreters {
 
   /** Whether any rule may bind objects of this kind. */
   mayBind(groupKind: string): boolean {
-    if (groupKind === 'PersistentVolume' || groupKind === 'PersistentVolumeClaim') return true;
+    if (['PersistentVolume', 'PersistentVolumeClaim', 'Pod'].includes(groupKind)) return true;
     return this.specs.some(({ bound }) => bound?.rules?.some((rule) => groupKindOf(rule) === groupKind));
   }
 

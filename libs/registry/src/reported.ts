@@ -1,13 +1,32 @@
 import type { HubState } from '@umbra/access';
-import { ANNOTATION, boundName, LABEL, objectKey, parseBoundName, parseKey, type ObjectKey } from '@umbra/api';
-import type { Cached, Call, ReadSource } from '@umbra/apiserver';
+import {
+  ANNOTATION,
+  boundName,
+  LABEL,
+  objectKey,
+  parseBoundName,
+  parseKey,
+  type Binding,
+  type ObjectKey,
+} from '@umbra/api';
+import {
+  collectionOf,
+  OBJECTS,
+  type Cached,
+  type Call,
+  type Named,
+  type ReadSource,
+  type SharedNames,
+} from '@umbra/apiserver';
 import {
   BOUND,
   boundKey,
   concealer,
+  KIND,
   parseReportKey,
   reportKey,
   REPORTS,
+  storedKey,
   type BoundIndex,
   type DeliveryIndex,
   type IndexedCluster,
@@ -17,6 +36,7 @@ import {
 import { conflict, type KubeObject, type User } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
+import { withTemplateUids } from './template-references.js';
 
 type Stored = Cached<StoredReport | StoredBound>;
 
@@ -49,34 +69,57 @@ export class Reported {
   }
 
   boundTo(root: ObjectKey): KubeObject[] {
-    const objects = [...this.#bound.byRoot.get(root)].flatMap((record) => this.#showBound(record, 'get', true) ?? []);
+    const objects = [...this.#bound.byRoot.get(root)].flatMap(
+      (record) => this.#showBound(record, 'get', { qualified: true }) ?? [],
+    );
     return objects.sort((a, b) => byName({ name: a.kind + a.metadata.name }, { name: b.kind + b.metadata.name }));
   }
 
-  /** Bound resources beside the templates, as `<name>~<cluster>`. */
-  besideTemplates({ kind, info }: Call): ReadSource<StoredBound> {
+  /** Bound resources beside the templates, as `<name>~<cluster>`. Under `/native`, a name that is unique stays bare. */
+  besideTemplates({ kind, info, native }: Call): ReadSource<StoredBound> {
     const index = this.#index;
-    const show = (record: Cached<StoredBound>): KubeObject | undefined => this.#showBound(record, info.verb, true);
-    const isBare = (name: string): boolean =>
-      !kind.namespaced && !index.templates.get(objectKey(kind.groupKind, '', name));
-    const find = (namespace: string, name: string): Cached<StoredBound> | undefined => {
+    const { groupKind } = kind;
+    const isVisible = (record: Cached<StoredBound>): boolean => this.#visibleBinding(record, info.verb) !== undefined;
+    const show = (record: Named<StoredBound>): KubeObject | undefined =>
+      this.#showBound(record, info.verb, { qualified: !record.hasName, native });
+    const leadsToBound = (key: ObjectKey): boolean => (native || !kind.namespaced) && !index.templates.get(key);
+    const find = (namespace: string, name: string): Named<StoredBound> | undefined => {
       const parts = parseBoundName(name);
-      if (parts)
-        return index.stored.get(
-          boundKey(objectKey(kind.groupKind, namespace, parts.name), index.clusters.find(parts.cluster)?.uid ?? ''),
-        );
-      const choices = isBare(name) ? [...this.#bound.byKey.get(objectKey(kind.groupKind, '', name))].filter(show) : [];
-      if (choices.length <= 1) return choices[0];
+      const key = objectKey(groupKind, namespace, parts?.name ?? name);
+      if (parts) return index.stored.get(boundKey(key, index.clusters.find(parts.cluster)?.uid ?? ''));
+      const choices = leadsToBound(key) ? [...this.#bound.byKey.get(key)].filter(isVisible) : [];
+      if (choices.length <= 1) return choices[0] && { ...choices[0], hasName: native };
       const names = choices.map((record) => show(record)?.metadata.name).sort();
       throw conflict(
         `${kind.plural} ${JSON.stringify(name)} is in ${names.length} clusters; name one of: ${names.slice(0, 50).join(', ')}`,
       );
     };
     const alias = (record: Cached<StoredBound>): string | undefined => {
-      const { name } = parseKey(parseReportKey(record.key).key);
-      return isBare(name) ? name : undefined;
+      const { key } = parseReportKey(record.key);
+      return leadsToBound(key) ? parseKey(key).name : undefined;
     };
-    return { collection: BOUND + kind.groupKind, find, show, alias };
+    const source = {
+      collection: BOUND + groupKind,
+      // What a deleted Cluster reported is hidden at once, and swept later.
+      restsOn: index.interpreters.mayBind(groupKind) ? collectionOf(KIND.cluster) : undefined,
+      find,
+      show,
+    };
+    return native ? { ...source, sharedNames: this.#sharedNames(groupKind, isVisible) } : { ...source, alias };
+  }
+
+  #sharedNames(groupKind: string, isVisible: (record: Cached<StoredBound>) => boolean): SharedNames {
+    const [{ stored }, { byKey }] = [this.#index, this.#bound];
+    return {
+      stored: collectionOf(groupKind),
+      nameOf: (key) => (key.startsWith(BOUND) ? parseReportKey(key).key : key.slice(OBJECTS.length)),
+      *claimants(key) {
+        const template = stored.get(storedKey(key));
+        if (template) yield template;
+        yield* byKey.get(key);
+      },
+      isVisible: (record) => !record.key.startsWith(BOUND) || isVisible(record as Cached<StoredBound>),
+    };
   }
 
   /** One cluster's reports and bound resources, under their real names. */
@@ -107,7 +150,7 @@ export class Reported {
           own(record) &&
           index.stored.get<StoredReport>(reportKey(parseReportKey(record.key).key, cluster.uid))?.value.object !==
             undefined;
-        return own(record) && !isReported ? this.#showBound(record, info.verb, false) : undefined;
+        return own(record) && !isReported ? this.#showBound(record, info.verb, { qualified: false }) : undefined;
       },
     };
     return [reports, bindings];
@@ -118,35 +161,46 @@ export class Reported {
   }
 
   /** One with no namespace, such as a volume, is seen by whoever may read what it is bound to. */
-  #showBound(record: Cached<StoredBound>, verb: string, qualified: boolean): KubeObject | undefined {
-    const index = this.#index;
+  #visibleBinding(
+    record: Cached<StoredBound>,
+    verb: string,
+  ): { binding: Binding; cluster: IndexedCluster } | undefined {
     const { key, clusterUid } = parseReportKey(record.key);
-    const cluster = index.clusters.get(clusterUid);
+    const cluster = this.#index.clusters.get(clusterUid);
     if (!cluster) return undefined;
     const direct = this.#mayRead(key, cluster, verb);
     const binding = record.value.bindings.find(
       ({ parent }) => direct || (parseKey(key).namespace === '' && this.#mayRead(parent, cluster, 'get')),
     );
-    return (
-      binding &&
-      this.#present(record, cluster, {
-        boundTo: index.templates.get(binding.root)?.object.metadata.uid ?? '',
-        qualified,
-      })
-    );
+    return binding && { binding, cluster };
+  }
+
+  #showBound(
+    record: Cached<StoredBound>,
+    verb: string,
+    { qualified, native }: { qualified: boolean; native?: boolean },
+  ): KubeObject | undefined {
+    const visible = this.#visibleBinding(record, verb);
+    if (!visible) return undefined;
+    const uidOf = (root: ObjectKey): string => this.#index.templates.get(root)?.object.metadata.uid ?? '';
+    const roots = native
+      ? record.value.bindings.map(({ root }): [ObjectKey, string] => [root, uidOf(root)])
+      : undefined;
+    return this.#present(record, visible.cluster, { boundTo: uidOf(visible.binding.root), qualified, roots });
   }
 
   #present(
     { key, value, revision }: Stored,
     cluster: IndexedCluster,
-    bound?: { boundTo: string; qualified: boolean },
+    bound?: { boundTo: string; qualified: boolean; roots: [ObjectKey, string][] | undefined },
   ): KubeObject | undefined {
     if (value.object === undefined) return undefined;
     const { lastContact } = cluster.status;
-    const memoKey = `${key} ${revision} ${lastContact} ${bound?.boundTo} ${bound?.qualified}`;
+    const memoKey = `${key} ${revision} ${lastContact} ${bound?.boundTo} ${bound?.qualified} ${bound?.roots?.join()}`;
     let object = recent.get(memoKey);
     if (!object) {
-      const live = JSON.parse(value.object) as KubeObject;
+      const parsed = JSON.parse(value.object) as KubeObject;
+      const live = bound?.roots ? withTemplateUids(parsed, new Map(bound.roots)) : parsed;
       const { name, labels, annotations } = live.metadata;
       const metadata = {
         ...live.metadata,

@@ -78,7 +78,7 @@ export class Gatekeeper {
     const cluster = 'cluster' in ask ? ask.cluster : family === 'fan-out' ? '-' : undefined;
     const audited: Audited = {
       receivedAt: Date.now(),
-      url: request.url,
+      url: request.originalUrl,
       info,
       user: undefined,
       sourceIp: request.socket.remoteAddress,

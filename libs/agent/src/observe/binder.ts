@@ -18,6 +18,7 @@ export type BinderOptions = {
 const MAX_DEPTH = 3;
 const MAX_BINDINGS = 100;
 const RETRY_MS = 5000;
+const OWNED_PODS: Link = { apiVersion: 'v1', kind: 'Pod', by: 'owner' };
 
 /** An object that rules are followed from: a delivered one, or one bound to that. */
 type Node = { key: ObjectKey; object: KubeObject; parent?: Node; branches: Map<string, Branch> };
@@ -34,6 +35,7 @@ export class Binder {
   readonly #roots = new Map<ObjectKey, Node | undefined>();
   readonly #byKey = new Map<ObjectKey, Set<Node>>();
   readonly #scans = new Map<string, Scan>();
+  #podsOf = new Set<ObjectKey>();
   #opening = 0;
 
   constructor(options: BinderOptions) {
@@ -63,6 +65,16 @@ export class Binder {
       if (scan.isEmpty && this.#opening === 0 && this.#scans.delete(id)) scan.stop();
   }
 
+  /** Binds the pods of these delivered objects, whatever the rules say. */
+  bindPodsOf(keys: readonly ObjectKey[]): void {
+    const [before, after] = [this.#podsOf, new Set(keys)];
+    this.#podsOf = after;
+    for (const key of [...before, ...after]) {
+      const node = before.has(key) === after.has(key) ? undefined : this.#roots.get(key);
+      if (node) this.#expand(node);
+    }
+  }
+
   rulesChanged(): void {
     for (const node of [...this.#roots.values(), ...[...this.#byKey.values()].flatMap((nodes) => [...nodes])])
       if (node) this.#expand(node);
@@ -74,7 +86,8 @@ export class Binder {
 
   #expand(node: Node): void {
     const onError = (reason: string): void => this.#options.log.debug({ object: node.key, reason }, 'a rule failed');
-    const links = lineOf(node).length > MAX_DEPTH ? [] : this.#options.interpreters().bound(node.object, onError);
+    const ruled = lineOf(node).length > MAX_DEPTH ? [] : this.#options.interpreters().bound(node.object, onError);
+    const links = !node.parent && this.#podsOf.has(node.key) ? [...ruled, OWNED_PODS] : ruled;
     const kinds = new Set(links.map(groupKindOf));
     for (const groupKind of node.branches.keys()) if (!kinds.has(groupKind)) this.#cut(node, groupKind);
     for (const groupKind of kinds) {

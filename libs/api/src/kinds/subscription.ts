@@ -108,6 +108,7 @@ export const subscriptionSpec = Type.Object(
       choice('What to do when a cluster already has such an object. The default is Abort.', ['Abort', 'Adopt']),
     ),
     delegate: optional(flag("Send on the owner's rights alone, whoever last wrote a template or override.")),
+    reportPods: optional(flag("List its workloads' pods on the hub, as bound resources.")),
     paused: optional(flag('Leave the objects alone in every cluster.')),
     pausedClusters: optional(texts('Leave the objects alone in the clusters with these names.')),
     failover: optional(

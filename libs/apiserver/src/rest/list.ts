@@ -8,6 +8,7 @@ import type { Exchange } from './exchange.js';
 import { inKeyOrder } from './key-order.js';
 import { listOptions } from './options.js';
 import { presenterOf, sendText, type Presenter } from './present.js';
+import { namingBefore } from './shared-names.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
 
 const CHUNK_CHARS = 256 * 1024;
@@ -40,12 +41,16 @@ function parseCursor(token: string): Cursor {
 export function snapshot(cache: WatchCache, sources: ReadSource[], revision: number, after?: Cursor): Snapshot {
   return sources.map((source, index) => {
     if (after && index < after.source) return { source, records: [] };
-    const changes = revision > cache.revision ? undefined : cache.changesSince(revision, [source.collection]);
+    const { collection, sharedNames } = source;
+    const collections = sharedNames ? [collection, sharedNames.stored] : [collection];
+    const changes = revision > cache.revision ? undefined : cache.changesSince(revision, collections);
     if (!changes) throw expired(revision);
-    const undone = new Map(changes.reverse().map(({ key, previous }) => [key, previous]));
+    const named = sharedNames && namingBefore(sharedNames, changes);
+    const own = changes.filter((change) => change.collection === collection);
+    const undone = new Map(own.reverse().map(({ key, previous }) => [key, previous]));
     const start = after?.source === index ? after.key : '';
     const records: Cached[] = [];
-    const add = (record: Cached): void => void (record.key > start && records.push(record));
+    const add = (record: Cached): void => void (record.key > start && records.push(named?.(record) ?? record));
     const take = (stored: Cached): void => (source.split ? source.split(stored).forEach(add) : add(stored));
     for (const record of source.candidates?.() ?? cache.list(source.collection)) {
       if (!undone.has(record.key)) take(record);

@@ -9,6 +9,7 @@ import type { Exchange } from './exchange.js';
 import { expired, selectRows, snapshot } from './list.js';
 import { listOptions } from './options.js';
 import { presenterOf, type Presenter } from './present.js';
+import { handoversIn, withRenames, type Handover } from './shared-names.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
 
 const BOOKMARK_MS = 30_000;
@@ -58,13 +59,30 @@ export async function watch(exchange: Exchange): Promise<void> {
   const presenter = presenterOf(exchange);
   const select = selection(exchange);
   const sources = sourcesOf(exchange);
-  const collections = [...new Set(sources.map(({ collection }) => collection))];
-  const eventsOf = (change: CacheChange): Buffer[] =>
-    sources
-      .filter(({ collection }) => collection === change.collection)
-      .flatMap((source) =>
-        splitChange(source, change, select).flatMap((part) => changeEvent(part, source, select, presenter) ?? []),
-      );
+  const collections = [
+    ...new Set(
+      sources
+        .flatMap(({ collection, sharedNames, restsOn }) => [collection, sharedNames?.stored ?? [], restsOn ?? []])
+        .flat(),
+    ),
+  ];
+  const hidesRecords = ({ collection, current }: CacheChange): boolean =>
+    !current && sources.some(({ restsOn }) => restsOn === collection);
+  const { collection: sharing = '', sharedNames } = sources.find((source) => source.sharedNames) ?? {};
+  const handoversOf = (latest: CacheChange[]): Map<CacheChange, Handover> | undefined =>
+    sharedNames &&
+    handoversIn(
+      sharedNames,
+      latest.filter(({ collection }) => collection === sharing || collection === sharedNames.stored),
+    );
+  const eventsOf = (change: CacheChange, handover: Handover | undefined): Buffer[] =>
+    (sharedNames && handover ? withRenames(sharedNames, sharing, change, handover) : [change]).flatMap((seen) =>
+      sources
+        .filter(({ collection }) => collection === seen.collection)
+        .flatMap((source) =>
+          splitChange(source, seen, select).flatMap((part) => changeEvent(part, source, select, presenter) ?? []),
+        ),
+    );
   const bookmark = (at: number, annotations?: Record<string, string>): Buffer => {
     const metadata = { resourceVersion: String(at), annotations } as ObjectMeta;
     return eventOf('BOOKMARK', presenter.bookmark({ kind: kind.kind, apiVersion: kind.apiVersion, metadata }));
@@ -75,8 +93,10 @@ export async function watch(exchange: Exchange): Promise<void> {
   const withState = sendInitialEvents ?? revision === 0;
   const state = withState ? snapshot(cache, sources, start) : [];
   // A revision from the future is from before a restore. Listing again is the cure for that too.
-  const missed =
+  const since =
     revision > start ? undefined : withState || revision === 0 ? [] : cache.changesSince(revision, collections);
+  const missed = since?.some(hidesRecords) ? undefined : since;
+  const handovers = handoversOf(missed ?? []);
   const cleanups: (() => void)[] = [];
   const stream = new EventStream(exchange.reply);
   const markProgress = (): void => (bookmarks && missed ? stream.send(bookmark(cache.revision)) : undefined);
@@ -86,8 +106,9 @@ export async function watch(exchange: Exchange): Promise<void> {
     end();
   };
   const deliver = (change: CacheChange): void => {
+    if (hidesRecords(change)) return expire();
     try {
-      for (const event of eventsOf(change)) stream.send(event);
+      for (const event of eventsOf(change, handoversOf([change])?.get(change))) stream.send(event);
     } catch (error) {
       // The client would miss events if this watch went on.
       end();
@@ -102,7 +123,7 @@ export async function watch(exchange: Exchange): Promise<void> {
     }
     for (const row of rows) yield eventOf('ADDED', presenter.single(row));
     if (sendInitialEvents && bookmarks) yield bookmark(start, { 'k8s.io/initial-events-end': 'true' });
-    for (const change of missed) yield* eventsOf(change);
+    for (const change of missed) yield* eventsOf(change, handovers?.get(change));
   }
 
   if (missed) cleanups.push(...collections.map((collection) => cache.follow(collection, deliver)));
@@ -124,6 +145,7 @@ export async function watch(exchange: Exchange): Promise<void> {
   try {
     if (signal.aborted) end();
     await stream.replay(replay((await selectRows(state.splice(0), select)).rows));
+    handovers?.clear();
     if (missed) missed.length = 0;
     else end();
     await stream.closed();

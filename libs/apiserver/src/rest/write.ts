@@ -41,7 +41,8 @@ export function refuseIfBound(exchange: Exchange, creating = false): void {
   if (!exchange.strategy.sources || storedSource(exchange).find(exchange.namespace, info.name)) return;
   let found: string | undefined;
   try {
-    found = findRow(exchange)?.object.metadata.name;
+    found = findRow(creating ? { ...exchange, call: { ...exchange.call, native: false } } : exchange)?.object.metadata
+      .name;
   } catch (error) {
     if (!hasCode(error, 409)) throw error;
     found = '';

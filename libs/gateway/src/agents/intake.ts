@@ -17,6 +17,7 @@ import {
   isLeftInCluster,
   keptKey,
   reportKey,
+  reportsPodsOf,
   type BoundIndex,
   type DeliveryIndex,
   type DeliveryState,
@@ -108,14 +109,18 @@ export class Intake {
     if (!this.#isPlaced(key, clusterUid) || (text !== undefined && !live)) return false;
     await this.#markIfKept(key, clusterUid, receipt);
     let news = false;
+    let isRemade = false;
     await this.#write<StoredReport>(reportKey(key, clusterUid), (stored) => {
       news = receipt.state === 'Applied' && receipt.digest !== stored?.digest;
+      isRemade =
+        stored !== undefined && receipt.templateUid !== undefined && receipt.templateUid !== stored.templateUid;
       return {
         ...receipt,
         lastDigest: receipt.digest || stored?.state === 'Removed' ? undefined : stored?.digest || stored?.lastDigest,
         object: live ? JSON.stringify(live) : receipt.uid === undefined ? undefined : stored?.object,
       };
     });
+    if (isRemade) await this.#touchBound(key, clusterUid, receipt.templateUid);
     const template = news || repaired ? index.templates.get(key) : undefined;
     const cluster = index.clusters.get(clusterUid);
     if (!template?.changedAt || !cluster) return true;
@@ -131,6 +136,15 @@ export class Intake {
         cluster: cluster.name,
       });
     return true;
+  }
+
+  async #touchBound(root: ObjectKey, clusterUid: string, templateUid: string | undefined): Promise<void> {
+    const { byRoot, byCluster } = this.#options.bound;
+    const [ofRoot, ofCluster] = [byRoot.get(root), byCluster.get(clusterUid)];
+    const [few, many] = ofRoot.size < ofCluster.size ? [ofRoot, ofCluster] : [ofCluster, ofRoot];
+    for (const { key } of [...few].filter((record) => many.has(record))) {
+      await this.#write<StoredBound>(key, (stored) => (stored ? { ...stored, templateUid } : null));
+    }
   }
 
   /** The mark is stored before the report, since the report lets the removal of the object's Namespace go ahead. */
@@ -172,13 +186,16 @@ export class Intake {
     const through = parent === root ? undefined : cache.get<StoredBound>(boundKey(parent, clusterUid))?.value;
     const text = parent === root ? cache.get<StoredReport>(reportKey(root, clusterUid))?.value.object : through?.object;
     if (text === undefined || through?.bindings.every((binding) => binding.root !== root)) return false;
+    const isOwned = Array.isArray(candidate.metadata.ownerReferences);
+    if (groupKindOf(candidate) === 'Pod' && parent === root && reportsPodsOf(index, root, clusterUid) && isOwned)
+      return true;
     return index.interpreters
       .bound(JSON.parse(text) as KubeObject, () => undefined)
       .some((link) => {
         if (groupKindOf(link) !== groupKindOf(candidate)) return false;
         try {
           // The owners in between are not reported, so only the agent can follow the chain.
-          return link.by === 'owner' ? Array.isArray(candidate.metadata.ownerReferences) : leadsTo(link, candidate);
+          return link.by === 'owner' ? isOwned : leadsTo(link, candidate);
         } catch {
           return false;
         }

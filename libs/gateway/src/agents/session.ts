@@ -30,7 +30,7 @@ export type SessionOptions = {
   feed: OrderFeedOptions;
   /** Each has a line of its own, so that a flood of reports holds up no edit. */
   slicers: Record<'orders' | 'reports', TimeSlicer>;
-  settings(): Omit<Settings, 'acceptedHold'>;
+  settings(clusterUid: string): Omit<Settings, 'acceptedHold'>;
   log: Logger;
 };
 
@@ -91,7 +91,7 @@ export class AgentSession {
   #currentSettings(): Settings {
     const { annotations } =
       this.#options.index.clusters.get(this.#agent.clusterUid)?.record.value.object.metadata ?? {};
-    return { ...this.#options.settings(), acceptedHold: annotations?.[ANNOTATION.acceptHub] };
+    return { ...this.#options.settings(this.#agent.clusterUid), acceptedHold: annotations?.[ANNOTATION.acceptHub] };
   }
 
   #receive(message: AgentMessage | undefined): void {

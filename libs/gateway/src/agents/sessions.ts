@@ -8,6 +8,7 @@ import type { Metrics } from '@umbra/runtime';
 import { agentLimits } from './agent-limits.js';
 import type { Connect } from './connection.js';
 import { AgentSession, type AgentIdentity, type SessionOptions } from './session.js';
+import { PodOwners } from './pod-owners.js';
 
 export type SessionsOptions = Pick<SessionOptions, 'cache' | 'objects' | 'presence' | 'intake' | 'slicers' | 'log'> & {
   informer: Informer;
@@ -20,16 +21,23 @@ export class Sessions {
   readonly #sessions = new Map<string, AgentSession>();
   /** The sources that divide by capacity. While there are none, no agent counts its pods. */
   readonly #dynamic = new Set<string>();
+  readonly #podOwners: PodOwners;
+  readonly #awaitingReview = new Set<AgentSession>();
 
   constructor({ informer, metrics, ...options }: SessionsOptions, signal: AbortSignal) {
     const { cache, slicers, log } = options;
     const { index, bound, state } = informer;
     const sent = metrics.counter('orders_total', 'Orders sent to agents.', ['action']);
     const feed = { cache, state, slicer: slicers.orders, sent, log };
-    this.#options = { ...options, index, bound, feed, settings: () => this.#settings() };
+    this.#options = { ...options, index, bound, feed, settings: (clusterUid) => this.#settings(clusterUid) };
+    this.#podOwners = new PodOwners(index, (uids) =>
+      this.#reviewSoon(uids.flatMap((uid) => this.#sessions.get(uid) ?? [])),
+    );
     for (const { id } of index.sources()) this.#noteSource(id);
     informer.subscribe((invalidation) => this.#invalidated(invalidation), signal);
-    cache.onChange(({ collection, key: stored, previous }) => {
+    cache.onChange((change) => {
+      const { collection, key: stored, previous } = change;
+      this.#podOwners.absorb(change);
       if (collection.startsWith(REPORTS)) {
         const { key, clusterUid } = parseReportKey(stored);
         this.#sessions.get(clusterUid)?.reported(key);
@@ -52,7 +60,7 @@ export class Sessions {
     this.#sessions.set(clusterUid, session);
     log.info({ cluster }, 'agent connected');
     session.review();
-    if (!jsonEqual(limits, agentLimits(this.#sessions.size))) this.#announceLimits();
+    if (!jsonEqual(limits, agentLimits(this.#sessions.size))) this.#reviewSoon(this.#sessions.values());
     void session.tunnel.closed.then((reason) => {
       if (this.#sessions.get(clusterUid) === session) this.#sessions.delete(clusterUid);
       log.info({ cluster, reason }, 'agent disconnected');
@@ -73,16 +81,18 @@ export class Sessions {
     }
   }
 
-  #settings(): Omit<Settings, 'acceptedHold'> {
+  #settings(clusterUid: string): Omit<Settings, 'acceptedHold'> {
     return {
       interpreters: [...this.#options.index.interpreters.specs],
       takesEventReason: true,
       wantsCapacity: this.#dynamic.size > 0,
+      podsOf: this.#podOwners.in(clusterUid),
       ...agentLimits(this.#sessions.size),
     };
   }
 
   #noteSource(sourceId: string): void {
+    this.#podOwners.noteSource(sourceId);
     const wanted = this.#dynamic.size > 0;
     const spec = this.#options.index.source(sourceId)?.subscription.spec;
     this.#dynamic[spec && isDynamic(spec) ? 'add' : 'delete'](sourceId);
@@ -93,10 +103,18 @@ export class Sessions {
     for (const session of this.#sessions.values()) session.review();
   }
 
-  /** Unlike other settings, limits need not arrive before any order, and they change when the hub is busiest. */
-  #announceLimits(): void {
+  /** Unlike other settings, limits and `podsOf` need not arrive before any order, and they change when the hub is busiest. */
+  #reviewSoon(sessions: Iterable<AgentSession>): void {
     const { slicers, log } = this.#options;
-    for (const session of this.#sessions.values())
-      slicers.orders.run(() => session.review()).catch((err: unknown) => log.warn({ err }, 'cannot send settings'));
+    for (const session of sessions) {
+      if (this.#awaitingReview.has(session)) continue;
+      this.#awaitingReview.add(session);
+      // The change that asks for this may be one of a batch that the index has yet to take in.
+      queueMicrotask(() => {
+        slicers.orders
+          .run(() => this.#awaitingReview.delete(session) && session.review())
+          .catch((err: unknown) => log.warn({ err }, 'cannot send settings'));
+      });
+    }
   }
 }

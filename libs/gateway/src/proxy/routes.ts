@@ -1,7 +1,7 @@
-import type { Gatekeeper, HubState } from '@umbra/access';
-import { objectKey, parseBoundName, selectorIn } from '@umbra/api';
-import { warner, type WatchCache } from '@umbra/apiserver';
-import { targetClusters } from '@umbra/delivery';
+import type { Authenticator, Gatekeeper, HubState } from '@umbra/access';
+import { objectKey, parseBoundName, selectorIn, type ObjectKey } from '@umbra/api';
+import { isNative, warner, type WatchCache } from '@umbra/apiserver';
+import { BoundIndex, parseReportKey, targetClusters, type IndexedCluster } from '@umbra/delivery';
 import { badRequest, conflict, matchesLabelSelector, notFound, parseLabelSelector, StatusError } from '@umbra/kube';
 import { POD_STREAMS } from '@umbra/registry';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
@@ -14,6 +14,8 @@ import type { Upstream } from './upstream.js';
 export type ProxyOptions = {
   cache: Pick<WatchCache, 'sync'>;
   state: () => HubState;
+  bound: BoundIndex;
+  authenticator: Pick<Authenticator, 'identify'>;
   gatekeeper: Gatekeeper;
   upstream: Upstream;
 };
@@ -31,7 +33,9 @@ function targetIn(url: string, pattern: RegExp): Target {
   return { prefix, cluster, url: rest };
 }
 
-export function registerProxy(app: FastifyInstance, { cache, state, gatekeeper, upstream }: ProxyOptions): void {
+export function registerProxy(app: FastifyInstance, options: ProxyOptions): void {
+  const { cache, state, bound, authenticator, gatekeeper, upstream } = options;
+
   async function proxy(
     request: FastifyRequest,
     reply: FastifyReply,
@@ -58,12 +62,23 @@ export function registerProxy(app: FastifyInstance, { cache, state, gatekeeper, 
     return reply;
   }
 
+  /** Where a Pod template is sent. Under `/native` a bare name may also be that of a bound Pod that the caller sees. */
+  async function clustersWithPod(request: FastifyRequest, key: ObjectKey): Promise<IndexedCluster[]> {
+    if (!isNative(request) || state().index.templates.get(key)) return targetClusters(state().index, key);
+    // The gate refuses and audits a caller who has no identity.
+    const identity = await authenticator.identify(request.raw).catch(() => undefined);
+    const { index, rights } = state();
+    return [...bound.byKey.get(key)]
+      .flatMap((record) => index.clusters.get(parseReportKey(record.key).clusterUid) ?? [])
+      .filter((cluster) => identity && rights.mayRead(identity.user, key, cluster));
+  }
+
   /** A bound Pod names its cluster. A Pod template has one only while it is sent to just one. */
   async function podTarget(request: FastifyRequest, reply: FastifyReply): Promise<Target> {
     const { info, path } = checkPath(request.method, request.url);
     let pod = parseBoundName(info.name);
     if (!pod) {
-      const clusters = targetClusters(state().index, objectKey('Pod', info.namespace, info.name)).map(
+      const clusters = (await clustersWithPod(request, objectKey('Pod', info.namespace, info.name))).map(
         ({ name }) => name,
       );
       if (clusters.length !== 1 || !clusters[0]) {

@@ -46,21 +46,21 @@ function isLeftToClusters(object: KubeObject, path: string): boolean {
  * had it. Where an override sets the field, or an earlier change is being taken back, the cluster is left to judge.
  */
 export function checkImmutableFields(index: DeliveryIndex, write: Write): undefined {
-  const { kind, object, previous } = write;
-  if (!previous) return;
+  const { kind, object, heldTo } = write;
+  if (!heldTo) return;
   const differs = (a: KubeObject, b: KubeObject, path: string): boolean =>
     !jsonEqual(valuesAt(a, path), valuesAt(b, path));
-  const touched = immutableFieldsOf(kind.groupKind).filter(({ path }) => differs(previous.object, object, path));
-  if (touched.length === 0 || object.metadata.annotations?.['umbra.dev/on-change'] === 'Recreate') return;
+  const touched = immutableFieldsOf(kind.groupKind).filter(({ path }) => differs(heldTo, object, path));
+  if (touched.length === 0) return;
 
-  const [before, after] = [withDefaults(previous.object, kind.schema), withDefaults(object, kind.schema)];
+  const [before, after] = [withDefaults(heldTo, kind.schema), withDefaults(object, kind.schema)];
   const changed = touched.filter(
     ({ path, unless }) => differs(before, after, path) && !unless?.(before, after) && !isLeftToClusters(object, path),
   );
   if (changed.length === 0) return;
   for (const live of liveCopies(index, object)) {
     const refused = changed.filter(({ path }) => {
-      const authored = valuesAt(previous.object, path);
+      const authored = valuesAt(heldTo, path);
       const had = authored.length > 0 ? authored : valuesAt(before, path);
       return includes(valuesAt(live, path), had) && differs(live, after, path);
     });

@@ -8,6 +8,7 @@ import { chownTemplate } from '../actions/chown.js';
 import { Reported } from '../reported.js';
 import type { RegistryOptions } from '../strategies.js';
 import { admitTemplate } from './template-admission.js';
+import { warnOfUnlistedPods } from './unlisted-pods.js';
 
 export const ENCRYPTED_TEMPLATES = ['Secret'];
 
@@ -38,6 +39,7 @@ function sources(options: TemplateOptions, call: Call, stored: ReadSource<Object
   if (cluster?.status.lastContact)
     call.warn(`${cluster.name} has been offline since ${cluster.status.lastContact}; this is what it last reported`);
 
+  if (kind.groupKind === 'Pod' && !cluster) warnOfUnlistedPods(options.state(), call);
   const templates = showsFleetStatus(kind)
     ? stored
     : ({ ...stored, summary: ({ value }) => countedSummary(options.state(), value) } satisfies typeof stored);
