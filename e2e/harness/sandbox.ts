@@ -66,6 +66,10 @@ export async function runInSandbox(nodeArgs: string[], { build }: { build: boole
   const settings = await installTools([
     'helm3',
     'postgres',
+    'flux',
+    'tofu',
+    'python',
+    'lua',
     ...(isSandboxed ? (['kube-scheduler', 'kubelet', 'node24'] as const) : []),
   ]);
   const scratch = temporaryFolder('umbra');

@@ -56,7 +56,7 @@ it('grants rights, and writes a context for each cluster that they reach', async
 
   expect(statSync(file).mode & 0o777).toBe(0o600);
   const kubectl = async (command: string) => (await hub.kubectl(['--kubeconfig', file, ...command.split(' ')])).stdout;
-  expect(await kubectl('config get-contexts -o name')).toBe('test\numbra-c1\n');
+  expect(await kubectl('config get-contexts -o name')).toBe('test\numbra-c1\numbra-hub.native\n');
   await expect.poll(() => kubectl('--context umbra-c1 get configmaps -o name')).toBe('configmap/kube-root-ca.crt\n');
 });
 

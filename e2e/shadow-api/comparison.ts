@@ -8,7 +8,7 @@ import {
   type KubeObject,
 } from '@umbra/kube';
 import { startCluster, startHub, until, type Cluster, type Hub } from '../harness/index.js';
-import { WIDGETS, widgetDefinition } from './manifests.js';
+import { hubOnlyDefinitions, widgetDefinition } from './manifests.js';
 import { get, post, send, type Reply, type Request } from './wire.js';
 
 /** `$NS` in a path or body stands for the case's own namespace. A function gets the replies so far, newest first. */
@@ -35,8 +35,11 @@ export async function startPair(): Promise<Pair> {
   const apiServerFlags = [`--disable-admission-plugins=${PLUGINS}`];
   const [hub, cluster] = await Promise.all([startHub(), startCluster({ controllers: false, apiServerFlags })]);
   for (const { client } of [hub, cluster]) {
-    await client.create(widgetDefinition);
-    await until('widgets to be served', async () => (await send(client, get(WIDGETS))).code === 200);
+    for (const definition of [widgetDefinition, ...hubOnlyDefinitions]) {
+      await client.create(definition);
+      const path = `/apis/example.com/v1/${definition.metadata.name.split('.')[0]}`;
+      await until(`${path} to be served`, async () => (await send(client, get(path))).code === 200);
+    }
   }
   return { hub, cluster };
 }
@@ -56,9 +59,9 @@ function comparableObject(object: JsonObject, except: string[]): JsonObject {
     deleted: !!deletionTimestamp,
   };
   // The hub counts generations for every kind, and Kubernetes only for those with a spec.
-  const counted = ['Widget', 'Deployment'].includes(object.kind as string) ? generation : undefined;
+  const counted = ['Widget', 'Gadget', 'Gizmo', 'Deployment'].includes(object.kind as string) ? generation : undefined;
   // A template's status comes from the fleet.
-  const status = ['Scale', 'Namespace'].includes(object.kind as string) ? object.status : undefined;
+  const status = /^(Scale|Namespace|Gadget|Gizmo|.*Review)$/.test(object.kind as string) ? object.status : undefined;
   const comparable = {
     ...object,
     status,

@@ -91,3 +91,17 @@ export const widgetDefinition = definition(
   },
   { names: { plural: 'widgets', kind: 'Widget', shortNames: ['wg'] } },
 );
+
+function hubOnly(kind: string, subresources: JsonObject): KubeObject {
+  const plural = `${kind.toLowerCase()}s`;
+  const properties = { spec: widgetSpec, status: widgetSpec };
+  const version = { schema: { openAPIV3Schema: { type: 'object', properties } }, subresources };
+  const metadata = { name: `${plural}.example.com`, annotations: { 'umbra.dev/hub-only': 'true' } };
+  return { ...definition('example.com', version, { names: { plural, kind } }), metadata };
+}
+
+/** A Gadget has `/status` and `/scale`, and a Gizmo has neither. */
+export const hubOnlyDefinitions = [
+  hubOnly('Gadget', { status: {}, scale: { specReplicasPath: '.spec.size', statusReplicasPath: '.status.size' } }),
+  hubOnly('Gizmo', {}),
+];

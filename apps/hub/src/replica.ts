@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { Authenticator, type Authority, type OidcVerifier } from '@umbra/access';
-import { hubDefinitions } from '@umbra/api';
+import { clusterProfileDefinition, hubDefinitions } from '@umbra/api';
 import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
+import { KIND } from '@umbra/delivery';
 import { Intake, Presence, Sessions } from '@umbra/gateway';
 import { kindsOfCrd, type Kind } from '@umbra/kube';
 import { createStrategies, type RegistryOptions } from '@umbra/registry';
@@ -42,6 +43,7 @@ export type Replica = {
 };
 
 const HUB_KINDS = hubDefinitions().flatMap((definition) => kindsOfCrd(definition, 'hub'));
+const PROFILE_KINDS = kindsOfCrd(clusterProfileDefinition(), 'hub').map((kind) => ({ ...kind, viewOf: KIND.cluster }));
 
 /** A store that only one process can open needs no election. As with one, a term ends if the store goes back in time. */
 function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: AbortSignal): void {
@@ -68,7 +70,7 @@ export function assembleReplica(
     log.warn({ reason }, 'the store has gone back in time; agents hold until `kubectl umbra accept` is run'),
   );
   signal.addEventListener('abort', stopLogging);
-  const kinds = new Kinds(cache, HUB_KINDS);
+  const kinds = new Kinds(cache, HUB_KINDS, PROFILE_KINDS);
   const informer = new Informer({ cache, kinds, log }, signal);
   const { index, bound, state } = informer;
   const presence = new Presence(cache, replicaId);

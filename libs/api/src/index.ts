@@ -1,9 +1,11 @@
 export * from './abilities.js';
 export * from './agent-message.js';
 export * from './digest.js';
+export * from './hub-only.js';
 export * from './ignored-fields.js';
 export type { Cluster, ClusterStatus, Taint } from './kinds/cluster.js';
-export { hubDefinitions } from './kinds/definitions.js';
+export { CLUSTER_PROFILE, type ClusterProfile } from './kinds/cluster-profile.js';
+export { clusterProfileDefinition, hubDefinitions } from './kinds/definitions.js';
 export type { Delivery, DeliveryStatus } from './kinds/delivery.js';
 export type { Grant, PolicyRule } from './kinds/grant.js';
 export type { Interpreter, InterpreterRule, InterpreterSpec } from './kinds/interpreter.js';

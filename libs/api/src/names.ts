@@ -19,6 +19,8 @@ export const LABEL = {
 export const ANNOTATION = {
   /** On a template: `Delete` or `Keep`, for when a cluster should no longer have it. */
   onRemove: 'umbra.dev/on-remove',
+  /** On a CustomResourceDefinition: with `true`, neither it nor its objects are delivered. */
+  hubOnly: 'umbra.dev/hub-only',
   /** In a cluster: the object was there before Umbra took it over. */
   adopted: 'umbra.dev/adopted',
   /** On a template: JSON pointers to fields that are set on creation, and then left to the cluster. */

@@ -1,3 +1,4 @@
+import { isHubOnly } from '@umbra/api';
 import { builtinKinds, invalidValue, kindsOfCrd, type Kind, type KubeObject, type StatusCause } from '@umbra/kube';
 import type { WatchCache } from './cache/watch-cache.js';
 import { collectionOf, type Cached, type ObjectRecord } from './record.js';
@@ -15,14 +16,20 @@ type Index = {
   byGroupKind: Map<string, Kind>;
 };
 
+const compile = (definition: KubeObject): Kind[] =>
+  kindsOfCrd(definition).map((kind) => ({ ...kind, hubOnly: isHubOnly(definition) }));
+
 /** Every kind that is served: Kubernetes' own, the hub's, and those whose definition is stored as a template. */
 export class Kinds {
   readonly #cache: WatchCache;
   readonly #fixed: readonly Kind[];
+  readonly #yielding: readonly Kind[];
   readonly #compiled = new WeakMap<Cached, Kind[]>();
   #current: Index | undefined;
 
-  constructor(cache: WatchCache, ownKinds: readonly Kind[]) {
+  /** Each of `yielding` is served only while no stored definition has its names. */
+  constructor(cache: WatchCache, ownKinds: readonly Kind[], yielding: readonly Kind[] = []) {
+    this.#yielding = yielding;
     this.#cache = cache;
     this.#fixed = [...builtinKinds(), ...ownKinds];
     const definitions = collectionOf(CRD);
@@ -30,11 +37,12 @@ export class Kinds {
       if (collection !== definitions) return;
       this.#current = undefined;
       // A write that leaves the spec alone, such as a report of its status, must not end watches of the kind.
-      const [was, now] = [previous, current].map(
-        (record) => (record?.value as ObjectRecord | undefined)?.object.metadata,
-      );
-      const compiled =
-        previous && was?.uid === now?.uid && was?.generation === now?.generation && this.#compiled.get(previous);
+      const [was, now] = [previous, current].map((record) => (record?.value as ObjectRecord | undefined)?.object);
+      const isSame =
+        was?.metadata.uid === now?.metadata.uid &&
+        was?.metadata.generation === now?.metadata.generation &&
+        isHubOnly(was) === isHubOnly(now);
+      const compiled = previous && isSame && this.#compiled.get(previous);
       if (compiled && current) this.#compiled.set(current, compiled);
     });
   }
@@ -68,7 +76,7 @@ export class Kinds {
           return [invalidValue('spec.names', kind, 'the hub serves this kind itself')];
         }
         const rival = this.byGroupKind(groupKind);
-        return rival && rival.plural !== plural
+        return rival?.origin === 'custom' && rival.plural !== plural
           ? [invalidValue('spec.names.kind', kind, `is in use by ${rival.plural}.${group}`)]
           : [];
       });
@@ -85,14 +93,14 @@ export class Kinds {
       age(a) < age(b) ? -1 : 1,
     );
     const custom = definitions.flatMap((record) => {
-      const kinds = this.#compiled.get(record) ?? kindsOfCrd(record.value.object);
+      const kinds = this.#compiled.get(record) ?? compile(record.value.object);
       this.#compiled.set(record, kinds);
       return kinds;
     });
 
     const all: Kind[] = [];
     const index: Index = { all, byType: new Map(), byResource: new Map(), byGroupKind: new Map() };
-    for (const kind of [...this.#fixed, ...custom]) {
+    for (const kind of [...this.#fixed, ...custom, ...this.#yielding]) {
       const resource = `${kind.group}/${kind.plural}`;
       const versions = index.byResource.get(resource) ?? [];
       const first = versions[0] ?? index.byGroupKind.get(kind.groupKind) ?? kind;

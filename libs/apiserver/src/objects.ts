@@ -234,6 +234,8 @@ export class Objects {
       const { generation } = stamp(admission.object, previous?.object).metadata;
       object = withValueAt(admission.object, ['metadata', 'generation'], generation);
     }
+    if (target.subresource === 'status')
+      object = withValueAt(object, ['metadata', 'generation'], previous?.object.metadata.generation);
     return {
       record: nextRecord(previous, object, target.user, { ...admission, status: admission.status ?? status }),
       admission,

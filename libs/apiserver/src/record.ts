@@ -27,7 +27,7 @@ export type Observed = {
 
 /** The stored form of an API object. */
 export type ObjectRecord<T extends KubeObject = KubeObject> = {
-  /** As its authors wrote it, plus the server's metadata. It has no defaults, `status` or `resourceVersion`. */
+  /** As its authors wrote it, plus the server's metadata. It has no defaults or `resourceVersion`, and a `status` only if it is hub-only. */
   object: T;
   creator: User;
   /** Who last changed anything but the server's metadata, finalizers and owner references. */

@@ -13,9 +13,6 @@ import type { ObjectRecord } from './record.js';
 
 const converted = new WeakMap<Kind, WeakMap<KubeObject, KubeObject>>();
 
-/** Without a `/status` subresource, an operator on the hub writes the status with the rest of its object. */
-export const isStatusAuthored = ({ hubOnly, hasStatus }: Kind): boolean => hubOnly === true && !hasStatus;
-
 /** A status is made from what clusters report, in terms that suit any kind, so the kind's schema may not allow all of it. */
 function fitted(status: Json | undefined, { metadata }: KubeObject, { schema, origin }: Kind): Json | undefined {
   if (status === undefined || origin === 'hub') return status;
@@ -34,7 +31,7 @@ export function showRecord(
   let shown: KubeObject = {
     ...object,
     metadata,
-    status: isStatusAuthored(kind) ? object.status : fitted(observed?.status, object, kind),
+    status: kind.hubOnly ? object.status : fitted(observed?.status, object, kind),
   };
   for (const { path, value } of [...(observed?.reflected ?? []), ...(strategy.derivedFields?.(record) ?? [])]) {
     if (valueAt(shown, path) === undefined) shown = withValueAt(shown, path, value);
@@ -50,7 +47,8 @@ export function masked(object: KubeObject, user: User, strategy: Strategy): Kube
 }
 
 function completed(respelt: KubeObject, kind: Kind): KubeObject {
-  return withDefaults({ ...respelt, status: fitted(respelt.status, respelt, kind) }, kind.schema);
+  const status = kind.hubOnly ? respelt.status : fitted(respelt.status, respelt, kind);
+  return withDefaults({ ...respelt, status }, kind.schema);
 }
 
 /** A shown object in the version that was asked for, where it can be converted. Memoised, as `show` is. */

@@ -55,6 +55,8 @@ export type Kind = KindRules & {
   /** The schema as its CustomResourceDefinition gives it. */
   openApiSchema?: JsonObject;
   deprecationWarning?: string;
-  /** Its objects are for an operator that runs against the hub, and their status is that operator's. */
+  /** Its objects are for an operator that runs against the hub, and their status is stored as part of them. */
   hubOnly?: boolean;
+  /** The cluster-scoped kind whose objects these only show in another form, each with the same name and UID. */
+  viewOf?: string;
 };

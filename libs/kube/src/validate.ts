@@ -160,7 +160,11 @@ export function validateObject(object: KubeObject, previous: KubeObject | undefi
   const required = kind.schema.required?.filter((key) => key !== 'status');
   return [
     ...validateMetadata(metadata, previous?.metadata, kind),
-    ...validateValue({ ...authored, metadata }, { ...kind.schema, required }, kind.origin === 'builtin'),
+    ...validateValue(
+      { ...(kind.hubOnly ? object : authored), metadata },
+      { ...kind.schema, required },
+      kind.origin === 'builtin',
+    ),
     ...(kind.validate?.(object, previous) ?? []),
   ].slice(0, MAX_CAUSES);
 }

@@ -4,9 +4,11 @@ import type { AgentPresence } from '@umbra/controllers';
 import { HUB_SECRETS, isTemplateKind, KIND, OVERRIDE_KINDS, type BoundIndex } from '@umbra/delivery';
 import type { Kind } from '@umbra/kube';
 import { clusterStrategy } from './kinds/cluster.js';
+import { clusterProfileStrategy } from './kinds/cluster-profile.js';
 import { deliveryStrategy } from './kinds/delivery.js';
 import { eventStrategy } from './kinds/event.js';
 import { grantStrategy } from './kinds/grant.js';
+import { hubOnlyStrategy } from './kinds/hub-only.js';
 import { interpreterStrategy } from './kinds/interpreter.js';
 import { ENCRYPTED_OVERRIDES, overrideStrategy } from './kinds/override.js';
 import { planStrategy } from './kinds/plan.js';
@@ -62,13 +64,16 @@ export function createStrategies({
       ...reviewStrategies({ state, authenticator, address }),
     }),
   );
+  const strategyOf = (kind: Kind): Strategy => {
+    if (kind.hubOnly) return hubOnlyStrategy(kind, state);
+    if (kind.viewOf === KIND.cluster) return clusterProfileStrategy(state, address);
+    return isTemplateKind(kind.groupKind)
+      ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)
+      : (own.get(kind.groupKind) ?? {});
+  };
   const known = new WeakMap<Kind, Strategy>();
   return (kind) => {
-    const strategy =
-      known.get(kind) ??
-      (isTemplateKind(kind.groupKind)
-        ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)
-        : (own.get(kind.groupKind) ?? {}));
+    const strategy = known.get(kind) ?? strategyOf(kind);
     known.set(kind, strategy);
     return strategy;
   };

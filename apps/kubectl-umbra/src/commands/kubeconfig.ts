@@ -21,7 +21,7 @@ interface KubeconfigOptions extends OutputOptions {
 export function addKubeconfig(program: Command): void {
   const command = program
     .command('kubeconfig')
-    .description('Write a context for each cluster that you can reach, for k9s and other tools')
+    .description('Write a context for each cluster that you can reach and one for /native, for k9s and other tools')
     .option('--cluster-selector <selector>', 'only the clusters with these labels')
     .option('--prefix <text>', "what comes before a cluster's name in its context's", 'umbra-')
     .option('--file <path>', 'write this file, for your eyes only, instead of printing')
@@ -36,11 +36,14 @@ async function writeContexts(hub: Hub, { clusterSelector, prefix, file, output }
   const [{ context } = {}] = own.contexts ?? [];
   const names = await withProgress('Trying each cluster', () => reachable(hub, clusterSelector));
   const hubUrl = hubUrlOf(hub.client.server);
-  const added = names.map((name) => ({
-    cluster: { name: prefix + name, cluster: { ...cluster, server: proxyUrl(hubUrl, name) } },
-    context: { name: prefix + name, context: { ...context, cluster: prefix + name, namespace: hub.namespace } },
+  const servers = new Map(names.map((name) => [prefix + name, proxyUrl(hubUrl, name)]));
+  // No cluster's name has a dot.
+  servers.set(`${prefix}hub.native`, `${hubUrl}/native`);
+  const added = [...servers].map(([name, server]) => ({
+    cluster: { name, cluster: { ...cluster, server } },
+    context: { name, context: { ...context, cluster: name, namespace: hub.namespace } },
   }));
-  const isKept = ({ name }: { name: string }): boolean => !names.some((each) => prefix + each === name);
+  const isKept = ({ name }: { name: string }): boolean => !servers.has(name);
   const config = {
     ...own,
     clusters: [...(own.clusters ?? []).filter(isKept), ...added.map((each) => each.cluster)],
@@ -48,7 +51,7 @@ async function writeContexts(hub: Hub, { clusterSelector, prefix, file, output }
   };
   if (file === undefined) return show({ output: output ?? 'yaml' }, config, () => []);
   writePrivately(file, toYaml(config));
-  print([`Wrote contexts for the hub and ${counted(names.length, 'cluster')} to ${printable(file)}.`]);
+  print([`Wrote contexts for the hub, its /native API and ${counted(names.length, 'cluster')} to ${printable(file)}.`]);
 }
 
 /** An offline cluster counts: its context will work once it is back. */

@@ -10,9 +10,9 @@ export interface Kubeconfig {
   users?: object[] | null;
 }
 
-/** The hub's URL, even from a context that points into one of its clusters. */
+/** The hub's URL, even from a context that points into one of its clusters, or at `/native`. */
 export function hubUrlOf(server: string): string {
-  return server.replace(/\/+$/, '').replace(/\/clusters\/[^/]+\/proxy$/, '');
+  return server.replace(/\/+$/, '').replace(/\/(clusters\/[^/]+\/proxy|native)$/, '');
 }
 
 export function proxyUrl(hubUrl: string, cluster: string): string {

@@ -72,6 +72,7 @@ function mayUseApi(
 
   // These lists are open to all, and hold only what the caller may see: their clusters, and volumes of their claims.
   const kind = kinds.byResource(group, resource);
+  if (kind?.viewOf === KIND.cluster) return !cluster && isRead(verb);
   if (!kind || kind.namespaced || !isRead(verb) || subresource !== '') return false;
   if (kind.groupKind === KIND.cluster) return !cluster;
   return (

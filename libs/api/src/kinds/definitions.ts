@@ -1,6 +1,7 @@
 import type { JsonObject, KubeObject } from '@umbra/kube';
 import { CLUSTERNET_API, UMBRA_API } from '../names.js';
 import { clusterSpec, clusterStatus } from './cluster.js';
+import { CLUSTER_PROFILE, clusterProfileSpec, clusterProfileStatus } from './cluster-profile.js';
 import { deliverySpec, deliveryStatus } from './delivery.js';
 import { grantSpec } from './grant.js';
 import { interpreterSpec } from './interpreter.js';
@@ -149,4 +150,16 @@ function toManifest({ apiVersion, kind, description, spec, status, ...names }: D
 /** The hub's own kinds, as CustomResourceDefinitions. */
 export function hubDefinitions(): KubeObject[] {
   return DEFINITIONS.map(toManifest);
+}
+
+/** Another project's kind, so a user may store a definition of it too. */
+export function clusterProfileDefinition(): KubeObject {
+  return toManifest({
+    apiVersion: CLUSTER_PROFILE.apiVersion,
+    kind: CLUSTER_PROFILE.kind,
+    description: 'A Cluster, for tools that follow the Cluster Inventory API. It is read-only.',
+    spec: clusterProfileSpec,
+    status: clusterProfileStatus,
+    namespaced: true,
+  });
 }

@@ -19,6 +19,7 @@ const waitsOn = ({ metadata }: KubeObject, finalizer: string | undefined): boole
 /** Where an owner would be. Nothing if that cannot be told, as when its kind is not served. */
 export function ownerKey({ kinds }: World, dependent: KubeObject, owner: OwnerReference): string | undefined {
   const kind = kinds.byGroupKind(groupKindOf(owner));
+  if (kind?.viewOf) return recordKey(kind.viewOf, '', owner.name);
   const namespace = kind?.namespaced ? dependent.metadata.namespace : '';
   return kind && namespace !== undefined ? recordKey(kind.groupKind, namespace, owner.name) : undefined;
 }

@@ -128,7 +128,7 @@ export async function watch(exchange: Exchange): Promise<void> {
 
   if (missed) cleanups.push(...collections.map((collection) => cache.follow(collection, deliver)));
   cleanups.push(cache.onRestore(expire));
-  if (kind.origin === 'custom') {
+  if (kind.origin !== 'builtin') {
     cleanups.push(
       cache.follow(collectionOf(CRD), () => void (kinds.byType(kind.apiVersion, kind.kind) === kind || end())),
     );

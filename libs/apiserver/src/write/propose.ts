@@ -22,7 +22,7 @@ import {
 } from '@umbra/kube';
 import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths } from '@umbra/kube';
 import type { Strategy } from '../strategy.js';
-import { inVersion, isStatusAuthored } from '../show.js';
+import { inVersion } from '../show.js';
 import { decodeObject, identify } from './decode.js';
 import { withoutReflected } from './reflected.js';
 import type { Change, Preconditions, Target } from './request.js';
@@ -37,7 +37,7 @@ export type Live = { stored: KubeObject; shown: KubeObject };
 type Sent = Exclude<Change, { type: 'edit' }>;
 
 function writerOf({ manager, kind, subresource }: Target): FieldWriter {
-  return { manager, schema: kind.schema, subresource };
+  return { manager, schema: kind.schema, subresource, ownsStatus: kind.hubOnly };
 }
 
 function patch(doc: KubeObject, { type, body }: Sent, { kind }: Pick<Target, 'kind'>): Json {
@@ -58,14 +58,18 @@ function submitted(target: Target, change: Sent, doc: KubeObject): KubeObject {
   return patched;
 }
 
-function withoutStatus({ kind }: Target, object: KubeObject): KubeObject {
+/** A write to the object itself sets the status only of a hub-only kind with no `/status`, as in Kubernetes. */
+function withoutStatus({ kind }: Target, object: KubeObject, stored?: KubeObject): KubeObject {
   const { status, ...authored } = object;
-  return isStatusAuthored(kind) ? object : authored;
+  if (!kind.hubOnly) return authored;
+  if (!kind.hasStatus) return object;
+  return stored?.status === undefined ? authored : { ...authored, status: stored.status };
 }
 
 function applied(target: Target, config: KubeObject, stored: KubeObject | undefined, force: boolean): KubeObject {
   const { schema, origin } = target.kind;
-  const merged = applyFields(stored, withoutStatus(target, config), writerOf(target), force);
+  const claimed = target.subresource === 'status' ? config : withoutStatus(target, config);
+  const merged = applyFields(stored, claimed, writerOf(target), force);
   return conform(merged, schema, { builtin: origin === 'builtin' }).value as KubeObject;
 }
 
@@ -93,14 +97,17 @@ function jsonPatched(target: Target, change: Sent, { stored, shown }: Live): Kub
   }
 }
 
+function requireVersion({ kind, name }: Target, { type }: Sent, { resourceVersion }: Preconditions): void {
+  if (type === 'replace' && kind.origin !== 'builtin' && !resourceVersion)
+    throw invalid(kind, name, [invalidValue('metadata.resourceVersion', 0, 'must be specified for an update')]);
+}
+
 function proposeContent(target: Target, change: Sent, live: Live, strategy: Strategy): Proposal {
-  const { kind, name } = target;
+  const { kind } = target;
   let body = change.type === 'json' ? jsonPatched(target, change, live) : submitted(target, change, live.stored);
   const preconditions = body.metadata;
-  if (change.type === 'replace' && kind.origin !== 'builtin' && !preconditions.resourceVersion) {
-    throw invalid(kind, name, [invalidValue('metadata.resourceVersion', 0, 'must be specified for an update')]);
-  }
-  body = withoutReflected(withoutStatus(target, body), live, strategy, (text) => target.warn(text));
+  requireVersion(target, change, preconditions);
+  body = withoutReflected(withoutStatus(target, body, live.stored), live, strategy, (text) => target.warn(text));
   if (change.type === 'apply') return { object: applied(target, body, live.stored, change.force), preconditions };
   if (change.type === 'replace') body = withoutDefaults(body, live.stored, kind.schema);
   return { object: trackUpdate(live.stored, body, writerOf(target)), preconditions };
@@ -135,6 +142,17 @@ function proposeStatus(target: Target, change: Sent, { stored, shown }: Live): P
   return { object: stored, status, preconditions: body.metadata };
 }
 
+/** An operator's status has field managers as the rest of its object does, so an apply drops what it no longer names. */
+function proposeOperatorStatus(target: Target, change: Sent, { stored, shown }: Live): Proposal {
+  const { apiVersion, kind, metadata, status } = submitted(target, change, shown);
+  requireVersion(target, change, metadata);
+  const object =
+    change.type === 'apply'
+      ? applied(target, { apiVersion, kind, metadata: { name: target.name }, status }, stored, change.force)
+      : trackUpdate(stored, withValueAt(stored, ['status'], status), writerOf(target));
+  return { object, preconditions: metadata };
+}
+
 export function proposeUpdate(target: Target, change: Change, live: Live, strategy: Strategy): Proposal {
   const { kind, subresource } = target;
   if (change.type === 'edit') {
@@ -142,14 +160,13 @@ export function proposeUpdate(target: Target, change: Change, live: Live, strate
     if (!result) return { object: live.stored, preconditions: {} };
     const edited = identify(target, decodeObject(target, result, { patched: live.stored }));
     return {
-      object: trackUpdate(live.stored, withoutStatus(target, edited), writerOf(target)),
+      object: trackUpdate(live.stored, withoutStatus(target, edited, live.stored), writerOf(target)),
       preconditions: edited.metadata,
     };
   }
   if (subresource === undefined) return proposeContent(target, change, live, strategy);
-  return subresource === 'scale' && kind.scale
-    ? proposeScale(target, change, live, kind.scale)
-    : proposeStatus(target, change, live);
+  if (subresource === 'scale' && kind.scale) return proposeScale(target, change, live, kind.scale);
+  return (kind.hubOnly ? proposeOperatorStatus : proposeStatus)(target, change, live);
 }
 
 /**

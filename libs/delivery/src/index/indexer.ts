@@ -1,4 +1,5 @@
 import {
+  isHubOnly,
   objectKey,
   parseKey,
   type Cluster,
@@ -180,8 +181,12 @@ export class Indexer<R extends Rights = Rights> {
       const template = key.slice(OBJECTS.length);
       this.#templates.refresh(template);
       this.#overridden(this.#overrides.templateChanged(template));
-      // Whether a feed's kind is namespaced is known only once it is defined.
-      if (groupKind === KIND.definition && !(previous && current)) this.#selections.invalidateAll();
+      // A definition says whether a feed's kind is namespaced, and whether its objects are templates at all.
+      if (
+        groupKind === KIND.definition &&
+        (!(previous && current) || isHubOnly(previous.value.object) !== isHubOnly(current.value.object))
+      )
+        this.#selections.invalidateAll();
       for (const { sourceId, keys } of this.#selections.templateChanged(template)) this.#objectsChanged(sourceId, keys);
       // A template that is no longer wanted can still be annotated Keep, or be deleted by someone with more rights.
       for (const sourceId of this.#ledgers.holding(template)) {

@@ -1,8 +1,13 @@
-import { parseKey, type ObjectKey } from '@umbra/api';
-import { OBJECTS, type Cached, type ObjectRecord } from '@umbra/apiserver';
-import { isTemplateKind, storedKey, type StoreView } from '../schema.js';
+import { definedKind, isHubOnly, parseKey, type ObjectKey } from '@umbra/api';
+import { collectionOf, OBJECTS, type Cached, type ObjectRecord } from '@umbra/apiserver';
+import { withValueAt, type KubeObject } from '@umbra/kube';
+import { isTemplateKind, KIND, storedKey, type StoreView } from '../schema.js';
 import { MultiMap } from './multimap.js';
 import type { Template } from './source.js';
+
+/** Only an object that was once hub-only has a stored status. */
+const withoutStatus = (object: KubeObject): KubeObject =>
+  object.status === undefined ? object : withValueAt(object, ['status'], undefined);
 
 /** The stored templates, and those that the hub makes for Grants. */
 export class Templates {
@@ -10,6 +15,9 @@ export class Templates {
   /** A template keeps its identity until an author changes it, so what is worked out from it can be memoised. */
   readonly #known = new Map<ObjectKey, Template>();
   readonly #byNamespace = new MultiMap<string, ObjectKey>();
+  /** The hub-only definitions, each with the kind that it defines. */
+  readonly #hubOnly = new Map<ObjectKey, string>();
+  #hubOnlyKinds = new Set<string>();
   #synthetic = new Map<ObjectKey, Template>();
 
   constructor(records: StoreView) {
@@ -26,10 +34,15 @@ export class Templates {
     let template = this.#known.get(key) ?? this.#synthetic.get(key);
     if (template) return template;
     const record = this.#records.get<ObjectRecord>(storedKey(key))?.value;
-    if (!record || !isTemplateKind(parseKey(key).groupKind)) return undefined;
-    template = { key, object: record.object, writer: record.writer, changedAt: record.changedAt };
+    if (!record || !isTemplateKind(parseKey(key).groupKind) || this.isHubOnly(key)) return undefined;
+    template = { key, object: withoutStatus(record.object), writer: record.writer, changedAt: record.changedAt };
     this.#known.set(key, template);
     return template;
+  }
+
+  /** Whether this is a hub-only definition, or would be one of its objects. Neither is a template. */
+  isHubOnly(key: ObjectKey): boolean {
+    return this.#hubOnly.size > 0 && (this.#hubOnly.has(key) || this.#hubOnlyKinds.has(parseKey(key).groupKind));
   }
 
   /** The keys in one namespace, or of cluster-scoped templates for the empty string, of one kind or of all. */
@@ -40,12 +53,25 @@ export class Templates {
 
   refresh(key: ObjectKey): void {
     this.#known.delete(key);
-    if (this.#records.get(storedKey(key))) this.#byNamespace.add(parseKey(key).namespace, key);
-    else this.#byNamespace.delete(parseKey(key).namespace, key);
+    const object = this.#records.get<ObjectRecord>(storedKey(key))?.value.object;
+    const { groupKind, namespace } = parseKey(key);
+    if (object) this.#byNamespace.add(namespace, key);
+    else this.#byNamespace.delete(namespace, key);
+    if (groupKind === KIND.definition) this.#noteDefinition(key, object);
   }
 
   setSynthetic(templates: readonly Template[]): void {
     this.#synthetic = new Map(templates.map((template) => [template.key, template]));
+  }
+
+  #noteDefinition(key: ObjectKey, definition: KubeObject | undefined): void {
+    if (definition && isHubOnly(definition)) {
+      const groupKind = definedKind(definition);
+      this.#hubOnly.set(key, groupKind);
+      for (const record of this.#records.list(collectionOf(groupKind)))
+        this.#known.delete(record.key.slice(OBJECTS.length));
+    } else if (!this.#hubOnly.delete(key)) return;
+    this.#hubOnlyKinds = new Set(this.#hubOnly.values());
   }
 
   *#stored(): Generator<Cached<ObjectRecord>> {

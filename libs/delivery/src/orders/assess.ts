@@ -89,7 +89,10 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
     authoredTemplate(template),
     ...variation.overrides.flatMap((found) => authoredOverride(template.key, found)),
   ];
-  const owners = ask(source.owner);
+  // A Revision can have an object that has since become hub-only.
+  const owners: Clearance = index.templates.isHubOnly(template.key)
+    ? { denial: `${describeKey(template.key)} is hub-only, and is never delivered` }
+    : ask(source.owner);
   const clearances = owners.denial
     ? [owners]
     : [owners, ...changes.map((change) => authorize(context, snapshot, change, ask))];

@@ -57,6 +57,8 @@ function findingsIn(
   cluster: IndexedCluster,
   detailed: boolean,
 ): Finding[] {
+  if (state.index.templates.isHubOnly(key))
+    return [{ reason: 'HubOnly', message: `${describeKey(key)} is hub-only, and is never delivered` }];
   if (sources.length === 0)
     return [{ reason: 'NoSubscription', message: `no Subscription has ${describeKey(key)} as a feed or a dependency` }];
   const { index } = state;

@@ -89,8 +89,11 @@ function overClusters(
 /** What keeps a Subscription from being wholly applied, wherever it goes. */
 function feedProblem({ index, source }: Inputs): Condition | undefined {
   const selection = index.selections.get(source.id);
-  const missing = [...(selection?.missing ?? [])].flatMap(([key, via]) => (via === undefined ? describeKey(key) : []));
-  if (missing.length > 0) return no('Applied', 'FeedNotFound', `The hub has no ${listSome(missing)}.`);
+  const missing = [...(selection?.missing ?? [])].flatMap(([key, via]) => (via === undefined ? key : []));
+  const hubOnly = missing.filter((key) => index.templates.isHubOnly(key)).map(describeKey);
+  if (hubOnly.length > 0)
+    return no('Applied', 'FeedNotFound', `What is hub-only is never delivered: ${listSome(hubOnly)}.`);
+  if (missing.length > 0) return no('Applied', 'FeedNotFound', `The hub has no ${listSome(missing.map(describeKey))}.`);
   if (source.subscription.spec.feeds.some(isHelmChartFeed))
     return no('Applied', 'HelmChartFeed', `${HELM_CHART_ADVICE}. The other feeds still go.`);
   const cycle = cycleIn(index, source.subscription);

@@ -33,7 +33,7 @@ const SERVER_METADATA = [
   'managedFields',
 ];
 
-export type FieldWriter = { manager: string; schema: Schema; subresource?: string };
+export type FieldWriter = { manager: string; schema: Schema; subresource?: string; ownsStatus?: boolean };
 
 type Entry = ManagedFieldsEntry;
 
@@ -41,14 +41,14 @@ const setOf = (entry: Entry | undefined): FieldSet =>
   entry?.fieldsV1 && Object.keys(entry.fieldsV1).length > 0 ? (entry.fieldsV1 as FieldTree) : undefined;
 
 /** The part of an object that can be owned. */
-function ownable(object: KubeObject | undefined): JsonObject {
+function ownable(object: KubeObject | undefined, ownsStatus = false): JsonObject {
   const { apiVersion, kind, status, metadata = {}, ...content } = object ?? ({} as Partial<KubeObject>);
   const owned = Object.entries(metadata as JsonObject).filter(([key]) => !SERVER_METADATA.includes(key));
-  return { metadata: Object.fromEntries(owned), ...content };
+  return { metadata: Object.fromEntries(owned), ...content, ...(ownsStatus && status !== undefined && { status }) };
 }
 
-function claimedBy(config: KubeObject, schema: Schema): FieldSet {
-  return difference(fieldsOf(ownable(config), schema), { 'f:metadata': {} });
+function claimedBy(config: KubeObject, schema: Schema, ownsStatus = false): FieldSet {
+  return difference(fieldsOf(ownable(config, ownsStatus), schema), { 'f:metadata': {} });
 }
 
 function entryOf(
@@ -106,10 +106,11 @@ function startingEntries(previous: KubeObject | undefined, next: KubeObject): En
 
 /** Gives the writer of a create, update or patch each field that it changed. */
 export function trackUpdate(previous: KubeObject | undefined, next: KubeObject, writer: FieldWriter): KubeObject {
+  const { schema, ownsStatus } = writer;
   const entries = startingEntries(previous, next);
   // An object whose entries were cleared stays untracked until it is next applied.
   if (previous && entries.length === 0) return withEntries(next, []);
-  const { changed, removed } = compare(ownable(previous), ownable(next), writer.schema);
+  const { changed, removed } = compare(ownable(previous, ownsStatus), ownable(next, ownsStatus), schema);
   const left = without(entries, union(changed, removed));
   if (!changed) return withEntries(next, left);
   const own = entryOf(writer, 'Update', next.apiVersion, changed);
@@ -165,17 +166,19 @@ export function applyFields(
   force: boolean,
 ): KubeObject {
   if (config.metadata.managedFields) throw badRequest('metadata.managedFields must be nil');
-  const { schema } = writer;
+  const { schema, ownsStatus } = writer;
   const untracked = live && !live.metadata.managedFields;
-  const tracked = untracked ? trackUpdate(undefined, live, { manager: 'before-first-apply', schema }) : live;
+  const tracked = untracked
+    ? trackUpdate(undefined, live, { manager: 'before-first-apply', schema, ownsStatus })
+    : live;
   const entries = tracked?.metadata.managedFields ?? [];
-  const own = entryOf(writer, 'Apply', config.apiVersion, claimedBy(config, schema));
+  const own = entryOf(writer, 'Apply', config.apiVersion, claimedBy(config, schema, ownsStatus));
   const last = entries.find((entry) => isSameOwner(entry, own));
   const others = entries.filter((entry) => entry !== last);
 
   const held = [own, ...others].map(setOf).reduce(union, { 'f:metadata': {} });
   let next = prune(mergeApplied(live ?? {}, config, schema), setOf(last), held, schema) as KubeObject;
-  const { changed, removed } = compare(ownable(live), ownable(next), schema);
+  const { changed, removed } = compare(ownable(live, ownsStatus), ownable(next, ownsStatus), schema);
   const byKubectl = live !== undefined && writer.manager === 'kubectl';
   if (!force) refuseConflicts(others, byKubectl ? difference(changed, leftByClientSideApply(live, schema)) : changed);
 

@@ -1,4 +1,4 @@
-import { personMay, type HubState } from '@umbra/access';
+import { AUTHENTICATED, isAdministrator, personMay, type HubState } from '@umbra/access';
 import type { Call, Strategy } from '@umbra/apiserver';
 import { textAt, textsAt } from '@umbra/interpreter';
 import {
@@ -57,6 +57,8 @@ function validateAccessReview(review: KubeObject, { kind, info }: Call): void {
 function reviewAccess(state: HubState, review: KubeObject, call: Call, user: User): Json {
   validateAccessReview(review, call);
   const asked = reviewedRequest(review);
+  // The hub's paths are open to whoever has logged in, which someone who is only named in a review may not have.
+  if (!asked.isResource && !user.groups.includes(AUTHENTICATED) && !isAdministrator(user)) return { allowed: false };
   // kubectl names its current namespace even for a kind that has none.
   const clusterScoped =
     !call.kind.namespaced &&

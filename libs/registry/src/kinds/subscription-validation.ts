@@ -83,6 +83,9 @@ export function specWarnings(index: DeliveryIndex, spec: SubscriptionSpec): stri
       set ? `spec.${field} has no effect${unless ? ` unless ${unless}` : ''}` : [],
     ),
     ...(spec.feeds.some(isHelmChartFeed) ? [HELM_CHART_ADVICE] : []),
+    ...spec.feeds
+      .filter((feed) => index.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed }))?.hubOnly)
+      .map(({ kind }) => `a feed names ${kind}, which is hub-only and is never delivered`),
     ...unserved.map(
       ({ apiVersion, kind }) => `a feed names ${kind} in ${apiVersion}, which the hub does not serve yet`,
     ),

@@ -1,15 +1,17 @@
 import { ACCESS_NAME_PREFIX, HUB_USER, isAdministrator, type HubState } from '@umbra/access';
 import { ANNOTATION, describeKey, keyOf, listSome } from '@umbra/api';
 import type { Strategy, Write } from '@umbra/apiserver';
-import { activeClusters, describeSource, targetClusters, type DeliveryIndex } from '@umbra/delivery';
+import { activeClusters, describeSource, KIND, targetClusters, type DeliveryIndex } from '@umbra/delivery';
 import { traitsOf } from '@umbra/interpreter';
-import { forbidden, invalidValue, unsupportedValue, type KubeObject, type StatusCause } from '@umbra/kube';
+import { forbidden, invalidValue, unsupportedValue, type Kind, type KubeObject, type StatusCause } from '@umbra/kube';
 import { chain, forbidIf, on, validating, WRITES } from '../admission.js';
 import { noteRelabel, writeTombstone } from '../provenance.js';
 import type { RegistryOptions } from '../strategies.js';
 import { checkIgnoredFields, warnOfRepeats } from './apply-checks.js';
 import { checkDeliveryAnnotations } from './delivery-annotations.js';
 import { dropClusterWritten } from './exported.js';
+import { warnOfHiddenProfiles } from './cluster-profile.js';
+import { checkHubOnly } from './hub-only.js';
 import { checkImmutableFields } from './immutable-fields.js';
 
 const POLICIES = ['Delete', 'Keep'];
@@ -64,13 +66,21 @@ function checkEscalating({ rights }: HubState, write: Write): undefined {
   if (write.operation !== 'delete') forbidIf(write, rights.escalation(write.user, write.object).denial);
 }
 
-export function admitTemplate(options: Pick<RegistryOptions, 'cache' | 'state'>): Strategy['admit'] {
+export function admitTemplate(
+  { groupKind }: Kind,
+  options: Pick<RegistryOptions, 'cache' | 'state'>,
+): Strategy['admit'] {
   const { state } = options;
+  const ofDefinition = [
+    on(WRITES, (write) => checkHubOnly(state().index, write)),
+    on(['create'], warnOfHiddenProfiles),
+  ];
   return chain(
     (write) => checkRemoval(state(), write),
     on(['delete'], (write) => warnThatItStays(state().index, write)),
     validating(validateTemplate),
     on(WRITES, checkDeliveryAnnotations),
+    ...(groupKind === KIND.definition ? ofDefinition : []),
     on(WRITES, checkIgnoredFields),
     on(WRITES, warnOfRepeats),
     (write) => checkEscalating(state(), write),

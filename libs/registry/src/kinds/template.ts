@@ -101,7 +101,7 @@ export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy
     reflects: traitsOf(groupKind).reflected && ((path) => isReflected(groupKind, path)),
     columns: columnsOf(kind),
     isReplaceable: isRecreated,
-    admit: admitTemplate(options),
+    admit: admitTemplate(kind, options),
     actions: { chown: (action, call) => chownTemplate(options, action, call) },
     sources: (call, stored) => sources(options, call, stored),
     views: {
