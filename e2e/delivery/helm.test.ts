@@ -9,7 +9,6 @@ import {
   find,
   manifest,
   namespace,
-  reaches,
   startFleet,
   subscription,
   temporaryFolder,
@@ -93,12 +92,18 @@ describe.runIf(canRunPods())('Helm against the hub', () => {
     await expect.poll(live).toEqual([undefined, undefined]);
   });
 
-  it('installs and upgrades with Helm 3', async () => {
-    await hub.helm3(['install', 'web', chart.path, '-n', 'old']);
-    await hub.helm3(['upgrade', 'web', chart.path, '-n', 'old', '--set', 'greeting=two']);
-    await hub.kubectl(['rollout', 'status', 'deploy/web', '-n', 'old', '--timeout=90s']);
-    await reaches(hub, subscription('old/all', []), 'Ready');
+  it('ends --wait in Helm 3 only when both clusters are ready, and fails it when one is not', async () => {
+    const helm3 = (args, options?) => hub.helm3([...args, 'web', chart.path, '-n', 'old', '--wait'], options);
+    await helm3(['install', '--timeout=90s']);
+    await expectReady('one', 'old');
+    await helm3(['upgrade', '--set', 'greeting=two', '--timeout=90s']);
     await expectReady('two', 'old');
+
+    const [, c2] = fleet.clusters;
+    await c2.kubectl(['cordon', '-l', 'kubernetes.io/os=linux']);
+    const { code, stderr } = await helm3(['upgrade', '--set', 'greeting=three', '--timeout=6s'], { check: false });
+    await c2.kubectl(['uncordon', '-l', 'kubernetes.io/os=linux']);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('deadline exceeded')]);
   });
 
   it('installs and uninstalls in one cluster, through the proxy', async () => {

@@ -271,7 +271,14 @@ describe.runIf(canRunPods())('programs that run against the hub', () => {
     it('are read-only, and show a user only the clusters of their Grants', async () => {
       await expect(kubectl('delete clusterprofile c1 -n umbra-system')).rejects.toThrow('not allowed');
       await expect(kubectl('get clusterprofile c1 -n default')).rejects.toThrow('not found');
-      await applyAll(hub, grant('prod', 'prod', { role: 'view', clusterSelector: { matchLabels: { env: 'prod' } } }));
+      await applyAll(
+        hub,
+        grant('prod', 'prod', {
+          role: 'view',
+          namespaces: ['shop'],
+          clusterSelector: { matchLabels: { env: 'prod' } },
+        }),
+      );
       const prod = await logIn(hub, 'prod');
       expect(names(await profiles(prod))).toEqual(['c2']);
       expect((await send(prod.client, get(`${PROFILES}/c1`))).code).toBe(404);

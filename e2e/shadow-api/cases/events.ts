@@ -48,6 +48,8 @@ export const eventCases: Case[] = [
     get(`${NEW}?fieldSelector=regarding.name=settings`),
     get(`${NEW}?fieldSelector=regarding.name=other`),
   ),
-  ...['action', 'reason', 'reportingInstance'].map((field) => of(`needs its ${field}`, event({ [field]: null }))),
+  ...['eventTime', 'action', 'reason', 'reportingInstance'].map((field) =>
+    of(`needs its ${field}`, event({ [field]: null })),
+  ),
   of('needs a known type', event({ type: 'Odd' })),
 ];

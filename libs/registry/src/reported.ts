@@ -36,7 +36,7 @@ import {
 import { conflict, type KubeObject, type User } from '@umbra/kube';
 import { byName } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
-import { withTemplateUids } from './template-references.js';
+import { jobLabels, withTemplateUids } from './template-references.js';
 
 type Stored = Cached<StoredReport | StoredBound>;
 
@@ -182,17 +182,18 @@ export class Reported {
   ): KubeObject | undefined {
     const visible = this.#visibleBinding(record, verb);
     if (!visible) return undefined;
+    const { root } = visible.binding;
     const uidOf = (root: ObjectKey): string => this.#index.templates.get(root)?.object.metadata.uid ?? '';
     const roots = native
       ? record.value.bindings.map(({ root }): [ObjectKey, string] => [root, uidOf(root)])
       : undefined;
-    return this.#present(record, visible.cluster, { boundTo: uidOf(visible.binding.root), qualified, roots });
+    return this.#present(record, visible.cluster, { root, boundTo: uidOf(root), qualified, roots });
   }
 
   #present(
     { key, value, revision }: Stored,
     cluster: IndexedCluster,
-    bound?: { boundTo: string; qualified: boolean; roots: [ObjectKey, string][] | undefined },
+    bound?: { root: ObjectKey; boundTo: string; qualified: boolean; roots: [ObjectKey, string][] | undefined },
   ): KubeObject | undefined {
     if (value.object === undefined) return undefined;
     const { lastContact } = cluster.status;
@@ -206,7 +207,12 @@ export class Reported {
         ...live.metadata,
         name: bound?.qualified ? boundName(name, cluster.name) : name,
         resourceVersion: String(revision),
-        labels: { ...labels, [LABEL.cluster]: cluster.name, ...(bound && { [LABEL.boundTo]: bound.boundTo }) },
+        labels: {
+          ...labels,
+          ...(bound && jobLabels(parsed, bound.root, bound.boundTo)),
+          [LABEL.cluster]: cluster.name,
+          ...(bound && { [LABEL.boundTo]: bound.boundTo }),
+        },
         annotations: lastContact ? { ...annotations, [ANNOTATION.staleSince]: lastContact } : annotations,
       };
       recent.set(memoKey, (object = { ...live, metadata }), { size: value.object.length });

@@ -1,5 +1,5 @@
 import { objectKey, type ObjectKey } from '@umbra/api';
-import { groupKindOf, isJsonObject, valueAt, withValueAt, type Json, type KubeObject } from '@umbra/kube';
+import { groupKindOf, isJsonObject, valueAt, withValueAt, type Json, type KubeObject, type Labels } from '@umbra/kube';
 
 /** A bound resource whose owners and `claimRef` name templates by the UIDs that they have on the hub. */
 export function withTemplateUids(live: KubeObject, uids: ReadonlyMap<ObjectKey, string>): KubeObject {
@@ -18,4 +18,14 @@ export function withTemplateUids(live: KubeObject, uids: ReadonlyMap<ObjectKey, 
     const value = valueAt(object, path);
     return value ? withValueAt(object, path, Array.isArray(value) ? value.map(rewrite) : rewrite(value)) : object;
   }, live);
+}
+
+const JOB_UID_LABELS = ['batch.kubernetes.io/controller-uid', 'controller-uid'];
+
+/** A Job selects its pods by its UID, which is another on the hub. These labels let the hub's Job select a bound pod. */
+export function jobLabels({ metadata }: KubeObject, root: ObjectKey, templateUid: string): Labels {
+  const { labels, namespace, ownerReferences = [] } = metadata;
+  const job = ownerReferences.find((owner) => objectKey(groupKindOf(owner), namespace, owner.name) === root);
+  if (job?.kind !== 'Job') return {};
+  return Object.fromEntries(JOB_UID_LABELS.flatMap((key) => (labels?.[key] === job.uid ? [[key, templateUid]] : [])));
 }

@@ -1,6 +1,6 @@
 import { ageOf, type Column } from '../column.js';
 import { pathSegmentRule } from '../names.js';
-import { valueAt, type KubeObject } from '../object.js';
+import { valueAt, type JsonObject, type KubeObject } from '../object.js';
 import { invalidValue, requiredValue, type StatusCause } from '../status.js';
 import { selectable, textOf, type Family } from './family.js';
 
@@ -51,6 +51,12 @@ function validateNewEvent(event: KubeObject, previous: KubeObject | undefined): 
   return causes;
 }
 
+/** This group requires an `eventTime`, in microseconds, which a core Event need not have. Typed clients throw without one. */
+function eventTimeDefault({ deprecatedFirstTimestamp, deprecatedLastTimestamp }: JsonObject): JsonObject {
+  const time = new Date(textOf(deprecatedFirstTimestamp ?? deprecatedLastTimestamp));
+  return Number.isNaN(time.getTime()) ? {} : { eventTime: time.toISOString().replace('Z', '000Z') };
+}
+
 export function eventFamily(): Family {
   const involved = ['kind', 'namespace', 'name', 'uid', 'apiVersion', 'resourceVersion', 'fieldPath'];
   const fields = [...involved.map((field) => `involvedObject.${field}`), 'reason', 'reportingComponent', 'type'];
@@ -86,6 +92,6 @@ export function eventFamily(): Family {
         validate: validateNewEvent,
       },
     },
-    types: {},
+    types: { 'events.v1.Event': { defaults: eventTimeDefault } },
   };
 }
