@@ -65,7 +65,7 @@ export function createStrategies({
     }),
   );
   const strategyOf = (kind: Kind): Strategy => {
-    if (kind.hubOnly) return hubOnlyStrategy(kind, state);
+    if (kind.hubOnly) return hubOnlyStrategy(kind, templateStrategy(kind, { cache, state, bound }));
     if (kind.viewOf === KIND.cluster) return clusterProfileStrategy(state, address);
     return isTemplateKind(kind.groupKind)
       ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)

@@ -27,6 +27,7 @@ describe('a hub-only definition', () => {
     await wait(10);
     expect([settings, acme, definition()].map(where)).toEqual([['dev', 'prod'], [], []]);
     expect(await admin.condition(all)).toBe('True');
+    expect(await admin.view(acme, 'reports')).toMatchObject({ items: [] });
     expect(await admin.why(acme, 'dev')).toMatch(/^HubOnly/);
     expect(await admin.why(definition(), 'dev')).toMatch(/^HubOnly/);
   });
@@ -70,6 +71,12 @@ describe('a hub-only definition', () => {
   it('takes only true and false', async () => {
     const { admin } = await startScenario();
     await expect(admin.apply(definition('yes'))).rejects.toThrow(/Unsupported value: "yes"/);
+  });
+
+  it('cannot be stood in for by the annotation on an object, which draws a warning', async () => {
+    const { admin } = await startScenario();
+    await admin.apply(withValueAt(settings, ['metadata', 'annotations', 'umbra.dev/hub-only'], 'true'));
+    expect(admin.caller.warnings).toEqual([expect.stringContaining('has no effect')]);
   });
 
   it('takes back objects that were templates, and no undo sends them', async () => {

@@ -1,7 +1,6 @@
-import type { HubState } from '@umbra/access';
 import { ANNOTATION, definedKind, describeKey, isHubOnly, keyOf, listSome, type ObjectKey } from '@umbra/api';
 import { collectionOf, type ObjectRecord, type Strategy, type Write } from '@umbra/apiserver';
-import { explain, targetClusters, type DeliveryIndex } from '@umbra/delivery';
+import { targetClusters, type DeliveryIndex } from '@umbra/delivery';
 import { forbiddenValue, unsupportedValue, type Kind, type KubeObject } from '@umbra/kube';
 import { refuseIfAny } from '../admission.js';
 
@@ -39,10 +38,13 @@ export function checkHubOnly(index: DeliveryIndex, write: Write): undefined {
   }
 }
 
-/** The objects of a hub-only definition are kept as a cluster would keep them. */
-export function hubOnlyStrategy({ hasStatus }: Kind, state: () => HubState): Strategy {
-  return {
-    statusWriters: hasStatus ? ['status'] : undefined,
-    views: { why: ({ value }, { user }) => explain(state(), keyOf(value.object), user) },
-  };
+/** On anything else, the annotation could pass for a way to keep that object on the hub. */
+export function warnOfStrayHubOnly(write: Write): undefined {
+  if (isHubOnly(write.object))
+    write.warn(`${ANNOTATION.hubOnly} has no effect except on a CustomResourceDefinition; this can still be delivered`);
+}
+
+/** These objects are kept as a cluster would keep them. A template's views say of them that they are nowhere, and why. */
+export function hubOnlyStrategy({ hasStatus }: Kind, { views }: Strategy): Strategy {
+  return { statusWriters: hasStatus ? ['status'] : undefined, views };
 }

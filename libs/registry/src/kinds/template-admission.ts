@@ -11,7 +11,7 @@ import { checkIgnoredFields, warnOfRepeats } from './apply-checks.js';
 import { checkDeliveryAnnotations } from './delivery-annotations.js';
 import { dropClusterWritten } from './exported.js';
 import { warnOfHiddenProfiles } from './cluster-profile.js';
-import { checkHubOnly } from './hub-only.js';
+import { checkHubOnly, warnOfStrayHubOnly } from './hub-only.js';
 import { checkImmutableFields } from './immutable-fields.js';
 
 const POLICIES = ['Delete', 'Keep'];
@@ -80,7 +80,7 @@ export function admitTemplate(
     on(['delete'], (write) => warnThatItStays(state().index, write)),
     validating(validateTemplate),
     on(WRITES, checkDeliveryAnnotations),
-    ...(groupKind === KIND.definition ? ofDefinition : []),
+    ...(groupKind === KIND.definition ? ofDefinition : [on(WRITES, warnOfStrayHubOnly)]),
     on(WRITES, checkIgnoredFields),
     on(WRITES, warnOfRepeats),
     (write) => checkEscalating(state(), write),
