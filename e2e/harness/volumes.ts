@@ -1,3 +1,4 @@
+import { chmodSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@umbra/client';
 import { hasCode, messageOf, valueAt, type KubeObject } from '@umbra/kube';
@@ -24,7 +25,12 @@ export async function provisionVolumes(cluster: Cluster): Promise<void> {
   const loops = Promise.all([
     onEach({ client, signal }, 'PersistentVolumeClaim', async (claim) => {
       const isOurs = claim.metadata.annotations?.['volume.kubernetes.io/storage-provisioner'] === PROVISIONER;
-      if (isOurs && !valueAt(claim, ['spec', 'volumeName'])) await client.create(volumeFor(claim, folder), { signal });
+      if (!isOurs || valueAt(claim, ['spec', 'volumeName'])) return;
+      const path = join(folder, 'volumes', `pvc-${claim.metadata.uid}`);
+      mkdirSync(path, { recursive: true });
+      // A host path ignores fsGroup, so provisioners of them let every user write.
+      chmodSync(path, 0o777);
+      await client.create(volumeFor(claim, path), { signal });
     }),
     onEach({ client, signal }, 'PersistentVolume', async (volume) => {
       const isOurs = volume.metadata.annotations?.[PROVISIONED_BY] === PROVISIONER;
@@ -58,7 +64,7 @@ async function onEach(
   }
 }
 
-function volumeFor(claim: KubeObject, folder: string): KubeObject {
+function volumeFor(claim: KubeObject, path: string): KubeObject {
   const { namespace, name, uid } = claim.metadata;
   return {
     apiVersion: 'v1',
@@ -70,7 +76,7 @@ function volumeFor(claim: KubeObject, folder: string): KubeObject {
       accessModes: valueAt(claim, ['spec', 'accessModes']),
       storageClassName: valueAt(claim, ['spec', 'storageClassName']),
       persistentVolumeReclaimPolicy: 'Delete',
-      hostPath: { path: join(folder, 'volumes', `pvc-${uid}`), type: 'DirectoryOrCreate' },
+      hostPath: { path, type: 'DirectoryOrCreate' },
     },
   };
 }

@@ -22,6 +22,7 @@ const OPERANDS: Record<string, string[]> = {
   subscription: ['subscriptions.apps.clusternet.io'],
   cluster: ['clusters.umbra.dev'],
   'other-cluster': ['clusters.umbra.dev'],
+  claim: ['persistentvolumeclaims'],
   tokens: ['tokens.umbra.dev'],
 };
 
@@ -63,7 +64,7 @@ async function candidates(before: string[], typed: string): Promise<string[]> {
   // The values of flags may be among the operands, so their count is trusted only where each position has its own kind.
   const position = expected.every((each) => OPERANDS[each.name()]) ? invocation.operands.length : expected.length;
   const operand = OPERANDS[(expected[position] ?? expected.at(-1))?.name() ?? ''];
-  if (!operand) return [NO_FILES];
+  if (!operand) return [expected[0]?.name() === 'source' ? WITH_FILES : NO_FILES];
   return get(...operand, ...(expected[0]?.name() === 'object' ? invocation.operands : []));
 }
 

@@ -7,7 +7,7 @@ import { printableLines } from './terminal/text.js';
 const OWN_COMMANDS = new Set([
   ...['status', 'tree', 'why', 'plan', 'history', 'compare'],
   ...['subscribe', 'pause', 'resume', 'approve', 'abandon', 'undo', 'promote', 'accept'],
-  ...['token', 'grant', 'chown', 'kubeconfig', 'help'],
+  ...['token', 'grant', 'chown', 'kubeconfig', 'volume', 'help'],
 ]);
 
 /** What kubectl runs to complete a plugin's arguments. It is this same program under another name. */

@@ -14,6 +14,7 @@ import { addSubscribe } from './commands/subscribe.js';
 import { addToken } from './commands/token.js';
 import { addTree } from './commands/tree.js';
 import { addUndo } from './commands/undo.js';
+import { addVolume } from './commands/volume.js';
 import { addWhy } from './commands/why.js';
 import { printableLines } from './terminal/text.js';
 
@@ -46,6 +47,7 @@ export function createProgram(): Command {
   const groups = {
     'Seeing:': [addStatus, addTree, addWhy, addPlan, addHistory, addCompare],
     'Delivering:': [addSubscribe, addSteering, addUndo, addPromote, addAccept],
+    'Files:': [addVolume],
     'Access:': [addToken, addGrant, addChown, addKubeconfig],
   };
   for (const [heading, adders] of Object.entries(groups)) {

@@ -3,6 +3,7 @@ import type { Duplex, Readable } from 'node:stream';
 import { CLUSTERNET_API, LABEL, UMBRA_API } from '@umbra/api';
 import type * as Api from '@umbra/api';
 import type { KubeObject } from '@umbra/kube';
+import { eachAtOnce } from '@umbra/runtime';
 import { Discovery, refOf, segment } from './discovery.js';
 import { serverEndpoint, type ServerOptions } from './endpoint.js';
 import { execInPod } from './exec.js';
@@ -13,7 +14,11 @@ import { connectToPod } from './port-forward.js';
 import type * as R from './revision-types.js';
 import { Transport } from './transport.js';
 import type * as T from './types.js';
+import type { ClaimTarget, VolumeOptions } from './volume/types.js';
+import { Volume } from './volume/volume.js';
 import { resumingWatch } from './watch.js';
+
+const CLUSTERS_AT_ONCE = 8;
 
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
@@ -59,6 +64,30 @@ export class Client {
   /** The live API of one of the hub's clusters, by name or ID. It shares this client's connections. */
   cluster(name: string): Client {
     return new Client(this.#transport.under(`/clusters/${segment(name, 'cluster')}/proxy`), false);
+  }
+
+  /**
+   * On the hub: does the work in each of the named or selected clusters, eight at a time. A failure does not stop the
+   * rest, and is among the outcomes.
+   */
+  async eachCluster<R>(
+    choice: string[] | T.EachClusterOptions,
+    work: (cluster: Client, name: string) => Promise<R>,
+  ): Promise<T.ClusterOutcome<R>[]> {
+    const names = Array.isArray(choice)
+      ? choice
+      : (await this.list({ apiVersion: UMBRA_API, kind: 'Cluster' }, choice)).items.map(
+          ({ metadata }) => metadata.name,
+        );
+    const outcomes: T.ClusterOutcome<R>[] = [];
+    await eachAtOnce(names.entries(), CLUSTERS_AT_ONCE, async ([index, cluster]) => {
+      try {
+        outcomes[index] = { cluster, status: 'fulfilled', value: await work(this.cluster(cluster), cluster) };
+      } catch (reason) {
+        outcomes[index] = { cluster, status: 'rejected', reason };
+      }
+    });
+    return outcomes;
   }
 
   /** Ends requests and watches, those made through `cluster()` too. On a client from `cluster()` it does nothing. */
@@ -225,6 +254,12 @@ export class Client {
     const metadata = { name, namespace };
     const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata, deleteOptions: deleteOptions(options) };
     await this.request({ ...options, method: 'POST', path: this.#podPath(pod, 'eviction'), body });
+  }
+
+  /** In a cluster, and not on the hub: the files of a PersistentVolumeClaim. */
+  volume(claim: ClaimTarget, options: VolumeOptions = {}): Volume {
+    const ref = refOf({ ...claim, apiVersion: 'v1', kind: 'PersistentVolumeClaim' }, this.namespace);
+    return new Volume(this, ref, options);
   }
 
   /** Any call that answers in JSON. */

@@ -5,13 +5,13 @@ import { errorFromStatus, parseOrUndefined } from './errors.js';
 import type { Transport } from './transport.js';
 import type { ExecOptions, ExecResult } from './types.js';
 
-const Channel = { Stdin: 0, Stdout: 1, Stderr: 2, Status: 3, Close: 255 } as const;
+const Channel = { Stdin: 0, Stdout: 1, Stderr: 2, Status: 3, Resize: 4, Close: 255 } as const;
 const MAX_KEPT_BYTES = 16 * 1024 * 1024;
 
 export async function execInPod(
   transport: Transport,
   { path, command }: { path: string; command: string[] },
-  { container, stdin, stdout, stderr, tty = false, ...call }: ExecOptions,
+  { container, stdin, stdout, stderr, tty = false, sizes, mustEndInput, ...call }: ExecOptions,
 ): Promise<ExecResult> {
   const query = { command, container, tty, stdin: stdin !== undefined, stdout: true, stderr: !tty };
   const socket = await openChannels(transport, { ...call, path, query }, [CHANNELS_V5, CHANNELS_V4]);
@@ -20,8 +20,11 @@ export async function execInPod(
     [Channel.Stderr, stderr],
   ]);
   try {
+    if (mustEndInput && socket.protocol !== CHANNELS_V5)
+      throw new Error(`${transport.server} cannot end a command's input, which takes Kubernetes 1.30 or later`);
     const textOf = await new Promise<(channel: number) => string>((resolve, reject) => {
       receive(socket, sinks).then(resolve, reject);
+      if (sizes) resize(socket, sizes).catch(reject);
       if (stdin !== undefined) feed(socket, stdin).catch(reject);
     });
     const status = parseOrUndefined(textOf(Channel.Status)) as Status | undefined;
@@ -69,9 +72,17 @@ async function feed(socket: WebSocket, stdin: NonNullable<ExecOptions['stdin']>)
     sendOn(socket, channel, data).catch(() => undefined);
   for await (const chunk of chunks) {
     if (socket.readyState !== socket.OPEN) return;
-    await send(Channel.Stdin, Buffer.from(chunk));
+    await send(Channel.Stdin, typeof chunk === 'string' ? Buffer.from(chunk) : chunk);
   }
   if (socket.protocol === CHANNELS_V5) await send(Channel.Close, Buffer.of(Channel.Stdin));
+}
+
+async function resize(socket: WebSocket, sizes: NonNullable<ExecOptions['sizes']>): Promise<void> {
+  for await (const { columns, rows } of sizes) {
+    if (socket.readyState !== socket.OPEN) return;
+    const size = Buffer.from(JSON.stringify({ Width: columns, Height: rows }));
+    await sendOn(socket, Channel.Resize, size).catch(() => undefined);
+  }
 }
 
 function exitCodeOf(status: Status): number {

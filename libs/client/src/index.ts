@@ -5,3 +5,6 @@ export { ConfigError, ConnectionError } from './errors.js';
 export type { KubeconfigOptions } from './kubeconfig.js';
 export type * from './types.js';
 export type * from './revision-types.js';
+export { VolumeError, type VolumeErrorReason } from './volume/errors.js';
+export type * from './volume/types.js';
+export type { Volume } from './volume/volume.js';

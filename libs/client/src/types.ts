@@ -137,7 +137,18 @@ export interface ExecOptions extends CallOptions {
   stdout?: NodeJS.WritableStream;
   stderr?: NodeJS.WritableStream;
   tty?: boolean;
+  /** The terminal's size, and then each change to it. */
+  sizes?: AsyncIterable<{ columns: number; rows: number }>;
+  /** Throws at once if the server cannot tell the command that its input has ended, as before Kubernetes 1.30. */
+  mustEndInput?: boolean;
 }
+
+export interface EachClusterOptions extends CallOptions {
+  /** The default is every cluster that you can reach. */
+  labelSelector?: string;
+}
+
+export type ClusterOutcome<T> = { cluster: string } & PromiseSettledResult<T>;
 
 export interface ExecResult {
   exitCode: number;
