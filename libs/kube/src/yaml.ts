@@ -1,5 +1,5 @@
 import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser, stringify } from 'yaml';
-import type { Scalar, YAMLMap } from 'yaml';
+import type { Document, Scalar, YAMLMap } from 'yaml';
 import { checkJson, formatPath, MAX_DEPTH, parseJson, setField, tooDeep } from './json.js';
 import { isJsonObject, type Json, type JsonObject } from './object.js';
 import { badRequest } from './status.js';
@@ -27,7 +27,8 @@ function resolvePlain(text: string): Json {
   return numeric && Number.isFinite(Number(digits)) ? sign * Number(digits) + 0 : text;
 }
 
-function resolveScalar({ value, type, tag }: Scalar): Json {
+/** What Kubernetes reads a scalar of a document from `composeYaml` as. */
+export function resolveScalar({ value, type, tag }: Scalar): Json {
   const text = String(value);
   if (tag === undefined) return type === 'PLAIN' ? resolvePlain(text) : text;
   if (tag === 'tag:yaml.org,2002:binary') return Buffer.from(text, 'base64').toString();
@@ -103,6 +104,27 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
   yield* parser.end();
 }
 
+/** Each document in turn, with its scalars still as text. It throws on coming to one that is invalid. */
+function* documentsIn(text: string, keepSourceTokens: boolean): Generator<Document.Parsed> {
+  const lines = new LineCounter();
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false, keepSourceTokens });
+  for (const document of composer.compose(boundedTokens(text, lines))) {
+    const [error] = document.errors;
+    if (error) throw badRequest(`invalid YAML at line ${lines.linePos(error.pos[0]).line}: ${error.message}`);
+    yield document;
+  }
+}
+
+/** The first document that is not empty, with its tokens, for editing. It is within the limits of `parseYaml`. */
+export function composeYaml(text: string): Document.Parsed | undefined {
+  for (const document of documentsIn(text, true)) {
+    const { contents } = document;
+    new DocumentReader(undefined).read(contents, []);
+    if (contents && contents.range[1] > contents.range[0]) return document;
+  }
+  return undefined;
+}
+
 /** Every document that is not empty. Of two equal keys the last wins. */
 export function parseYamlDocuments(text: string, onDuplicate?: OnDuplicate): Json[] {
   // Most apply patches are JSON, which has a far quicker parser.
@@ -113,13 +135,9 @@ export function parseYamlDocuments(text: string, onDuplicate?: OnDuplicate): Jso
       // It may be YAML in flow style. If not, the same fault is found below.
     }
   }
-  const lines = new LineCounter();
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false });
   const reader = new DocumentReader(onDuplicate);
   const documents: Json[] = [];
-  for (const document of composer.compose(boundedTokens(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), lines))) {
-    const [error] = document.errors;
-    if (error) throw badRequest(`invalid YAML at line ${lines.linePos(error.pos[0]).line}: ${error.message}`);
+  for (const document of documentsIn(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), false)) {
     const value = reader.read(document.contents, []);
     checkJson(value);
     if (value !== null) documents.push(value);

@@ -1,14 +1,6 @@
 import { keyOf, type OverridePatch } from '@umbra/api';
-import {
-  isJsonObject,
-  jsonPatch,
-  mergePatch,
-  messageOf,
-  parseYaml,
-  toYaml,
-  type Json,
-  type KubeObject,
-} from '@umbra/kube';
+import { isJsonObject, jsonPatch, mergePatch, messageOf, parseYaml, type Json, type KubeObject } from '@umbra/kube';
+import { patchEmbedded, type EmbeddedPatch } from './embedded/patch.js';
 import { changeImages } from './image.js';
 import type { ClusterInfo } from './cluster-info.js';
 
@@ -50,16 +42,11 @@ function substitute(value: Json, cluster: ClusterInfo): Json {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, item && substitute(item, cluster)]));
 }
 
-function patchField(
-  object: KubeObject,
-  { fieldPath = '', fieldFormat }: OverridePatch,
-  change: (document: Json) => Json,
-): Json {
+function patchField(object: KubeObject, { fieldPath = '', fieldFormat }: OverridePatch, change: EmbeddedPatch): Json {
   const copied = jsonPatch({ object }, [{ op: 'copy', from: `/object${fieldPath}`, path: '/text' }]);
   if (!isJsonObject(copied) || typeof copied.text !== 'string') throw new Error(`${fieldPath} is not a string`);
-  const document = change(parseYaml(copied.text));
   return jsonPatch(object, [
-    { op: 'replace', path: fieldPath, value: fieldFormat === 'YAML' ? toYaml(document) : JSON.stringify(document) },
+    { op: 'replace', path: fieldPath, value: patchEmbedded(copied.text, change, fieldFormat) },
   ]);
 }
 
@@ -73,9 +60,9 @@ function applyPatch(object: KubeObject, patch: OverridePatch, context: OverrideC
     case 'StrategicMergePatch':
       return context.strategicMerge(object, value);
     case 'FieldJSONPatch':
-      return patchField(object, patch, (document) => jsonPatch(document, value));
+      return patchField(object, patch, { operations: value });
     case 'FieldMergePatch':
-      return patchField(object, patch, (document) => mergePatch(document, value));
+      return patchField(object, patch, { merge: value });
     case 'Image':
       return changeImages(object, value as Record<string, string>);
     case 'Helm':
