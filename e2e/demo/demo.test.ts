@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished } from 'vitest';
-import { run, temporaryFolder } from '../harness/index.js';
+import { canRunPods, run, temporaryFolder } from '../harness/index.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -21,5 +21,6 @@ it('walks from a claim to its volumes, and leaves nothing behind', async () => {
   expect(volumesAfter('kubectl umbra get pv')).toEqual(['c1', 'c2']);
   expect(volumesAfter('kubectl umbra get pv --kubeconfig alice.kubeconfig')).toEqual(['c1']);
   expect(stdout).toContain('Error from server (Forbidden)');
+  if (canRunPods()) expect(stdout).toMatch(/\[c1\] Hello from the hub\n\[c2\] Hello from the hub\n$/);
   expect(readdirSync(scratch.path).filter((name) => !/^(tsx-|node-compile-cache)/.test(name))).toEqual([]);
 });

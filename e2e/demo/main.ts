@@ -1,14 +1,19 @@
-// `npm run demo [-- --once]`: a hub and two real clusters on this machine, and a walk from a claim to its volumes.
+// A hub and two real clusters on this machine, and a walk from a claim to its volumes.
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { existsSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '@umbra/kube';
 import { builtProgram, provisionVolumes, startAgent, startCluster, startHub, type Cluster } from '../harness/index.js';
+import { whyNoPods } from '../harness/abilities.js';
+import { busyboxImage } from '../harness/image.js';
 import { allFinished, Teardown } from '../harness/teardown.js';
 import { Shell } from './shell.js';
-import { tellStory } from './story.js';
+import { copyFile, tellStory } from './story.js';
 
 const ENVIRONMENTS = { c1: 'dev', c2: 'prod' };
+/** The clusters have no network, so this machine's BusyBox stands in for the image of a volume's helper pod. */
+const HELPER_IMAGE = 'docker.io/library/busybox:1.37';
 
 async function demo(teardown: Teardown, staysUp: boolean): Promise<void> {
   const kept = <T extends { stop(): Promise<void> }>(started: T): T => {
@@ -17,13 +22,15 @@ async function demo(teardown: Teardown, staysUp: boolean): Promise<void> {
   };
   if (!existsSync(builtProgram('umbra-hub'))) throw new Error('the programs are not built: run `npm run build`');
   const shell = kept(await Shell.open());
-  shell.say('Starting a hub and two Kubernetes control planes. The first run installs etcd and Kubernetes.');
+  const nodes = whyNoPods() === undefined;
+  shell.say('Starting a hub and two Kubernetes clusters. The first run installs etcd and Kubernetes.');
   const startMember = async ([name, env]: [string, string]): Promise<{
     name: string;
     env: string;
     cluster: Cluster;
   }> => {
-    const cluster = kept(await startCluster());
+    const cluster = kept(await startCluster({ nodes }));
+    if (nodes) await cluster.loadImage({ ...(await busyboxImage(join(cluster.folder, 'helper'))), name: HELPER_IMAGE });
     await provisionVolumes(cluster);
     console.log(`${name} is up at ${cluster.server}`);
     return { name, env, cluster };
@@ -42,9 +49,16 @@ async function demo(teardown: Teardown, staysUp: boolean): Promise<void> {
     kept(await startAgent({ hub, cluster, name, token }));
   }
   await tellStory(shell, hub.client);
+  if (nodes) await copyFile(shell);
+  else shell.say('As root, and with containerd, the clusters run pods, and the tour ends with a file in both volumes.');
   if (!staysUp) return;
 
-  shell.say('The fleet stays up until Ctrl-C. Its clusters have no nodes, so pods stay Pending. In another terminal:');
+  const limit = nodes ? 'It has a network of its own.' : 'Its clusters have no nodes, so pods stay Pending.';
+  shell.say(`The fleet stays up until Ctrl-C. ${limit} In another terminal:`);
+  if (nodes) {
+    const network = readlinkSync('/proc/self/ns/net').replace(/\D/g, '');
+    console.log(`nsenter --net --target "$(lsns --type net -no NS,PID | awk '$1 == ${network} { print $2 }')"`);
+  }
   console.log(`source ${shell.settingsFile}\nkubectl umbra --help\n`);
   for (const { name, cluster } of members) console.log(`${name}'s own kubeconfig is ${cluster.kubeconfig}`);
   await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);

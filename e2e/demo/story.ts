@@ -50,3 +50,11 @@ export async function tellStory(shell: Shell, hub: Client): Promise<void> {
   shell.say('The whole fleet, on one screen.');
   await shell.run('kubectl umbra status');
 }
+
+/** The end of the story, which needs clusters that run pods. */
+export async function copyFile(shell: Shell): Promise<void> {
+  shell.say('Put a file in both volumes. No pod mounts the claim, so each cluster runs a helper for a moment.');
+  await shell.run('echo "Hello from the hub" > hello.txt');
+  await shell.run('kubectl umbra volume cp hello.txt data:/ -n shop --all-clusters');
+  await shell.run('kubectl umbra volume shell data -n shop --all-clusters -- cat hello.txt');
+}

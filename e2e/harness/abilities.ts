@@ -17,9 +17,13 @@ export function whyNoSandbox(): string | undefined {
   return 'they need namespaces of their own: run `npm test` as root on Linux, with iproute2 installed';
 }
 
-export function whyNoPods(): string | undefined {
+export function hasContainerRuntime(): boolean {
   const hasPrograms = ['containerd', 'ctr', 'runc', 'busybox'].every((name) => programsOnPath(name).length > 0);
-  if (hasPrograms && cniFolder()) return whyNoSandbox();
+  return hasPrograms && cniFolder() !== undefined;
+}
+
+export function whyNoPods(): string | undefined {
+  if (hasContainerRuntime()) return whyNoSandbox();
   return 'run `apt-get install containerd runc busybox-static containernetworking-plugins iproute2 iptables`, then `npm test` as root';
 }
 

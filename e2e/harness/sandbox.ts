@@ -36,34 +36,40 @@ function stopSandbox(unshare: number | undefined): void {
   }
 }
 
-async function canSandbox(): Promise<boolean> {
+export async function canSandbox(): Promise<boolean> {
   if (process.getuid?.() !== 0 || ['unshare', 'ip'].some((name) => programsOnPath(name).length === 0)) return false;
   return (await run('unshare', [...NAMESPACES, 'true'], { check: false })).code === 0;
 }
 
 /** The sandbox has no network, so all that a test might want is installed first. */
-async function installTools(optional: ToolName[]): Promise<NodeJS.ProcessEnv> {
+async function installTools(essential: ToolName[], optional: ToolName[]): Promise<NodeJS.ProcessEnv> {
   const settings: NodeJS.ProcessEnv = {};
-  for (const name of [...ESSENTIAL, ...optional]) {
+  for (const name of [...essential, ...optional]) {
     try {
       settings[settingFor(name)] = await tool(name);
     } catch (error) {
-      if (ESSENTIAL.includes(name)) throw error;
+      if (essential.includes(name)) throw error;
       console.error(messageOf(error));
     }
   }
   return settings;
 }
 
+export interface SandboxOptions {
+  build: boolean;
+  /** The only tools to install. The default is all that any test uses. */
+  tools?: ToolName[];
+}
+
 /** Runs Node with the built programs and the tools at hand, in namespaces of its own where it can. Gives its exit code. */
-export async function runInSandbox(nodeArgs: string[], { build }: { build: boolean }): Promise<number> {
+export async function runInSandbox(nodeArgs: string[], { build, tools }: SandboxOptions): Promise<number> {
   process.env.PATH = [process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
   if (build) {
     const bundle = ['--import', 'tsx', 'scripts/bundle.ts', 'umbra-hub', 'umbra-agent', 'kubectl-umbra'];
     if ((await runShowingOutput(process.execPath, bundle)) !== 0) return 1;
   }
   const isSandboxed = await canSandbox();
-  const settings = await installTools([
+  const optional: ToolName[] = [
     'helm3',
     'postgres',
     'flux',
@@ -71,7 +77,8 @@ export async function runInSandbox(nodeArgs: string[], { build }: { build: boole
     'python',
     'lua',
     ...(isSandboxed ? (['kube-scheduler', 'kubelet', 'node24'] as const) : []),
-  ]);
+  ];
+  const settings = await installTools(tools ?? ESSENTIAL, tools ? [] : optional);
   const scratch = temporaryFolder('umbra');
   // PostgreSQL refuses to run as root, and must reach its own folder in here.
   chmodSync(scratch.path, 0o711);

@@ -48,6 +48,7 @@ describe.runIf(canRunPods())('the examples', () => {
     await umbra('rollout status deploy/web');
     await expect.poll(async () => (await hub.kubectl(['logs', 'deploy/web', '-n', 'shop'])).stdout).toBe('Hello\n');
     expect(await node('client/pods.mjs')).toMatch(/^web-\S+: Hello\nwc counted 4 and ended with 0\n$/);
+    expect(await node('client/files.mjs')).toBe('c1 got 1 file\nc2 got 1 file\n');
     expect(await node('client/deliver.mjs')).toBe('ready in 2 clusters\n');
   });
 

@@ -70,6 +70,19 @@ it('subscribes, and says why an object is in one cluster and not the other', asy
   expect(await umbra('why cm/settings --cluster-id c2')).toMatch(/^c2 .*NotSelected/m);
 });
 
+it('explains and draws a Namespace, whether it is a feed or only holds one', async () => {
+  await umbra('create namespace team');
+  expect(await umbra('why namespace/team')).toMatch(/^c1 +<none> +NoSubscription/m);
+  await umbra('create configmap inside -n team');
+  await umbra('subscribe inside cm/inside -n team --cluster-id c1');
+  await expect.poll(() => umbra('why namespace/team')).toMatch(/^c1 +<none> +Implied .*\nc2 +<none> +NoSubscription/m);
+
+  await umbra('subscribe whole ns/team -n team --cluster-id c2');
+  await expect.poll(() => umbra('why ns team --cluster-id c2')).toMatch(/^c2 +team\/whole +Ready/m);
+  expect(await umbra('tree namespace/team')).toMatch(/^Namespace team\n├── c1 +Implied .*\n└── c2 +Ready/);
+  await umbra('delete sub inside whole -n team');
+});
+
 it('draws clusters, dependencies and bound resources', async () => {
   const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   await hub.client.create({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'data' }, spec: claim });

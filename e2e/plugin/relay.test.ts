@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { builtProgram, BUSYBOX_IMAGE, canRunPods, freePort, startFleet, tool } from '../harness/index.js';
+import { applyAll, manifest, podTemplate, reaches } from '../harness/index.js';
 import type { Fleet, Hub } from '../harness/index.js';
 
 const SERVE = String.raw`printf 'hello \033[2J\n'; echo served > /tmp/index.html; exec httpd -f -p 8080 -h /tmp`;
@@ -84,6 +85,21 @@ describe.runIf(canRunPods())("kubectl's verbs", () => {
     const [pod] = await lines('get', 'pods', '--cluster-id=c2', '-l', 'app=solo', '-o', 'jsonpath={..metadata.name}');
     await hub.umbra(['cp', `default/${pod}:/tmp/index.html`, 'copy'], { cwd: hub.dataDir });
     expect(readFileSync(join(hub.dataDir, 'copy'), 'utf8')).toBe('served\n');
+  });
+
+  it('copy a file into a pod in each cluster, but out of only one', async () => {
+    const pod = manifest('v1', 'Pod', 'default/twin', podTemplate('twin'));
+    await Promise.all(
+      fleet.clusters.map((cluster) => applyAll(cluster, pod).then(() => reaches(cluster, pod, 'Ready'))),
+    );
+    writeFileSync(join(hub.dataDir, 'sent'), 'text');
+    await hub.umbra(['cp', 'sent', 'twin:/tmp/x', '--all-clusters'], { cwd: hub.dataDir });
+    expect((await lines('exec', 'twin', '--all-clusters', '--', 'cat', '/tmp/x')).sort()).toEqual([
+      '[c1] text',
+      '[c2] text',
+    ]);
+    const { stderr } = await failure('cp', 'twin:/tmp/x', join(hub.dataDir, 'back'), '--all-clusters');
+    expect(stderr).toContain('choose one with --cluster-id');
   });
 
   it('forward a port, and end as kubectl does on a signal', async () => {

@@ -26,6 +26,11 @@ export function podTargetOf(invocation: Invocation): PodTarget | undefined {
   return { type: 'pods', filters: [`--selector=${selector}`], description: `pods with ${selector}` };
 }
 
+/** Whether a `cp` goes into a pod that is named alike in each cluster. */
+export function isUpload({ operands }: Invocation): boolean {
+  return copyTarget(operands.slice(1)) !== undefined;
+}
+
 /** kubectl cp writes a remote file as [NAMESPACE/]POD:PATH. */
 function copyTarget(operands: string[]): PodTarget | undefined {
   const [, namespace, pod] = operands.map((each) => /^(?:([^/:]+)\/)?([^/:]+):/.exec(each)).find(Boolean) ?? [];

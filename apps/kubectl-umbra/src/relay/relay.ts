@@ -3,10 +3,10 @@ import { parseLabelSelector, type KubeObject } from '@umbra/kube';
 import { connectionFlags, has, isOn, rewritten, valueOf, type Invocation } from './arguments.js';
 import { runInEach } from './each-cluster.js';
 import { askKubectlForJson, becomeKubectl } from './kubectl.js';
-import { clustersRunning, podTargetOf, type PodTarget } from './locate.js';
+import { clustersRunning, isUpload, podTargetOf, type PodTarget } from './locate.js';
 import { Route } from './route.js';
 
-const NEEDS_ONE_CLUSTER = ['edit', 'attach', 'port-forward', 'proxy', 'cp'];
+const NEEDS_ONE_CLUSTER = ['edit', 'attach', 'port-forward', 'proxy'];
 const MAX_FOLLOWED_PODS = 50;
 
 /** Runs one of kubectl's verbs against the hub, one cluster or many. */
@@ -64,7 +64,8 @@ async function runWherePodsAre(invocation: Invocation, target: PodTarget, select
   }
   if (selector !== undefined && !needsOneCluster(invocation)) return runPrefixed(invocation, route, clusters);
   if (clusters.length === 1) return becomeKubectl(rewritten(invocation, route.toCluster(first)));
-  throw new Error(`${target.description} runs in ${listSome(clusters, 20)}: choose one with --cluster-id`);
+  const orAll = invocation.verb === 'cp' && isUpload(invocation) ? ', or give --all-clusters' : '';
+  throw new Error(`${target.description} runs in ${listSome(clusters, 20)}: choose one with --cluster-id${orAll}`);
 }
 
 function runPrefixed(invocation: Invocation, route: Route, clusters: string[], added: string[] = []): Promise<number> {
@@ -81,5 +82,7 @@ function isEndless(invocation: Invocation): boolean {
 }
 
 function needsOneCluster(invocation: Invocation): boolean {
+  // Downloads from several clusters would overwrite each other.
+  if (invocation.verb === 'cp') return !isUpload(invocation);
   return NEEDS_ONE_CLUSTER.includes(invocation.verb ?? '') || isOn(invocation, 'tty');
 }

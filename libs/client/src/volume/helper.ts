@@ -11,7 +11,7 @@ import type { Mount } from './run-script.js';
 
 const START_TIMEOUT_MS = 120_000;
 const POLL_MS = { first: 100, longest: 1000 };
-const DELETE_TIMEOUT_MS = 10_000;
+const DELETE_TIMEOUT_MS = 20_000;
 /** The reasons of a waiting container that more waiting will not mend. */
 const HOPELESS = /^(ImagePullBackOff|ErrImageNeverPull|InvalidImageName|CreateContainer(Config)?Error)$/;
 
@@ -37,7 +37,7 @@ export async function withHelper<T>(
   let wasRefused = false;
   try {
     // This is not aborted, or the deletion might overtake it.
-    await client.create(helperJob(name, plan), { timeoutMs: DELETE_TIMEOUT_MS * 3 }).catch((error: unknown) => {
+    await client.create(helperJob(name, plan)).catch((error: unknown) => {
       if (!(error instanceof StatusError) || error.code >= 500) throw error;
       wasRefused = true;
       const message = `no running pod can reach the files, and a helper was refused: ${error.message}`;
@@ -52,24 +52,32 @@ export async function withHelper<T>(
   }
 }
 
+/** It waits for the pod to go, since a volume that is still mounted may be denied to the next pod, or keep its owner. */
 async function deleteHelper(client: Client, job: JobRef, { options }: HelperPlan): Promise<void> {
   const signal = AbortSignal.timeout(DELETE_TIMEOUT_MS);
-  await client.delete(job, { propagationPolicy: 'Background', signal }).catch((error: unknown) => {
-    if (hasCode(error, 404)) return;
-    options.onWarning?.(`the cluster will itself delete Job ${job.name}, since we could not: ${messageOf(error)}`);
-  });
+  options.onStatus?.('deleting the helper pod');
+  try {
+    await client.delete(job, { propagationPolicy: 'Background', signal });
+    while (await podOf(client, job, signal)) await sleep(POLL_MS.first * 2);
+  } catch (error) {
+    if (!hasCode(error, 404))
+      options.onWarning?.(`Job ${job.name} or its pod may remain until the cluster deletes it: ${messageOf(error)}`);
+  }
+}
+
+async function podOf(client: Client, { namespace, name }: JobRef, signal: AbortSignal): Promise<Pod | undefined> {
+  const labelSelector = `batch.kubernetes.io/job-name=${name}`;
+  return (await client.list<Pod>({ apiVersion: 'v1', kind: 'Pod', namespace }, { labelSelector, signal })).items[0];
 }
 
 async function runningPodOf(client: Client, job: JobRef, plan: HelperPlan, signal: AbortSignal): Promise<string> {
   const { startTimeoutMs = START_TIMEOUT_MS, onStatus } = plan.options;
   const deadline = performance.now() + startTimeoutMs;
-  const pods = { apiVersion: 'v1', kind: 'Pod', namespace: job.namespace };
-  const labelSelector = `batch.kubernetes.io/job-name=${job.name}`;
   const failure = (problem: string): Error => new VolumeError('CannotMount', `the helper pod ${problem}`);
   let seen: Pod | undefined;
   for (let pauseMs = POLL_MS.first; ; pauseMs = Math.min(pauseMs * 1.2, POLL_MS.longest)) {
     await sleep(pauseMs, undefined, { signal }).catch(() => signal.throwIfAborted());
-    const [pod] = (await client.list<Pod>(pods, { labelSelector, signal })).items;
+    const pod = await podOf(client, job, signal);
     const { running, waiting, terminated } = pod?.status?.containerStatuses?.[0]?.state ?? {};
     if (pod && running) return pod.metadata.name;
     const isOver = terminated !== undefined || pod?.status?.phase === 'Failed' || (seen !== undefined && !pod);

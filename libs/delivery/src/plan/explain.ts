@@ -1,4 +1,4 @@
-import { describeKey, type Explanation, type ObjectKey } from '@umbra/api';
+import { describeKey, parseKey, type Explanation, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { byName, eligibility } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
@@ -106,6 +106,19 @@ function findingsIn(
   return [...findings, ...offline, ...(detailed ? overrideFindings(state, ruling.source, key, cluster) : [])];
 }
 
+/** The clusters whose agents create a Namespace, feed or not, because objects in it are sent there. */
+function clustersImplying({ index: { templates, ledgers } }: DeliveryState, key: ObjectKey): Set<string> {
+  const { groupKind, name } = parseKey(key);
+  const inside = groupKind === 'Namespace' ? templates.keysIn(name) : [];
+  const senders = new Set(inside.flatMap((each) => [...ledgers.holding(each)]));
+  return new Set([...senders].flatMap((id) => ledgers.clusters(id)));
+}
+
+const IMPLIED: Finding = {
+  reason: 'Implied',
+  message: 'no Subscription sends it, but objects in it are sent, so the agent creates it if it is missing',
+};
+
 /** Why a template is, or is not, in each cluster that the caller has a Grant for or that it is sent to. */
 export function explain(state: DeliveryState, key: ObjectKey, user: User): Explanation {
   const { index, rights } = state;
@@ -114,11 +127,16 @@ export function explain(state: DeliveryState, key: ObjectKey, user: User): Expla
   const clusters = [...index.clusters.all()].filter(
     (cluster) => rights.reaches(user, { cluster }) || index.ledgers.covering(key, cluster.uid).length > 0,
   );
+  const implying = clustersImplying(state, key);
   return {
-    clusters: clusters.sort(byName).map((cluster) => ({
-      cluster: cluster.name,
-      findings: findingsIn(state, key, sources, cluster, rights.mayRead(user, key, cluster)),
-    })),
+    clusters: clusters.sort(byName).map((cluster) => {
+      const findings = findingsIn(state, key, sources, cluster, rights.mayRead(user, key, cluster));
+      const isImplied = implying.has(cluster.uid) && index.ledgers.covering(key, cluster.uid).length === 0;
+      return {
+        cluster: cluster.name,
+        findings: isImplied ? [IMPLIED, ...(sources.length > 0 ? findings : [])] : findings,
+      };
+    }),
     dependencies: [...new Set(wanting.flatMap((id) => index.selections.get(id)?.dependenciesOf(key) ?? []))],
   };
 }
