@@ -6,7 +6,8 @@ import type { Received, ScriptedAgent } from '../testing/scripted-agent.js';
 import { mayApply, mayRemove } from './authority.js';
 import { ensure } from './ensure.js';
 import { wanting } from './expectation.js';
-import { FAULT_MS, objectNamed, type Period, type Run } from './run.js';
+import { FAULT_MS } from './faults.js';
+import { objectNamed, type Period, type Run } from './run.js';
 import { TEMPLATES, type ClusterName, type TemplateName } from './steps.js';
 
 /** An order is on its way for a moment, in which it cannot be called back. */

@@ -12,11 +12,11 @@ import {
 } from '../testing/manifests.js';
 import type { World } from '../testing/world.js';
 import { afterCommand, AT_FIRST, isDeployment, type Written } from './expectation.js';
+import { FAULT_MS, mend, strike } from './faults.js';
 import {
   SUBSCRIPTIONS,
   type Command,
   type Edit,
-  type Fault,
   type Step,
   type Subscribe,
   type TemplateName,
@@ -34,9 +34,7 @@ export type Period = {
   revision: number;
 };
 
-export const FAULT_MS = 9000;
 const NOTICE_MS = 1500;
-const LATE_REPORT_MS = 3000;
 /** Long enough for an election, a new leader's patience with absent agents, and every soak. */
 const REST_MS = 45_000;
 
@@ -79,7 +77,9 @@ export class Run {
 
   async play(step: Step): Promise<void> {
     if ('who' in step) await this.command(step, step.who, step.replica);
-    else await this.#strike(step, step.replica % this.world.replicaCount);
+    else if (step.do === 'store goes back') await this.#goBack(step.commands);
+    else if (step.do === 'accept restore') await this.#accept();
+    else await strike(this.world, step, step.replica % this.world.replicaCount);
   }
 
   /** A command that the hub refuses changes nothing. */
@@ -98,11 +98,7 @@ export class Run {
   /** Ends every fault and pause, and waits until nothing more happens. */
   async rest(): Promise<void> {
     const { world } = this;
-    for (let index = 0; index < world.replicaCount; index++) await world.startReplica(index);
-    for (const agent of world.agents.values()) {
-      agent.reportDelayMs = 1;
-      agent.start();
-    }
+    await mend(world);
     for (const name of SUBSCRIPTIONS) await this.command({ do: 'pause', name, clusters: [] });
     for (let tries = 0; this.restores.length > 0 && tries < 2; tries++) {
       await world.clock.advance(FAULT_MS);
@@ -176,39 +172,6 @@ export class Run {
         return command.to === 'none'
           ? caller.delete(grant('tenant', {}))
           : caller.apply(grant('tenant', command.to === 'all' ? {} : { env: command.to }));
-    }
-  }
-
-  async #strike(fault: Fault, index: number): Promise<void> {
-    const { world } = this;
-    switch (fault.do) {
-      case 'stop agent':
-        return world.agent(fault.cluster).stop();
-      case 'start agent':
-        return world.agent(fault.cluster).start();
-      case 'disconnect':
-        return world.agent(fault.cluster).disconnect();
-      case 'delay reports':
-        world.agent(fault.cluster).reportDelayMs = LATE_REPORT_MS;
-        return;
-      case 'restart replica':
-        world.crash(index);
-        return world.startReplica(index);
-      case 'crash leader': {
-        const { leader } = world;
-        await world.startReplica((leader + 1) % world.replicaCount);
-        world.crash(leader);
-        return world.replicaCount === 1 ? world.startReplica(0) : undefined;
-      }
-      case 'store goes back':
-        return this.#goBack(fault.commands);
-      case 'accept restore':
-        return this.#accept();
-      case 'lag replica':
-        if (world.store.shared) world.replica(index).connection.lagsUntil = Date.now() + FAULT_MS;
-        return;
-      case 'stall replica':
-        world.replica(index).connection.stallsUntil = Date.now() + FAULT_MS;
     }
   }
 }

@@ -2,6 +2,8 @@ import { messageOf } from '@umbra/kube';
 import fc from 'fast-check';
 import { World } from '../testing/world.js';
 import { Checks } from './checks.js';
+import { playRollout } from './rollout-run.js';
+import { describeRolloutStory, rolloutStories } from './rollout-steps.js';
 import { Run } from './run.js';
 import { checkReady, checkRevisions } from './status-checks.js';
 import { CLUSTERS, describeStory, stories, SUBSCRIPTIONS, type Story } from './steps.js';
@@ -35,13 +37,26 @@ export async function playStory({ replicas, steps }: Story): Promise<void> {
   }
 }
 
-/** Plays the story of one seed. If it breaks a rule, gives it, or the shortest story found that does too. */
+type Kind<S> = { stories: fc.Arbitrary<S>; play: (story: S) => Promise<void>; describe: (story: S) => string };
+
+async function playSeed<S>(
+  { stories: all, play, describe }: Kind<S>,
+  seed: number,
+  shrink: boolean,
+): Promise<string | undefined> {
+  const options = { seed, numRuns: 1, unbiased: true, endOnFailure: !shrink };
+  const { counterexample, errorInstance } = await fc.check(fc.asyncProperty(all, play), options);
+  return counterexample ? `Seed ${seed}: ${messageOf(errorInstance)}\n${describe(counterexample[0])}` : undefined;
+}
+
+/**
+ * Plays the story of one seed and, for every fourth, one of a gated rollout too. If that breaks a rule, gives it, or the
+ * shortest story found that does too.
+ */
 export async function simulate(seed: number, { shrink = true } = {}): Promise<string | undefined> {
-  const { counterexample, errorInstance } = await fc.check(fc.asyncProperty(stories, playStory), {
-    seed,
-    numRuns: 1,
-    unbiased: true,
-    endOnFailure: !shrink,
-  });
-  return counterexample ? `Seed ${seed}: ${messageOf(errorInstance)}\n${describeStory(counterexample[0])}` : undefined;
+  const rollouts = { stories: rolloutStories, play: playRollout, describe: describeRolloutStory };
+  return (
+    (await playSeed({ stories, play: playStory, describe: describeStory }, seed, shrink)) ??
+    (seed % 4 === 0 ? playSeed(rollouts, seed, shrink) : undefined)
+  );
 }

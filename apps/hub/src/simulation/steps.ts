@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import type { AgentFault, ReplicaFault } from './faults.js';
 
 export const CLUSTERS = { c1: 'dev', c2: 'prod', c3: 'prod' } as const;
 
@@ -33,8 +34,9 @@ export type Command =
   | { do: 'grant'; to: Env | 'all' | 'none' };
 
 export type Fault =
-  | { do: 'stop agent' | 'start agent' | 'disconnect' | 'delay reports'; cluster: ClusterName }
-  | { do: 'crash leader' | 'restart replica' | 'lag replica' | 'stall replica' | 'accept restore' }
+  | AgentFault
+  | ReplicaFault
+  | { do: 'accept restore' }
   /** The store loses so many of the last commands, and all that followed from them. */
   | { do: 'store goes back'; commands: number };
 
@@ -88,10 +90,18 @@ export const stories: fc.Arbitrary<Story> = fc.record({
   steps: fc.array(anyStep, { maxLength: 40, size: 'max' }),
 });
 
-export function describeStory({ replicas, steps }: Story): string {
-  const lines = steps.map(({ do: action, replica, thenMs, ...details }) => {
+export function describeSteps(
+  replicas: number,
+  steps: readonly { do: string; replica: number; thenMs: number }[],
+): string[] {
+  return steps.map(({ do: action, replica, thenMs, ...details }) => {
     const fields = Object.entries(details).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
     return `  ${[action, ...fields, ...(replicas > 1 ? [`on replica ${replica}`] : [])].join(' ')}, then ${thenMs} ms`;
   });
-  return [`With ${replicas} replica(s), and a tenant who may edit in dev:`, ...lines].join('\n');
+}
+
+export function describeStory({ replicas, steps }: Story): string {
+  return [`With ${replicas} replica(s), and a tenant who may edit in dev:`, ...describeSteps(replicas, steps)].join(
+    '\n',
+  );
 }
