@@ -21,6 +21,7 @@ const OPERANDS: Record<string, string[]> = {
   templates: [],
   subscription: ['subscriptions.apps.clusternet.io'],
   cluster: ['clusters.umbra.dev'],
+  clusters: ['clusters.umbra.dev'],
   'other-cluster': ['clusters.umbra.dev'],
   claim: ['persistentvolumeclaims'],
   tokens: ['tokens.umbra.dev'],

@@ -81,6 +81,11 @@ export function isSubscription({ apiVersion, kind }: ObjectType): boolean {
   return apiVersion === SUBSCRIPTIONS.apiVersion && kind === SUBSCRIPTIONS.kind;
 }
 
+/** A Grant may cover Subscriptions and not their Deliveries. What is shown then goes without them. */
+export function unlessUnreadable(error: unknown): undefined {
+  if (!hasCode(error, 403)) throw error;
+}
+
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {
   const conditions = valueAt(object, ['status', 'conditions']);
   return Array.isArray(conditions) ? (conditions as Condition[]).find((each) => each?.type === type) : undefined;

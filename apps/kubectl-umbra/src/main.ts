@@ -5,8 +5,8 @@ import { relay } from './relay/relay.js';
 import { printableLines } from './terminal/text.js';
 
 const OWN_COMMANDS = new Set([
-  ...['status', 'tree', 'why', 'plan', 'history', 'compare'],
-  ...['subscribe', 'pause', 'resume', 'approve', 'abandon', 'undo', 'promote', 'accept'],
+  ...['status', 'progress', 'tree', 'why', 'plan', 'history', 'compare'],
+  ...['subscribe', 'override', 'pause', 'resume', 'approve', 'abandon', 'undo', 'promote', 'cluster', 'accept'],
   ...['token', 'grant', 'chown', 'kubeconfig', 'volume', 'help'],
 ]);
 

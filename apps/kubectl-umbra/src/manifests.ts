@@ -12,10 +12,26 @@ export async function readManifests(path: string, isRecursive = false): Promise<
     const files = names?.filter((name) => /\.(ya?ml|json)$/.test(name)).map((name) => join(path, name)) ?? [path];
     for (const file of files.sort()) objects.push(...parseManifests(await readFile(file), file));
   } catch (cause) {
-    const { code, path: file = path } = cause as NodeJS.ErrnoException;
-    throw code ? new Error(`cannot read ${file}: ${code === 'ENOENT' ? 'it does not exist' : code}`, { cause }) : cause;
+    throw unreadable(cause, path);
   }
   return objects;
+}
+
+/** The text of a file, or for `-` of standard input. */
+export async function readText(path: string): Promise<string> {
+  const bytes = await (path === '-' ? buffer(process.stdin) : readFile(path)).catch((cause: unknown) => {
+    throw unreadable(cause, path);
+  });
+  try {
+    return decode(bytes);
+  } catch (cause) {
+    throw new Error(`${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function unreadable(cause: unknown, path: string): unknown {
+  const { code, path: file = path } = cause as NodeJS.ErrnoException;
+  return code ? new Error(`cannot read ${file}: ${code === 'ENOENT' ? 'it does not exist' : code}`, { cause }) : cause;
 }
 
 export function parseManifests(bytes: Uint8Array, source: string): KubeObject[] {

@@ -2,11 +2,14 @@ import { VERSION } from '@umbra/api';
 import { Command, CommanderError } from 'commander';
 import { addAccept } from './commands/accept.js';
 import { addChown } from './commands/chown.js';
+import { addCluster } from './commands/cluster.js';
 import { addCompare } from './commands/compare.js';
 import { addGrant } from './commands/grant.js';
 import { addHistory } from './commands/history.js';
 import { addKubeconfig } from './commands/kubeconfig.js';
+import { addOverride } from './commands/override.js';
 import { addPlan } from './commands/plan.js';
+import { addProgress } from './commands/progress.js';
 import { addPromote } from './commands/promote.js';
 import { addStatus } from './commands/status.js';
 import { addSteering } from './commands/steer.js';
@@ -45,8 +48,8 @@ export function createProgram(): Command {
     .exitOverride()
     .addHelpText('after', KUBECTL_VERBS);
   const groups = {
-    'Seeing:': [addStatus, addTree, addWhy, addPlan, addHistory, addCompare],
-    'Delivering:': [addSubscribe, addSteering, addUndo, addPromote, addAccept],
+    'Seeing:': [addStatus, addProgress, addTree, addWhy, addPlan, addHistory, addCompare],
+    'Delivering:': [addSubscribe, addOverride, addSteering, addUndo, addPromote, addCluster, addAccept],
     'Files:': [addVolume],
     'Access:': [addToken, addGrant, addChown, addKubeconfig],
   };

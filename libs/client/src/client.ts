@@ -212,9 +212,9 @@ export class Client {
     return this.#act(this.#subscriptionRef(subscription), body, { ...options, subresource: 'undo' });
   }
 
-  /** On the hub: sends, on your rights, the changes that their authors could not. */
+  /** On the hub: lets a Revision into a wave or, with no `wave`, sends on your rights what its authors could not. */
   async promote(subscription: R.SubscriptionTarget, options: R.PromoteOptions = {}): Promise<R.ActionResult> {
-    const body: Api.PromoteOptions = { force: options.force };
+    const body: Api.PromoteOptions = { wave: options.wave, revision: options.revision, force: options.force };
     return this.#act(this.#subscriptionRef(subscription), body, { ...options, subresource: 'promote' });
   }
 

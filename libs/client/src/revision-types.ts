@@ -17,6 +17,15 @@ export type RevisionChange = {
   cause?: string;
 };
 
+export type RevisionPromotion = {
+  user: string;
+  time: string;
+  /** The wave that the user let the Revision into. */
+  wave?: string;
+  /** The user overruled an undo, a window, or a wave that it had not passed. */
+  forced?: boolean;
+};
+
 /** A record of all that a Subscription sent at one time. */
 export type Revision = KubeObject & {
   spec: {
@@ -28,6 +37,7 @@ export type Revision = KubeObject & {
     changes: RevisionChange[];
     totalChanges: number;
   };
+  status?: { promotions?: RevisionPromotion[] };
 };
 
 /** How far one cluster has got with one Subscription. */
@@ -40,6 +50,8 @@ export type Delivery = KubeObject & {
     revision?: number;
     /** The last Revision that was applied and healthy there. */
     currentRevision?: number;
+    /** The wave of the rollout that the cluster is in. */
+    wave?: string;
     objects?: number;
     applied?: number;
     ready?: number;
@@ -74,6 +86,8 @@ export type ClusterChange = {
   action: 'Create' | 'Update' | 'Remove' | 'Keep' | 'Hold';
   before?: JsonObject;
   after?: JsonObject;
+  /** The overrides that went into `after`, in order. */
+  overrides?: string[];
   note?: string;
 };
 
@@ -97,6 +111,10 @@ export interface UndoOptions extends ActionOptions {
 }
 
 export interface PromoteOptions extends ActionOptions {
-  /** Also sends a Revision that an undo has rejected. */
+  /** The wave to let a Revision into. */
+  wave?: string;
+  /** It needs `wave`. The default is the newest that has passed the wave before. */
+  revision?: number;
+  /** Even if an undo has rejected it, it has not passed the wave before, or no window is open. */
   force?: boolean;
 }

@@ -1,11 +1,10 @@
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ANNOTATION, describeKey, type Cluster, type Difference } from '@umbra/api';
 import { hasCode } from '@umbra/kube';
 import type { Command } from 'commander';
 import { mapBounded } from '../bounded.js';
 import { CLUSTERS, Hub, WRITER } from '../hub.js';
+import { confirm } from '../terminal/confirm.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { counted, paint, printable, table } from '../terminal/text.js';
@@ -97,9 +96,5 @@ function describe({ cluster, reason, differences, total }: Hold): string[] {
 
 async function confirmed(question: string): Promise<boolean> {
   if (!process.stdin.isTTY) throw new Error('there is no terminal to ask on: add --yes to accept');
-  const lines = createInterface({ input: process.stdin, output: process.stderr, prompt: `${question} [y/N] ` });
-  lines.prompt();
-  const [answer = ''] = (await Promise.race([once(lines, 'line'), once(lines, 'close')])) as string[];
-  lines.close();
-  return /^y(es)?$/i.test(answer.trim());
+  return confirm(question);
 }

@@ -30,8 +30,10 @@ export function describeChanges({ groups }: PlanStatus): string[] {
   ];
 }
 
-function describeChange({ object, action, before, after, note }: PlannedChange): string[] {
+function describeChange({ object, action, before, after, overrides, note }: PlannedChange): string[] {
   const { sign, colour, meaning } = ACTIONS[action];
   const heading = paint(colour, printable(`  ${sign} ${describeKey(object)} ${meaning}${note ? ` (${note})` : ''}`));
-  return [heading, ...(after ? diffLines(before, after).map((line) => `      ${line}`) : [])];
+  const numbered = overrides?.map((name, at) => `${at + 1}. ${name}`).join(', ');
+  const touched = numbered ? [paint('dim', printable(`      overrides: ${numbered}`))] : [];
+  return [heading, ...touched, ...(after ? diffLines(before, after).map((line) => `      ${line}`) : [])];
 }

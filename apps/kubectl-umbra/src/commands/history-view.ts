@@ -1,5 +1,5 @@
 import { describeKey, listSome, parseKey, type Subscription } from '@umbra/api';
-import type { Delivery, Revision, RevisionChange, RevisionDiff } from '@umbra/client';
+import type { Delivery, Revision, RevisionChange, RevisionDiff, RevisionPromotion } from '@umbra/client';
 import { formatAge } from '@umbra/kube';
 import { diffLines } from '../terminal/diff.js';
 import { counted, paint, printable, shortened, table, type Colour } from '../terminal/text.js';
@@ -11,6 +11,7 @@ interface Entry {
   rejected: boolean;
   changes: RevisionChange[];
   totalChanges: number;
+  promotions: RevisionPromotion[];
   /** The clusters that are ordered to run it. */
   clusters: string[];
   /** The clusters where it is the last Revision that was applied and healthy. */
@@ -40,13 +41,14 @@ export function historyOf({ status }: Subscription, revisions: Revision[], deliv
   const clustersWith = (field: 'revision' | 'currentRevision', revision: number): string[] =>
     deliveries.flatMap((each) => (each.status?.[field] === revision ? each.spec.cluster : [])).sort();
   const entries = numbers.map((revision): Entry => {
-    const { metadata, spec } = recorded.get(revision) ?? {};
+    const { metadata, spec, status: since } = recorded.get(revision) ?? {};
     return {
       revision,
       recordedAt: metadata?.creationTimestamp,
       rejected: status?.rejectedRevisions?.includes(revision) ?? false,
       changes: spec?.changes ?? [],
       totalChanges: spec?.totalChanges ?? 0,
+      promotions: since?.promotions ?? [],
       clusters: clustersWith('revision', revision),
       currentIn: clustersWith('currentRevision', revision),
     };
@@ -65,12 +67,23 @@ export function describeHistory({ rolledBackTo, revisions }: RevisionHistory, no
     shortened([...new Set(entry.changes.flatMap(({ cause }) => cause || []))].join('; '), MAX_CAUSE_LENGTH) || '<none>',
   ]);
   const lines = table([['REVISION', 'AGE', 'BY', 'CLUSTERS', 'CHANGES', 'CAUSE'], ...rows]);
+  const promotions = revisions.flatMap((entry) => describePromotions(entry, now));
+  if (promotions.length > 0) lines.push('', ...promotions);
   if (rolledBackTo === undefined) return lines;
   return [
     ...lines,
     '',
     `Rolled back to Revision ${rolledBackTo}. Edit what was rejected, or run \`kubectl umbra promote --force\`.`,
   ];
+}
+
+function describePromotions({ revision, promotions }: Entry, now: number): string[] {
+  return promotions.map(({ user, time, wave, forced }) => {
+    const how = `${wave === undefined ? '' : ` to wave ${wave}`}${forced ? ', by force,' : ''}`;
+    return printable(
+      `${user} promoted Revision ${revision}${how} ${formatAge(Math.max(0, now - Date.parse(time)))} ago.`,
+    );
+  });
 }
 
 function clustersCell({ clusters, currentIn }: Entry): string {

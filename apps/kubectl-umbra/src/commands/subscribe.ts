@@ -1,4 +1,4 @@
-import type { Feed, Subscription, SubscriptionSpec, Wave } from '@umbra/api';
+import type { Feed, Subscription, SubscriptionSpec } from '@umbra/api';
 import type { LabelSelector } from '@umbra/kube';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { mapBounded } from '../bounded.js';
@@ -7,14 +7,16 @@ import { outputOption } from '../terminal/output.js';
 import { listed, parseDuration, parseSelector } from '../values.js';
 import { addClusterOptions, chosenClusters, CLUSTER_FLAGS, type ClusterOptions } from './cluster-options.js';
 import { examples } from './examples.js';
+import { addRolloutOptions, rolloutSpecOf, type RolloutOptions } from './rollout-options.js';
 import { write, type WriteOptions } from './write.js';
 
-interface SubscribeOptions extends WriteOptions, ClusterOptions {
+type Dependency = NonNullable<SubscriptionSpec['dependsOn']>[number];
+
+interface SubscribeOptions extends WriteOptions, ClusterOptions, RolloutOptions {
   selector?: LabelSelector;
   all?: boolean;
   divide?: keyof typeof DIVIDING;
-  waves?: Wave[];
-  soak?: number;
+  dependsOn?: Dependency[];
   failover?: number;
   adopt?: boolean;
   dependencies: boolean;
@@ -36,11 +38,15 @@ export function addSubscribe(program: Command): void {
     .addOption(new Option('--all', "also all of the namespace's templates").conflicts('selector'));
   addClusterOptions(command)
     .addOption(new Option('--divide <how>', 'share replicas between clusters').choices(Object.keys(DIVIDING)))
-    .option('--waves <sizes>', 'send changes in waves of so many clusters, such as 1,25%', parseWaves)
-    .option('--soak <duration>', 'how long a wave must stay healthy', parseDuration)
+    .option(
+      '--depends-on <subscriptions>',
+      'in each cluster, wait until these are Ready; [NAMESPACE/]NAME',
+      parseDependencies,
+    )
     .option('--failover <duration>', "move a cluster's replicas once it is unreachable this long", parseDuration)
     .option('--adopt', 'take over objects that clusters already have')
-    .option('--no-dependencies', 'do not send what the templates refer to')
+    .option('--no-dependencies', 'do not send what the templates refer to');
+  addRolloutOptions(command)
     .option('--dry-run', 'check the Subscription, and store nothing')
     .addOption(outputOption())
     .addHelpText(
@@ -48,6 +54,7 @@ export function addSubscribe(program: Command): void {
       examples(
         'subscribe shop deploy/web svc/web --cluster-selector env=dev',
         'subscribe shop --all --all-clusters --waves 1,25% --soak 5m --dry-run -o yaml',
+        'subscribe shop --all --all-clusters --waves-by env=dev,prod --check dev=smoke --manual prod',
       ),
     )
     .action((name: string, templates: string[], options: SubscribeOptions) =>
@@ -59,20 +66,21 @@ export function addSubscribe(program: Command): void {
     );
 }
 
-function parseWaves(text: string): Wave[] {
-  return listed(text).map((size) => {
-    const [, amount, percent] = /^([1-9]\d{0,5})(%?)$/.exec(size) ?? [];
-    if (!amount) throw new InvalidArgumentError('Each wave must be a count or a percentage, as in 1,25%.');
-    return percent ? { percent: Number(amount) } : { count: Number(amount) };
+function parseDependencies(text: string, earlier: Dependency[] = []): Dependency[] {
+  const added = listed(text).map((each) => {
+    const [, namespace, name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(each) ?? [];
+    if (!name) throw new InvalidArgumentError('Each must be NAME or NAMESPACE/NAME.');
+    return { name, namespace };
   });
+  return [...earlier, ...added];
 }
 
 async function specOf(hub: Hub, templates: string[], options: SubscribeOptions): Promise<SubscriptionSpec> {
-  const { selector, all, divide, waves, soak, failover } = options;
+  const { selector, all, divide, dependsOn, failover } = options;
   const clusterAffinity = chosenClusters(options);
   if (!clusterAffinity) throw new Error(`say where to send: ${CLUSTER_FLAGS}`);
   if (templates.length === 0 && !selector && !all) throw new Error('say what to send: KIND/NAME, --selector or --all');
-  if (soak && !waves) throw new Error('--soak needs --waves');
+  const rollout = rolloutSpecOf(options);
   const feeds = await mapBounded(templates, async (template): Promise<Feed> => {
     const { apiVersion, kind, metadata } = await hub.find([template]);
     return { apiVersion, kind, name: metadata.name };
@@ -83,7 +91,8 @@ async function specOf(hub: Hub, templates: string[], options: SubscribeOptions):
     feeds,
     schedulingStrategy: divide && 'Dividing',
     dividingScheduling: divide && DIVIDING[divide],
-    rollout: waves && { waves, soakSeconds: soak },
+    dependsOn,
+    rollout,
     failover: failover ? { afterSeconds: failover } : undefined,
     conflictResolution: options.adopt ? 'Adopt' : undefined,
     dependencies: options.dependencies ? undefined : 'Ignore',

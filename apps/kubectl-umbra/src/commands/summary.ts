@@ -56,6 +56,7 @@ function causeIn(deliveries: Delivery[]): string | undefined {
 function clusterRow(cluster: Cluster): Summary['clusters'][number] {
   const { kubernetesVersion: version = '', nodes = 0, readyNodes = 0, hold, missingAbilities } = cluster.status ?? {};
   const { ready, note } = readinessOf(cluster);
+  const frozen = cluster.status?.frozen ? 'frozen by its operator' : cluster.spec.frozen && 'frozen';
   const lacks = missingAbilities ? `its agent lacks ${listSome(missingAbilities.map(({ name }) => name))}` : '';
   return {
     name: cluster.metadata.name,
@@ -63,7 +64,7 @@ function clusterRow(cluster: Cluster): Summary['clusters'][number] {
     version,
     nodes,
     readyNodes,
-    note: hold ? 'holding: see `kubectl umbra accept`' : note || lacks,
+    note: [frozen, hold ? 'holding: see `kubectl umbra accept`' : note || lacks].filter(Boolean).join('; '),
   };
 }
 

@@ -10,8 +10,8 @@ export function outputOption(...more: string[]): Option {
   return new Option('-o, --output <format>', 'print in this format').choices(['json', 'yaml', ...more]);
 }
 
-export function print(lines: string[]): void {
-  process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+export function print(lines: string[], stream: NodeJS.WriteStream = process.stdout): void {
+  stream.write(lines.map((line) => `${line}\n`).join(''));
 }
 
 /** Prints `data` in the format that was asked for, or else the lines for people, which must be printable already. */
