@@ -80,7 +80,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const replica = assembleReplica({ store, cache, metrics, log, address, oidc }, signal);
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
   const { state, bound } = replica.informer;
-  await ensureNamespace(objects, 'default');
+  for (const name of ['default', 'kube-system']) await ensureNamespace(objects, name);
 
   const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });
   const peers = new Peers(presence, () => serving.peerClient);

@@ -1,6 +1,7 @@
 export * from './abilities.js';
 export * from './agent-message.js';
 export * from './digest.js';
+export * from './helm.js';
 export * from './hub-only.js';
 export * from './ignored-fields.js';
 export type { Cluster, ClusterStatus, Taint } from './kinds/cluster.js';

@@ -115,3 +115,18 @@ export function groupKindOf(type: { apiVersion: string; kind: string }): string 
 export function timestamp(epochMs: number = Date.now()): string {
   return `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
 }
+
+/** The objects in one document of a manifest: none if it is empty, and the items of a list. Throws if one lacks an identity. */
+export function objectsIn(document: Json): KubeObject[] {
+  if (document === null) return [];
+  const [apiVersion, kind, name, items] = [['apiVersion'], ['kind'], ['metadata', 'name'], ['items']].map((path) =>
+    valueAt(document, path),
+  );
+  if (typeof kind === 'string' && kind.endsWith('List') && name === undefined)
+    return Array.isArray(items) ? items.flatMap(objectsIn) : [];
+  if ([apiVersion, kind, name].every((field) => typeof field === 'string' && field !== ''))
+    return [document as KubeObject];
+  throw new Error(
+    `every object needs an apiVersion, a kind and a name, and ${typeof kind === 'string' ? `a ${kind}` : 'one'} lacks that`,
+  );
+}

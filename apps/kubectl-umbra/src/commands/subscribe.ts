@@ -15,6 +15,7 @@ type Dependency = NonNullable<SubscriptionSpec['dependsOn']>[number];
 interface SubscribeOptions extends WriteOptions, ClusterOptions, RolloutOptions {
   selector?: LabelSelector;
   all?: boolean;
+  release?: string;
   divide?: keyof typeof DIVIDING;
   dependsOn?: Dependency[];
   failover?: number;
@@ -35,7 +36,8 @@ export function addSubscribe(program: Command): void {
     .argument('<name>', "the Subscription's name")
     .argument('[templates...]', 'each as KIND/NAME')
     .option('-l, --selector <selector>', "also the namespace's templates with these labels", parseSelector)
-    .addOption(new Option('--all', "also all of the namespace's templates").conflicts('selector'));
+    .addOption(new Option('--all', "also all of the namespace's templates").conflicts('selector'))
+    .option('--release <name>', 'also all that `helm install` writes to the hub for this release');
   addClusterOptions(command)
     .addOption(new Option('--divide <how>', 'share replicas between clusters').choices(Object.keys(DIVIDING)))
     .option(
@@ -76,16 +78,18 @@ function parseDependencies(text: string, earlier: Dependency[] = []): Dependency
 }
 
 async function specOf(hub: Hub, templates: string[], options: SubscribeOptions): Promise<SubscriptionSpec> {
-  const { selector, all, divide, dependsOn, failover } = options;
+  const { selector, all, release, divide, dependsOn, failover } = options;
   const clusterAffinity = chosenClusters(options);
   if (!clusterAffinity) throw new Error(`say where to send: ${CLUSTER_FLAGS}`);
-  if (templates.length === 0 && !selector && !all) throw new Error('say what to send: KIND/NAME, --selector or --all');
+  if (templates.length === 0 && !selector && !all && !release)
+    throw new Error('say what to send: KIND/NAME, --selector, --all or --release');
   const rollout = rolloutSpecOf(options);
   const feeds = await mapBounded(templates, async (template): Promise<Feed> => {
     const { apiVersion, kind, metadata } = await hub.find([template]);
     return { apiVersion, kind, name: metadata.name };
   });
   if (selector || all) feeds.push({ kind: '*', labelSelector: selector });
+  if (release) feeds.push({ kind: '*', helmRelease: release });
   return {
     subscribers: [{ clusterAffinity }],
     feeds,

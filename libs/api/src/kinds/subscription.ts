@@ -19,6 +19,11 @@ const feed = Type.Object({
   name: optional(text('One template. Without a name, the feed is all templates of the kind.')),
   namespace: optional(text("Their namespace. The default is the Subscription's.")),
   labelSelector: optional(selector('Takes only the templates with these labels.')),
+  helmRelease: optional(
+    text('With kind "*": all that Helm wrote to the hub for this release of the Subscription\'s namespace.', {
+      minLength: 1,
+    }),
+  ),
 });
 
 const subscriber = Type.Object({

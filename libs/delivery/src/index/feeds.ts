@@ -1,17 +1,23 @@
-import { objectKey, type Feed, type ObjectKey, type Subscription } from '@umbra/api';
+import { HELM, objectKey, releaseRecordedBy, type Feed, type ObjectKey, type Subscription } from '@umbra/api';
 import type { Kinds } from '@umbra/apiserver';
 import { groupKindOf, matchesLabelSelector, type KubeObject, type LabelSelector } from '@umbra/kube';
 import { nameWaves } from '@umbra/placement';
-import { isTemplateKind } from '../schema.js';
+import { isTemplateKind, KIND } from '../schema.js';
 
 /** A feed with its defaults filled in. No `groupKind` is every namespaced kind. */
-export type Scope = { groupKind?: string; namespace: string; name?: string; labelSelector?: LabelSelector };
+export type Scope = {
+  groupKind?: string;
+  namespace: string;
+  name?: string;
+  labelSelector?: LabelSelector;
+  helmRelease?: string;
+};
 
 export const isHelmChartFeed = ({ apiVersion = '', kind }: Feed): boolean =>
   groupKindOf({ apiVersion, kind }) === 'HelmChart.apps.clusternet.io';
 
 function scopeOf(feed: Feed, { metadata }: Subscription, kinds: Kinds): Scope {
-  const { apiVersion = '', kind, name, labelSelector } = feed;
+  const { apiVersion = '', kind, name, labelSelector, helmRelease } = feed;
   const groupKind = kind === '*' ? undefined : groupKindOf({ apiVersion, kind });
   const clusterScoped = groupKind !== undefined && kinds.byGroupKind(groupKind)?.namespaced === false;
   return {
@@ -19,6 +25,7 @@ function scopeOf(feed: Feed, { metadata }: Subscription, kinds: Kinds): Scope {
     namespace: clusterScoped ? '' : feed.namespace || (metadata.namespace ?? ''),
     name: name || undefined,
     labelSelector,
+    helmRelease,
   };
 }
 
@@ -29,19 +36,22 @@ export function scopesOf(subscription: Subscription, kinds: Kinds): Scope[] {
     .filter(({ groupKind }) => groupKind === undefined || isTemplateKind(groupKind));
 }
 
-/** Helm keeps a release's values, secrets among them, in a Secret or a ConfigMap beside the release. */
-function isHelmRecord({ kind, metadata }: KubeObject): boolean {
-  return (
-    (kind === 'Secret' || kind === 'ConfigMap') &&
-    metadata.labels?.owner === 'helm' &&
-    metadata.name.startsWith('sh.helm.release.')
-  );
+/** Whether an object can be of a release. Helm does not mark hooks, or the definitions in `crds/`, with the release's name. */
+function bearsMarksOf({ namespace, helmRelease }: Scope, object: KubeObject): boolean {
+  const { annotations = {} } = object.metadata;
+  return annotations[HELM.releaseName] === undefined
+    ? annotations[HELM.hook] !== undefined || groupKindOf(object) === KIND.definition
+    : annotations[HELM.releaseName] === helmRelease && annotations[HELM.releaseNamespace] === namespace;
 }
 
-export function inScope({ groupKind, namespace, name, labelSelector }: Scope, object: KubeObject): boolean {
-  if (namespace !== (object.metadata.namespace ?? '') || (groupKind !== undefined && groupKind !== groupKindOf(object)))
-    return false;
-  if (name === undefined ? isHelmRecord(object) : name !== object.metadata.name) return false;
+/** For a Helm release, its records must also name the object: see `membersOf`. */
+export function inScope(scope: Scope, object: KubeObject): boolean {
+  const { groupKind, namespace, name, labelSelector, helmRelease } = scope;
+  const isThere =
+    helmRelease === undefined ? namespace === (object.metadata.namespace ?? '') : bearsMarksOf(scope, object);
+  if (!isThere || (groupKind !== undefined && groupKind !== groupKindOf(object))) return false;
+  // Helm's records hold a release's values, secrets among them.
+  if (name === undefined ? releaseRecordedBy(object) !== undefined : name !== object.metadata.name) return false;
   return !labelSelector || matchesLabelSelector(labelSelector, object.metadata.labels);
 }
 

@@ -1,14 +1,15 @@
-import { describeKey, objectKey, parseKey, type ObjectKey, type Subscription } from '@umbra/api';
+import { describeKey, objectKey, parseKey, releaseRecordedBy, type ObjectKey, type Subscription } from '@umbra/api';
 import { leadsTo, type Interpreters, type Link } from '@umbra/interpreter';
 import { groupKindOf, messageOf } from '@umbra/kube';
 import { isTemplateKind, KIND } from '../schema.js';
 import { isConfiguration, phaseOf, restartsOnChange } from './annotations.js';
 import type { DeliveryIndex } from './delivery-index.js';
 import { checkScopesOf, inScope, JOB, scopesOf, type Scope } from './feeds.js';
+import { HELM_RECORD_KINDS, helmRecordsOf, membersOf } from './helm-releases.js';
 import { MultiMap } from './multimap.js';
 import type { Template } from './source.js';
 
-export type Catalogue = Pick<DeliveryIndex, 'templates' | 'kinds' | 'interpreters'>;
+export type Catalogue = Pick<DeliveryIndex, 'templates' | 'kinds' | 'interpreters' | 'stored'>;
 
 /** A rule that finds `parent`'s dependencies by testing each candidate, and so must see every new one. */
 type Search = { parent: ObjectKey; link: Extract<Link, { by: 'test' }> };
@@ -57,6 +58,8 @@ export class Selection {
   readonly #catalogue: Catalogue;
   readonly #onInterest: (interest: string) => void;
   readonly #scopes: Scope[];
+  /** For each feed that is a Helm release: its records, and what they name. */
+  readonly #releases = new Map<Scope, { records: ReadonlyMap<ObjectKey, unknown>; members: ReadonlySet<ObjectKey> }>();
   readonly #follows: boolean;
   readonly #searches = new Map<string, Search[]>();
   /** What each wanted template's searches have found. */
@@ -86,7 +89,14 @@ export class Selection {
    */
   absorb(key: ObjectKey): ObjectKey[] | undefined {
     const template = this.#catalogue.templates.get(key);
-    const fed = template !== undefined && this.#scopes.some((scope) => inScope(scope, template.object));
+    const recorded = template && releaseRecordedBy(template.object);
+    for (const [{ helmRelease }, { records }] of this.#releases)
+      if (records.has(key) || recorded === helmRelease) return undefined;
+    const fed =
+      template !== undefined &&
+      this.#scopes.some(
+        (scope) => inScope(scope, template.object) && this.#releases.get(scope)?.members.has(key) !== false,
+      );
     const searches = this.#searches.get(interestsIn(key)[1] ?? '') ?? [];
     if (this.wanted.has(key)) {
       if (template) this.#readAnnotations(template);
@@ -140,9 +150,23 @@ export class Selection {
     this.#onInterest(interest);
   }
 
+  #templatesOfRelease(scope: Scope, release: string): Template[] {
+    const records = helmRecordsOf(this.#catalogue, scope.namespace, release);
+    const members = membersOf(records);
+    this.#releases.set(scope, { records, members });
+    for (const interest of [...HELM_RECORD_KINDS.map((kind) => `${kind}/${scope.namespace}`), ...members])
+      this.#watch(interest);
+    if (records.size > 0 && members.size === 0)
+      this.#noteRuleError(release, `The hub knows no object of the Helm release ${release}: run \`helm upgrade\` once`);
+    return [...members]
+      .flatMap((key) => this.#catalogue.templates.get(key) ?? [])
+      .filter(({ object }) => inScope(scope, object));
+  }
+
   #templatesIn(scope: Scope): Template[] {
     const { templates } = this.#catalogue;
-    const { groupKind, namespace, name } = scope;
+    const { groupKind, namespace, name, helmRelease } = scope;
+    if (helmRelease !== undefined) return this.#templatesOfRelease(scope, helmRelease);
     const named = groupKind !== undefined && name !== undefined ? objectKey(groupKind, namespace, name) : undefined;
     this.#watch(named ?? `${groupKind ?? '*'}/${namespace}`);
     if (named && !templates.get(named)) this.missing.set(named, undefined);

@@ -1,4 +1,4 @@
-import { ANNOTATION, type ObjectKey, type Subscription } from '@umbra/api';
+import { ANNOTATION, isKeptByHelm, type ObjectKey, type Subscription } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import type { KubeObject, User } from '@umbra/kube';
 import type { Ledger, RemovalPolicy, Undo } from '../schema.js';
@@ -62,6 +62,6 @@ export function isUpToDate(ledger: Ledger, source: Source): boolean {
 
 /** A template's `on-remove` annotation, and who wrote it. */
 export function removalPolicyOf({ object, writer }: Pick<Template, 'object' | 'writer'>): RemovalPolicy | undefined {
-  const policy = object.metadata.annotations?.[ANNOTATION.onRemove];
+  const policy = isKeptByHelm(object) ? 'Keep' : object.metadata.annotations?.[ANNOTATION.onRemove];
   return policy === 'Delete' || policy === 'Keep' ? { policy, writer } : undefined;
 }

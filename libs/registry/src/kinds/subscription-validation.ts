@@ -19,8 +19,10 @@ export function validateSubscription({ spec }: Subscription): StatusCause[] {
     ...spec.subscribers.flatMap(({ clusterAffinity }, at) =>
       validateLabelSelector(clusterAffinity, `spec.subscribers[${at}].clusterAffinity`),
     ),
-    ...spec.feeds.flatMap(({ apiVersion = '', kind, name = '', namespace = '', labelSelector }, at) => {
+    ...spec.feeds.flatMap(({ apiVersion = '', kind, name = '', namespace = '', labelSelector, helmRelease }, at) => {
       const field = `spec.feeds[${at}]`;
+      if (helmRelease !== undefined && (kind !== '*' || name || namespace))
+        return invalidValue(`${field}.helmRelease`, helmRelease, 'goes with kind "*", and with no name or namespace');
       if (kind !== '*' && apiVersion === '') return requiredValue(`${field}.apiVersion`);
       if (`${kind}${name}${namespace}`.includes('/'))
         return invalidValue(field, name, 'a kind, name or namespace may not contain a slash');

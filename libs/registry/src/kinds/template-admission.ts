@@ -1,7 +1,14 @@
 import { ACCESS_NAME_PREFIX, HUB_USER, isAdministrator, type HubState } from '@umbra/access';
 import { ANNOTATION, describeKey, keyOf, listSome } from '@umbra/api';
 import type { Strategy, Write } from '@umbra/apiserver';
-import { activeClusters, describeSource, KIND, targetClusters, type DeliveryIndex } from '@umbra/delivery';
+import {
+  activeClusters,
+  describeSource,
+  KIND,
+  removalPolicyOf,
+  targetClusters,
+  type DeliveryIndex,
+} from '@umbra/delivery';
 import { traitsOf } from '@umbra/interpreter';
 import { forbidden, invalidValue, unsupportedValue, type Kind, type KubeObject, type StatusCause } from '@umbra/kube';
 import { chain, forbidIf, on, validating, WRITES } from '../admission.js';
@@ -11,6 +18,7 @@ import { checkIgnoredFields, warnOfRepeats } from './apply-checks.js';
 import { checkDeliveryAnnotations } from './delivery-annotations.js';
 import { dropClusterWritten } from './exported.js';
 import { warnOfHiddenProfiles } from './cluster-profile.js';
+import { admitHelmRecord } from './helm-record.js';
 import { checkHubOnly, warnOfStrayHubOnly } from './hub-only.js';
 import { checkImmutableFields } from './immutable-fields.js';
 
@@ -42,7 +50,7 @@ function checkRemoval({ index, rights }: HubState, write: Write): undefined {
 
 function warnThatItStays(index: DeliveryIndex, write: Write): undefined {
   const { object, kind, user } = write;
-  const policy = object.metadata.annotations?.[ANNOTATION.onRemove];
+  const { policy } = removalPolicyOf({ object, writer: user }) ?? {};
   const stays = policy === 'Keep' || (policy !== 'Delete' && traitsOf(kind.groupKind).holdsData);
   const clusters = stays && user !== HUB_USER ? targetClusters(index, keyOf(object)).map(({ name }) => name) : [];
   if (clusters.length > 0)
@@ -85,6 +93,7 @@ export function admitTemplate(
     on(WRITES, warnOfRepeats),
     (write) => checkEscalating(state(), write),
     dropClusterWritten,
+    on(['create'], (write) => admitHelmRecord(state().index, write)),
     on(['update'], (write) => checkImmutableFields(state().index, write)),
     on(['update'], noteRelabel),
     on(['delete'], (write) => writeTombstone(options, write, keyOf(write.object))),
