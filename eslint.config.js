@@ -7,6 +7,7 @@ const layers = [
   'gateway',
   'registry',
   'controllers',
+  'charts',
   'access',
   'delivery',
   'apiserver',

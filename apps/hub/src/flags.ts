@@ -1,3 +1,5 @@
+import { parseRepositories } from '@umbra/charts';
+import { messageOf } from '@umbra/kube';
 import {
   addressArgument,
   commonSettings,
@@ -7,7 +9,7 @@ import {
   listArgument,
   setting,
 } from '@umbra/runtime';
-import type { Option } from 'commander';
+import { InvalidArgumentError, type Option } from 'commander';
 
 export type StoreFlags = { dataDir: string; store?: string; encryptionKeyFile?: string };
 
@@ -29,6 +31,9 @@ export type ServeFlags = StoreFlags & {
   oidcGroupsPrefix: string;
   maxRequestsPerUser: number;
   maxStreamsPerUser: number;
+  helm: string;
+  chartRepositories: URL[];
+  chartTimeout: number;
   agentCertLifetime: number;
   servingCertLifetime: number;
   keepAlive: number;
@@ -36,6 +41,14 @@ export type ServeFlags = StoreFlags & {
 };
 
 const DAY_MS = 86_400_000;
+
+function repositoriesArgument(text: string): URL[] {
+  try {
+    return parseRepositories(listArgument(text));
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
 
 export function hubSettings(): Option[] {
   return [
@@ -82,6 +95,13 @@ export function hubSettings(): Option[] {
     setting('--max-streams-per-user <count>', 'watches, logs and other streams that one user may have open')
       .argParser(countArgument)
       .default(500),
+    setting('--helm <program>', 'the Helm that renders charts').default('helm', 'helm on PATH'),
+    setting('--chart-repositories <urls>', 'where anyone but an administrator may fetch charts from')
+      .argParser(repositoriesArgument)
+      .default([], 'nowhere'),
+    setting('--chart-timeout <duration>', 'how long fetching a chart may take, and how long rendering it')
+      .argParser(durationArgument)
+      .default(60_000, '1m'),
     setting('--agent-cert-lifetime <duration>', "how long an agent's certificate lasts")
       .argParser(durationArgument)
       .default(30 * DAY_MS, '30d'),

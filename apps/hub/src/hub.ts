@@ -1,9 +1,11 @@
+import { fileURLToPath } from 'node:url';
 import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { Gatekeeper, OidcVerifier, type AuditLog, type Authority, type OidcOptions } from '@umbra/access';
 import { VERSION } from '@umbra/api';
 import { createServer, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
+import { HelmCharts, parseOnThread } from '@umbra/charts';
 import { ensureNamespace } from '@umbra/controllers';
 import {
   paceHandshakes,
@@ -21,7 +23,7 @@ import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { ensureAuthority, ensureStoreId } from './bootstrap.js';
 import { observeWrites } from './observed-store.js';
-import { assembleReplica } from './replica.js';
+import { assembleReplica, type ReplicaOptions } from './replica.js';
 
 export type HubOptions = {
   store: Store;
@@ -36,6 +38,10 @@ export type HubOptions = {
   keepAliveMs: number;
   maxRequestsPerUser: number;
   maxStreamsPerUser: number;
+  helm: string;
+  chartRepositories: URL[];
+  /** In milliseconds. */
+  chartTimeout: number;
   /** Called before the hub says that it is ready. */
   onListening?(hub: { url: string; authority: Authority; trust: string }): Promise<void>;
   /** Told of each route that is registered. */
@@ -77,13 +83,28 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const serving = await Serving.load(authority, options.serving);
   const address = Object.assign(status, { trust: () => serving.trust });
   const oidc = options.oidc && new OidcVerifier(options.oidc);
-  const replica = assembleReplica({ store, cache, metrics, log, address, oidc }, signal);
+  const renders = metrics.counter('chart_renders_total', 'Runs of `helm template`.');
+  const createCharts: ReplicaOptions['createCharts'] = (state) =>
+    new HelmCharts(
+      {
+        state,
+        onRender: () => renders.inc(),
+        helm: options.helm,
+        repositories: options.chartRepositories,
+        timeoutMs: options.chartTimeout,
+        parse: parseOnThread(fileURLToPath(import.meta.url), signal),
+        reach: (...request) => upstream.fetch(...request),
+      },
+      signal,
+    );
+  const replica = assembleReplica({ store, cache, metrics, log, address, oidc, createCharts }, signal);
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
   const { state, bound } = replica.informer;
   for (const name of ['default', 'kube-system']) await ensureNamespace(objects, name);
 
   const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });
   const peers = new Peers(presence, () => serving.peerClient);
+  const upstream = new Upstream(peers, presence);
   const gate: Gate = (request, reply, info, cluster) =>
     gatekeeper.admit(
       request,
@@ -105,7 +126,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     trust: () => serving.trust,
     unready: () => status.phase ?? status.storeError,
   });
-  registerProxy(app, { cache, state, bound, authenticator, gatekeeper, upstream: new Upstream(peers, presence) });
+  registerProxy(app, { cache, state, bound, authenticator, gatekeeper, upstream });
   registerApi(app, { cache, kinds, objects, strategy, gate, version: VERSION });
   serving.keepFresh(app.server as unknown as Server, log, signal);
   await app.listen({ ...options.listen, backlog: 4096 });

@@ -1,4 +1,6 @@
 import './heap.js';
+import { isMainThread } from 'node:worker_threads';
+import { serveParsing } from '@umbra/charts';
 import { VERSION } from '@umbra/api';
 import { runProgram } from '@umbra/runtime';
 import { backupStore, restoreStore } from '@umbra/store';
@@ -36,4 +38,6 @@ program
     );
   });
 
-await runProgram(program);
+// The hub is one file, so the threads that parse charts start here too.
+if (isMainThread) await runProgram(program);
+else serveParsing();

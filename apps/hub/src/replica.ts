@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { Authenticator, type Authority, type OidcVerifier } from '@umbra/access';
+import { Authenticator, type Authority, type HubState, type OidcVerifier } from '@umbra/access';
 import { clusterProfileDefinition, hubDefinitions } from '@umbra/api';
 import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver';
+import type { Charts } from '@umbra/charts';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
 import { KIND } from '@umbra/delivery';
 import { Intake, Presence, Sessions } from '@umbra/gateway';
@@ -18,6 +19,7 @@ export type ReplicaOptions = {
   log: Logger;
   address: RegistryOptions['address'];
   oidc?: OidcVerifier;
+  createCharts: (state: () => HubState) => Charts;
 };
 
 export type Duties = {
@@ -62,7 +64,7 @@ function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: Abo
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica(
-  { store, cache, metrics, log, address, oidc }: ReplicaOptions,
+  { store, cache, metrics, log, address, oidc, createCharts }: ReplicaOptions,
   signal: AbortSignal,
 ): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
@@ -75,7 +77,8 @@ export function assembleReplica(
   const { index, bound, state } = informer;
   const presence = new Presence(cache, replicaId);
   const authenticator = new Authenticator(index, oidc);
-  const strategy = createStrategies({ cache, state, bound, presence, authenticator, address });
+  const charts = createCharts(state);
+  const strategy = createStrategies({ cache, state, bound, charts, presence, authenticator, address });
   const objects = new Objects({ cache, kinds, strategy });
   const events = new EventRecorder({ cache, objects, log });
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
@@ -109,7 +112,10 @@ export function assembleReplica(
       const status = { informer, events, slicer: slicers.status, reportWrites, load };
       leading = {
         term,
-        queueDepths: lead({ cache, kinds, objects, index, presence, cutTimes, log, ...status, ...signing }, term),
+        queueDepths: lead(
+          { cache, kinds, objects, index, presence, charts, cutTimes, log, ...status, ...signing },
+          term,
+        ),
       };
     };
     if (store.shared) await campaign({ cache, replicaId, log, lead: begin }, stopping);

@@ -3,6 +3,7 @@ import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import {
   KIND,
   type AccessSource,
+  type Beside,
   type Clearance,
   type DeliveryIndex,
   type DeliveryState,
@@ -67,13 +68,13 @@ export class FleetRights extends Authorizer implements Rights {
     return this.allows(user, { ...action, verb }, { namespace, cluster });
   }
 
-  clearance(users: readonly User[], object: KubeObject, cluster?: ClusterInfo): Clearance {
+  clearance(users: readonly User[], object: KubeObject, cluster?: ClusterInfo, beside?: Beside): Clearance {
     const cleared: Clearance = {};
     for (const user of users) {
       if (isAdministrator(user)) continue;
       const cannotWrite = this.denial(user, 'write', keyOf(object), cluster);
       if (cannotWrite) return { denial: cannotWrite };
-      const { denial, restsOn } = this.escalation(user, object, cluster);
+      const { denial, restsOn } = this.escalation(user, object, cluster, beside);
       if (denial) return { denial };
       cleared.requires ??= restsOn;
     }
@@ -81,13 +82,13 @@ export class FleetRights extends Authorizer implements Rights {
   }
 
   /** Whether a role or binding would hand out more than the user holds in a cluster or, with none, on the hub. */
-  escalation(user: User, object: KubeObject, cluster?: ClusterInfo): Escalation {
+  escalation(user: User, object: KubeObject, cluster?: ClusterInfo, beside?: Beside): Escalation {
     if (isAdministrator(user)) return {};
     return checkEscalation(object, {
       authorizer: this,
       user,
       place: { namespace: object.metadata.namespace ?? '', cluster },
-      template: (key) => this.#index.templates.get(key)?.object,
+      template: (key) => beside?.(key) ?? this.#index.templates.get(key)?.object,
     });
   }
 

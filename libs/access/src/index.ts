@@ -20,3 +20,4 @@ export { OidcVerifier, type OidcOptions } from './oidc.js';
 export { intersectRules } from './policy.js';
 export { KUBERNETES_ROLES } from './roles.js';
 export { mintToken } from './token.js';
+export { checkPath, type Checked } from './proxy-path.js';

@@ -57,13 +57,13 @@ const admin = [
 export const KUBERNETES_ROLES = { view, edit, admin };
 
 const hubView = [
-  rule(READ, 'apps.clusternet.io', withStatus('subscriptions localizations globalizations')),
+  rule(READ, 'apps.clusternet.io', withStatus('subscriptions localizations globalizations helmcharts')),
   rule(READ, 'umbra.dev', `revisions ${withStatus('deliveries overrides')}`),
   rule(READ, 'events.k8s.io', 'events'),
 ];
 const hubEdit = [
   ...hubView,
-  rule(WRITE, 'apps.clusternet.io', 'subscriptions localizations globalizations'),
+  rule(WRITE, 'apps.clusternet.io', 'subscriptions localizations globalizations helmcharts'),
   rule(WRITE, 'umbra.dev', 'overrides'),
   rule(WRITE, 'events.k8s.io', 'events'),
 ];

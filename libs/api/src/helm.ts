@@ -1,6 +1,6 @@
 // The marks that Helm puts on objects, and the form in which it keeps a release.
 import { gunzipSync } from 'node:zlib';
-import type { JsonObject, KubeObject } from '@umbra/kube';
+import { isJsonObject, objectOrEmpty, ownField, setField, type JsonObject, type KubeObject } from '@umbra/kube';
 
 export const HELM = {
   releaseName: 'meta.helm.sh/release-name',
@@ -45,3 +45,13 @@ export const helmDocuments = (text: string): string[] => text.split(/^---(?=\s|$
 
 export const isKeptByHelm = ({ metadata }: KubeObject): boolean =>
   metadata.annotations?.[HELM.resourcePolicy]?.trim().toLowerCase() === 'keep';
+
+export const HELM_CHART = 'HelmChart.apps.clusternet.io';
+
+/** Merges as Helm merges files of values. A null stays, since it is to remove one of the chart's defaults. */
+export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = { ...base };
+  for (const [name, value = null] of Object.entries(over))
+    setField(merged, name, isJsonObject(value) ? mergeValues(objectOrEmpty(ownField(base, name)), value) : value);
+  return merged;
+}

@@ -9,6 +9,7 @@ export { CLUSTER_PROFILE, type ClusterProfile } from './kinds/cluster-profile.js
 export { clusterProfileDefinition, hubDefinitions } from './kinds/definitions.js';
 export type { Delivery, DeliveryStatus } from './kinds/delivery.js';
 export type { Grant, PolicyRule } from './kinds/grant.js';
+export type { HelmChart, HelmChartSpec, HelmChartStatus } from './kinds/helm-chart.js';
 export type { Interpreter, InterpreterRule, InterpreterSpec } from './kinds/interpreter.js';
 export type { Override, OverridePatch, OverrideSpec } from './kinds/override.js';
 export type { Contents, Explanation, Plan, PlannedChange, PlanStatus } from './kinds/plan.js';

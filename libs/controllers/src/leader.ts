@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { collectGarbage, type Kinds } from '@umbra/apiserver';
+import { ChartController, type ChartControllerOptions } from './charts/chart-controller.js';
 import { runChores, type ChoreOptions } from './chores.js';
 import type { Term } from './election.js';
 import { LedgerController } from './ledger-controller.js';
@@ -10,6 +11,7 @@ import { StatusController, type StatusControllerOptions } from './status/status-
 export type LeaderOptions = SignerOptions &
   StatusControllerOptions &
   RevisionControllerOptions &
+  ChartControllerOptions &
   ChoreOptions & { kinds: Kinds };
 
 /** How much work waits in each of the leader's queues. */
@@ -24,11 +26,13 @@ export function lead(options: LeaderOptions, term: Term): QueueDepths {
   const status = new StatusController(options, term);
   collectGarbage({ cache, objects, kinds, onError: (err) => log.warn({ err }, 'cannot collect garbage') }, term.signal);
   const signer = runSigner(options, term);
+  const { releases } = new ChartController(options, term);
   runChores(options, term);
   return () => ({
     ledgers: ledgers.waiting,
     revisions: revisions.waiting,
     status: status.waiting,
     signer: signer.waiting,
+    releases: releases.waiting,
   });
 }

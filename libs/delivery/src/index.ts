@@ -5,7 +5,7 @@ export { phaseOf } from './index/annotations.js';
 export { deliveryKey, deliveryName, sourceIdOf, storedDelivery } from './index/deliveries.js';
 export { cycleIn } from './index/depends-on.js';
 export { HELM_RECORD_KINDS, helmRecordsOf, membersOf, type HelmRecordNotes } from './index/helm-releases.js';
-export { checkScopesOf, inScope, isHelmChartFeed, scopesOf, type Scope } from './index/feeds.js';
+export { checkScopesOf, inScope, scopesOf, type Scope } from './index/feeds.js';
 export { Indexer } from './index/indexer.js';
 export { MultiMap } from './index/multimap.js';
 export { secretsOf } from './index/override-values.js';
@@ -42,7 +42,7 @@ export { pastTheLimit, unusedParts, unusedRevisions } from './revisions/prune.js
 export { nextUndo, undoInForce } from './revisions/undo.js';
 export { happenings } from './rollout/happenings.js';
 export { revisionToPromote } from './rollout/promotion.js';
-export type { AccessSource, Clearance, Operation, Rights } from './rights.js';
+export type { AccessSource, Beside, Clearance, Operation, Rights } from './rights.js';
 export {
   AUTHORITY_KEY,
   BOUND,
@@ -84,6 +84,30 @@ export { activeStatus, departingStatus, orderedRevision } from './status/deliver
 export { ObjectStatus, readAhead } from './status/object-status.js';
 export { matchOf } from './status/override-status.js';
 export { SourceProgress } from './status/source-progress.js';
-export { HELM_CHART_ADVICE, subscriptionStatus } from './status/subscription-status.js';
+export { subscriptionStatus } from './status/subscription-status.js';
 export { hasReportPods, mayOwnPods, reportsPodsOf } from './index/reported-pods.js';
 export { observedOf, showsFleetStatus, summaryOf } from './status/template-status.js';
+export {
+  digestOfInputs,
+  inputsOf,
+  readingDenial,
+  referenceOf,
+  type ChartInputs,
+  type ChartReference,
+} from './charts/inputs.js';
+export {
+  knownRender,
+  releaseStep,
+  renderDenial,
+  takeOrder,
+  type DueOrder,
+  type Prepared,
+  type ReleaseStep,
+} from './charts/next-release.js';
+export * from './charts/records.js';
+export { failedReport } from './charts/report.js';
+export { pullSecretOf, validateChart, valuesKeysOf } from './charts/spec.js';
+export { textIn } from './charts/values.js';
+export { renderPlain } from './orders/render.js';
+export { changeOf } from './plan/change.js';
+export { chartChanges, dueOf } from './plan/chart-changes.js';

@@ -12,6 +12,9 @@ export type Clearance = {
   requires?: ObjectKey;
 };
 
+/** Finds what is sent with an object, such as the role that a binding names. By default, that is the hub's templates. */
+export type Beside = (key: ObjectKey) => KubeObject | undefined;
+
 /** The RBAC that one Grant puts in clusters: a source, and the templates that the hub makes for it. */
 export type AccessSource = { source: Source; templates: Template[] };
 
@@ -28,7 +31,7 @@ export interface Rights {
   /** Why a user may not have the agent write or delete an object. A key with no name stands for all of its kind. */
   denial(user: User, operation: Operation, key: ObjectKey, cluster: ClusterInfo): string | undefined;
   /** Whether every one of these users could have written this very object in the cluster or, with none, on the hub. */
-  clearance(users: readonly User[], object: KubeObject, cluster?: ClusterInfo): Clearance;
+  clearance(users: readonly User[], object: KubeObject, cluster?: ClusterInfo, beside?: Beside): Clearance;
   /** Whether a user may read an object on the hub or, given a cluster, what that cluster has to say of it. */
   mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb?: string): boolean;
 }

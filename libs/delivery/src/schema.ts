@@ -184,6 +184,8 @@ export type LedgerEntry = {
   earlierDivisions?: Shares[];
   /** Set if the object is no template, but the run of a check. */
   run?: CheckRun;
+  /** The object is no template, but something that one of the source's HelmCharts has rendered. */
+  isRendered?: boolean;
 };
 
 export const LEDGERS = 'ledgers';
@@ -201,6 +203,8 @@ export type StoredReport = Omit<Receipt, 'key'> & {
   object?: string;
   /** The last digest that was reported, while `digest` is empty because the object has drifted. */
   lastDigest?: string;
+  /** Why a HelmChart has failed, in one word. */
+  reason?: string;
 };
 export type StoredBound = {
   version: string;

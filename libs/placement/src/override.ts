@@ -1,16 +1,29 @@
-import { keyOf, type OverridePatch } from '@umbra/api';
-import { isJsonObject, jsonPatch, mergePatch, messageOf, parseYaml, type Json, type KubeObject } from '@umbra/kube';
+import { HELM_CHART, keyOf, mergeValues, type OverridePatch } from '@umbra/api';
+import {
+  groupKindOf,
+  isJsonObject,
+  jsonPatch,
+  mergePatch,
+  messageOf,
+  objectOrEmpty,
+  parseYaml,
+  valueAt,
+  withValueAt,
+  type Json,
+  type KubeObject,
+} from '@umbra/kube';
 import { patchEmbedded, type EmbeddedPatch } from './embedded/patch.js';
 import { changeImages } from './image.js';
 import type { ClusterInfo } from './cluster-info.js';
 
 export type OverrideContext = { cluster: ClusterInfo; strategicMerge(object: KubeObject, patch: Json): Json };
 
+const VALUES = ['spec', 'values'];
 const IMAGE_FIELDS = ['registry', 'repository', 'tag', 'digest', 'container'];
 
 /** The patch's value, parsed. Throws if it has the wrong shape for its type. */
 export function parsePatch({ type, value = '', fieldPath }: OverridePatch): Json {
-  const parsed = parseYaml(value);
+  const parsed = parseYaml(value) ?? (type === 'Helm' ? {} : null);
   const isList = type === 'JSONPatch' || type === 'FieldJSONPatch';
   if (isList ? !Array.isArray(parsed) : !isJsonObject(parsed))
     throw new Error(`a ${type} must be ${isList ? 'a list of operations' : 'an object'}`);
@@ -66,7 +79,9 @@ function applyPatch(object: KubeObject, patch: OverridePatch, context: OverrideC
     case 'Image':
       return changeImages(object, value as Record<string, string>);
     case 'Helm':
-      return object;
+      if (groupKindOf(object) !== HELM_CHART) return object;
+      if (patch.overrideChart) return mergePatch(object, value);
+      return withValueAt(object, VALUES, mergeValues(objectOrEmpty(valueAt(object, VALUES)), objectOrEmpty(value)));
   }
 }
 

@@ -1,13 +1,25 @@
 import type { Authenticator, HubState } from '@umbra/access';
+import { HELM_CHART } from '@umbra/api';
 import { collectionOf, type Strategy, type WatchCache } from '@umbra/apiserver';
+import { Charts } from '@umbra/charts';
 import type { AgentPresence } from '@umbra/controllers';
-import { HUB_SECRETS, isTemplateKind, KIND, OVERRIDE_KINDS, type BoundIndex } from '@umbra/delivery';
+import {
+  CHART_ARCHIVES,
+  CHART_OBJECTS,
+  HUB_SECRETS,
+  isTemplateKind,
+  KIND,
+  OVERRIDE_KINDS,
+  RELEASES,
+  type BoundIndex,
+} from '@umbra/delivery';
 import type { Kind } from '@umbra/kube';
 import { clusterStrategy } from './kinds/cluster.js';
 import { clusterProfileStrategy } from './kinds/cluster-profile.js';
 import { deliveryStrategy } from './kinds/delivery.js';
 import { eventStrategy } from './kinds/event.js';
 import { grantStrategy } from './kinds/grant.js';
+import { helmChartStrategy } from './kinds/helm-chart.js';
 import { hubOnlyStrategy } from './kinds/hub-only.js';
 import { interpreterStrategy } from './kinds/interpreter.js';
 import { ENCRYPTED_OVERRIDES, overrideStrategy } from './kinds/override.js';
@@ -24,6 +36,7 @@ export type RegistryOptions = {
   cache: WatchCache;
   state: () => HubState;
   bound: BoundIndex;
+  charts: Charts;
   presence: Pick<AgentPresence, 'lastHeardAt'>;
   authenticator: Pick<Authenticator, 'personWith'>;
   /** The hub's URL, which is known once it listens, and the PEM certificates by which to trust it. */
@@ -35,6 +48,7 @@ export const ENCRYPTED = [
   HUB_SECRETS,
   ...[...ENCRYPTED_TEMPLATES, ...ENCRYPTED_OVERRIDES].map((groupKind) => `${collectionOf(groupKind)}/`),
   ...ENCRYPTED_REVISIONS,
+  ...[CHART_ARCHIVES, CHART_OBJECTS, RELEASES].map((collection) => `${collection}/`),
 ];
 
 /** What the hub adds to each kind that it serves. */
@@ -42,6 +56,7 @@ export function createStrategies({
   cache,
   state,
   bound,
+  charts,
   presence,
   authenticator,
   address,
@@ -58,7 +73,7 @@ export function createStrategies({
       [KIND.interpreter]: interpreterStrategy,
       [KIND.delivery]: deliveryStrategy(state),
       [KIND.revision]: revisionStrategy(state),
-      [KIND.plan]: planStrategy(state),
+      [KIND.plan]: planStrategy(state, charts),
       [KIND.signingRequest]: signingRequestStrategy(state, cache),
       [KIND.event]: eventStrategy(state),
       ...reviewStrategies({ state, authenticator, address }),
@@ -66,6 +81,7 @@ export function createStrategies({
   );
   const strategyOf = (kind: Kind): Strategy => {
     if (kind.hubOnly) return hubOnlyStrategy(kind, templateStrategy(kind, { cache, state, bound }));
+    if (kind.groupKind === HELM_CHART) return helmChartStrategy(kind, { cache, state, bound });
     if (kind.viewOf === KIND.cluster) return clusterProfileStrategy(state, address);
     return isTemplateKind(kind.groupKind)
       ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)

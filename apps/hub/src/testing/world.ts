@@ -15,6 +15,7 @@ import { Clock } from './clock.js';
 import { cluster as clusterNamed } from './manifests.js';
 import { MemoryStore, type StoreConnection } from './memory-store.js';
 import { ScriptedAgent } from './scripted-agent.js';
+import { ScriptedCharts } from './scripted-charts.js';
 
 export type WorldOptions = {
   /** Each cluster's labels, by name. */
@@ -30,6 +31,7 @@ const AUTHORITY = new Authority(await createAuthority());
 
 /** A hub's real components over a store in memory, a clock that the test moves, and scripted agents. */
 export class World {
+  readonly charts = new ScriptedCharts();
   readonly clock = new Clock();
   readonly store: MemoryStore;
   readonly agents = new Map<string, ScriptedAgent>();
@@ -97,7 +99,7 @@ export class World {
     const cache = await WatchCache.open(connection, { signal, onError: (err) => log.warn({ err }, 'cannot follow') });
     await this.clock.finish(ensureStoreId(cache));
     const options = { store: connection, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
-    const replica = assembleReplica(options, signal);
+    const replica = assembleReplica({ ...options, createCharts: () => this.charts }, signal);
     void replica.takePart({ authority: AUTHORITY, agentCertLifetimeMs: 0, peerUrl: undefined }, signal);
     this.#replicas[index] = { ...replica, cache, connection, stop };
   }

@@ -4,6 +4,7 @@ import { clusterSpec, clusterStatus } from './cluster.js';
 import { CLUSTER_PROFILE, clusterProfileSpec, clusterProfileStatus } from './cluster-profile.js';
 import { deliverySpec, deliveryStatus } from './delivery.js';
 import { grantSpec } from './grant.js';
+import { helmChartSpec, helmChartStatus } from './helm-chart.js';
 import { interpreterSpec } from './interpreter.js';
 import { globalizationSpec, localizationSpec, overrideSpec, overrideStatus } from './override.js';
 import { planSpec, planStatus } from './plan.js';
@@ -48,6 +49,15 @@ const DEFINITIONS: Definition[] = [
     spec: globalizationSpec,
     status: overrideStatus,
     shortNames: ['glob', 'global'],
+  },
+  {
+    apiVersion: CLUSTERNET_API,
+    kind: 'HelmChart',
+    description: 'A chart, which a Subscription sends to clusters as the objects that it renders to.',
+    spec: helmChartSpec,
+    status: helmChartStatus,
+    namespaced: true,
+    shortNames: ['chart', 'charts'],
   },
   {
     apiVersion: UMBRA_API,

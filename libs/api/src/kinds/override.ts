@@ -29,7 +29,9 @@ const patch = Type.Object({
   fieldPath: optional(text('For the Field types: the JSON pointer of a string that holds a document.')),
   fieldFormat: optional(choice('The format of that document.', ['JSON', 'YAML'])),
   substitute: optional(flag('Replace ${cluster.name}, ${cluster.id} and ${cluster.labels.KEY} in string values.')),
-  overrideChart: optional(flag('Has no effect.')),
+  overrideChart: optional(
+    flag('With the type Helm: the value is a merge patch of the HelmChart, and not values for it.'),
+  ),
 });
 
 const target = {

@@ -1,6 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
 import type { Kinds } from '@umbra/apiserver';
 import type { Interpreters } from '@umbra/interpreter';
+import { Releases } from '../charts/releases.js';
 import type { Histories } from '../revisions/history.js';
 import type { StoreView } from '../schema.js';
 import type { Clusters } from './clusters.js';
@@ -22,6 +23,7 @@ export interface DeliveryIndex {
   readonly selections: Pick<Selections, 'get' | 'wanting'>;
   readonly interpreters: Interpreters;
   readonly readings: Pick<Readings, 'of' | 'namedIn'>;
+  readonly releases: Omit<Releases, 'set'>;
   readonly histories: Omit<Histories, 'set'>;
   source(id: string): Source | undefined;
   sources(): Iterable<Source>;

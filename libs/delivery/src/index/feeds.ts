@@ -13,9 +13,6 @@ export type Scope = {
   helmRelease?: string;
 };
 
-export const isHelmChartFeed = ({ apiVersion = '', kind }: Feed): boolean =>
-  groupKindOf({ apiVersion, kind }) === 'HelmChart.apps.clusternet.io';
-
 function scopeOf(feed: Feed, { metadata }: Subscription, kinds: Kinds): Scope {
   const { apiVersion = '', kind, name, labelSelector, helmRelease } = feed;
   const groupKind = kind === '*' ? undefined : groupKindOf({ apiVersion, kind });
@@ -31,7 +28,6 @@ function scopeOf(feed: Feed, { metadata }: Subscription, kinds: Kinds): Scope {
 
 export function scopesOf(subscription: Subscription, kinds: Kinds): Scope[] {
   return subscription.spec.feeds
-    .filter((feed) => !isHelmChartFeed(feed))
     .map((feed) => scopeOf(feed, subscription, kinds))
     .filter(({ groupKind }) => groupKind === undefined || isTemplateKind(groupKind));
 }

@@ -12,6 +12,8 @@ import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type 
 import { holds, Interpreters } from '@umbra/interpreter';
 import { jsonEqual } from '@umbra/kube';
 import { selects } from '@umbra/placement';
+import { parseReleaseKey, RELEASES, RENDERS, type Release } from '../charts/records.js';
+import { Releases } from '../charts/releases.js';
 import { Draft } from '../revisions/draft.js';
 import { Histories } from '../revisions/history.js';
 import { parsePartId, parseRevisionKey, PARTS, REVISIONS } from '../revisions/parts.js';
@@ -63,6 +65,7 @@ export class Indexer<R extends Rights = Rights> {
   readonly #selections = new Selections();
   readonly #sources = new Map<string, Source>();
   readonly #histories: Histories;
+  readonly #releases: Releases;
   readonly #drafts = new Map<string, Draft>();
   /** The sources that depend on each Subscription. */
   readonly #dependents = new MultiMap<ObjectKey, string>();
@@ -81,6 +84,7 @@ export class Indexer<R extends Rights = Rights> {
     this.#ledgers = new Ledgers(stored);
     this.#overrides = new Overrides(stored, this.#templates);
     this.#histories = new Histories(stored);
+    this.#releases = new Releases(stored);
     this.#index = {
       stored,
       kinds,
@@ -90,6 +94,7 @@ export class Indexer<R extends Rights = Rights> {
       overrides: this.#overrides,
       selections: this.#selections,
       histories: this.#histories,
+      releases: this.#releases,
       ...readInterpreters(stored),
       source: (id) => this.#sources.get(id) ?? this.#rights.lapsedSource(id),
       sources: () => this.#sources.values(),
@@ -126,6 +131,9 @@ export class Indexer<R extends Rights = Rights> {
       return previous && this.#index.readings.forget(previous);
     }
     if (collection === PARTS || collection === REVISIONS) return this.#historyChanged(change);
+    if (collection === RELEASES) return this.#releaseChanged(key, current?.value as Release | undefined);
+    for (const stored of collection === RENDERS ? [...this.#releases.incomplete] : [])
+      this.#releaseChanged(stored, this.#index.stored.get<Release>(stored)?.value);
     if (collection === LEDGERS)
       return this.#ledgerChanged(key.slice(LEDGERS.length + 1), current?.value as Ledger | undefined);
     if (collection === ENTRIES)
@@ -163,6 +171,15 @@ export class Indexer<R extends Rights = Rights> {
     if (collection === PARTS || number < history.latest) return;
     this.#ordersChanged(sourceId, this.#selections.get(sourceId)?.withDependencies(keys) ?? keys);
     this.#desiredChanged(sourceId, keys);
+  }
+
+  #releaseChanged(stored: string, release: Release | undefined): void {
+    const { chart, clusterUid } = parseReleaseKey(stored);
+    const { touched, flipped } = this.#releases.set(stored, release);
+    const feeding = this.#ledgers.holding(chart);
+    for (const id of new Set([...feeding, ...touched.flatMap((key) => this.#ledgers.covering(key, clusterUid))]))
+      this.#ordersChanged(id, touched, [clusterUid]);
+    for (const id of flipped.length > 0 ? feeding : []) this.#desiredChanged(id, flipped);
   }
 
   #authored(groupKind: string, { key, previous, current }: CacheChange<ObjectRecord>): void {
@@ -279,7 +296,12 @@ export class Indexer<R extends Rights = Rights> {
   #entryChanged({ sourceId, key }: { sourceId: string; key: ObjectKey }, entry: LedgerEntry | undefined): void {
     this.#ledgers.setEntry(sourceId, key, entry);
     this.#drafts.get(sourceId)?.mark([key]);
-    this.#ordersChanged(sourceId, [key]);
+    const rendered = [...this.#releases.keysOf(key).keys()];
+    this.#ordersChanged(sourceId, [key, ...rendered]);
+    if (rendered.length > 0) this.#desiredChanged(sourceId, rendered);
+    // A source that is leaving a HelmChart lets go of an object once another has an entry for it.
+    for (const id of this.#releases.chartsOf(key).size > 0 ? this.#ledgers.holding(key) : [])
+      if (id !== sourceId) this.#ordersChanged(id, [key]);
   }
 
   #everythingChanged(sourceId: string): void {

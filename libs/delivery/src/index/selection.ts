@@ -1,6 +1,15 @@
-import { describeKey, objectKey, parseKey, releaseRecordedBy, type ObjectKey, type Subscription } from '@umbra/api';
+import {
+  describeKey,
+  objectKey,
+  parseKey,
+  releaseRecordedBy,
+  type HelmChart,
+  type ObjectKey,
+  type Subscription,
+} from '@umbra/api';
 import { leadsTo, type Interpreters, type Link } from '@umbra/interpreter';
 import { groupKindOf, messageOf } from '@umbra/kube';
+import { isChart } from '../charts/records.js';
 import { isTemplateKind, KIND } from '../schema.js';
 import { isConfiguration, phaseOf, restartsOnChange } from './annotations.js';
 import type { DeliveryIndex } from './delivery-index.js';
@@ -52,7 +61,7 @@ export class Selection {
   readonly interests = new Set<string>();
   /** The Jobs that waves name as their checks. They are wanted, so that Revisions record them, but never sent as they are. */
   readonly checks: ReadonlySet<ObjectKey>;
-  /** The wanted templates that name a phase, and those that restart when their configuration changes. */
+  /** The wanted templates that name a phase, and those that change with their configuration, as HelmCharts do too. */
   readonly phased = new Set<ObjectKey>();
   readonly restarting = new Set<ObjectKey>();
   readonly #catalogue: Catalogue;
@@ -136,7 +145,7 @@ export class Selection {
 
   #readAnnotations({ key, object }: Template): void {
     this.phased[phaseOf(object) === undefined ? 'delete' : 'add'](key);
-    this.restarting[restartsOnChange(object) ? 'add' : 'delete'](key);
+    this.restarting[restartsOnChange(object) || isChart(key) ? 'add' : 'delete'](key);
   }
 
   #link(parent: ObjectKey, key: ObjectKey, how: MultiMap<ObjectKey, ObjectKey>): void {
@@ -192,8 +201,13 @@ export class Selection {
   }
 
   #linksOf(template: Template): { links: Link[]; signature: string } {
-    if (!this.#follows) return { links: [], signature: '' };
     const { key, object } = template;
+    if (isChart(key)) {
+      const { valuesFrom = [] } = (object as HelmChart).spec;
+      const links = valuesFrom.map(({ kind, name }): Link => ({ apiVersion: 'v1', kind, by: 'name', names: [name] }));
+      return { links, signature: links.length === 0 ? '' : JSON.stringify(links) };
+    }
+    if (!this.#follows) return { links: [], signature: '' };
     const { links: own, failure } = linksFrom(template, this.#catalogue.interpreters);
     const links = [...own];
     if (failure) this.#noteRuleError(key, `${describeKey(key)}: ${failure}`);

@@ -77,7 +77,7 @@ export function ledgerChanges(state: DeliveryState, source: Source, only?: Itera
   );
   const changedSince = history.changedBetween(pins.at(-1) ?? history.latest, history.latest);
   const keys = new Set([
-    ...ledgers.entries(source.id).keys(),
+    ...[...ledgers.entries(source.id).keys()].flatMap((key) => [key, ...state.index.releases.keysOf(key).keys()]),
     ...(selections.get(source.id)?.wanted.keys() ?? []),
     ...Array.from(changedSince, (id) => parsePartId(id).key),
     ...(pins.length > 0 ? state.index.unrecorded(source) : []),

@@ -1,5 +1,6 @@
 import type { ObjectKey } from '@umbra/api';
 import { jsonEqual } from '@umbra/kube';
+import { releasesWith } from '../charts/outcome.js';
 import { removalPolicyOf, type Source, type Template } from '../index/source.js';
 import { lastRemovalPolicy } from '../orders/unwanted.js';
 import { Head } from '../revisions/snapshot.js';
@@ -13,6 +14,8 @@ export function isConfirmed(state: DeliveryState, source: Source, key: ObjectKey
   const { index } = state;
   return index.ledgers.clusters(source.id).every((uid) => {
     const cluster = index.clusters.get(uid);
+    // From here on, the entry of a rendered object answers for one that a HelmChart has taken over.
+    if (releasesWith(index, key, uid).some(({ chart }) => index.ledgers.entries(source.id).has(chart))) return true;
     return !cluster || new ObjectStatus(state, key, cluster).isReleasedBy(source.id);
   });
 }
@@ -30,7 +33,7 @@ function unwantedEntry(
   const removal = history.at(key);
   const stored = index.ledgers.entries(source.id).get(key);
   const entry: LedgerEntry | undefined =
-    stored ??
+    (stored?.isRendered ? undefined : stored) ??
     (pinned && {
       apiVersion: pinned.object.apiVersion,
       since: removal?.type === 'removal' ? removal.since : now,
@@ -66,6 +69,14 @@ function wantedEntry(
   };
 }
 
+/** The entry of an object that one of the source's HelmCharts has in some cluster. */
+function renderedEntry({ index, now }: DeliveryState, source: Source, key: ObjectKey): LedgerEntry | undefined {
+  const entries = index.ledgers.entries(source.id);
+  const chart = [...index.releases.chartsOf(key)].find((found) => entries.has(found));
+  const { apiVersion } = (chart === undefined ? undefined : index.releases.keysOf(chart).get(key)) ?? {};
+  return apiVersion === undefined ? undefined : { apiVersion, since: entries.get(key)?.since ?? now, isRendered: true };
+}
+
 /** What a ledger should say about one object: nothing, once every cluster has confirmed its removal. */
 export function nextEntry(
   state: DeliveryState,
@@ -77,7 +88,11 @@ export function nextEntry(
   const entry = index.ledgers.entries(source.id).get(key);
   const template = new Head(index, source).content(key)?.template;
   if (source.deleting && index.ledgers.clusters(source.id).length === 0) return undefined;
-  if (entry?.run || (source.deleting && !(entry && template))) return entry;
-  const next = template ? wantedEntry(state, source, template, placed) : unwantedEntry(state, source, key, placed);
+  const rendered = renderedEntry(state, source, key);
+  if (entry?.run) return entry;
+  // A source that is being deleted takes in nothing new, but for the hooks that its charts run on removal.
+  if (source.deleting && !(entry && template)) return entry ?? rendered;
+  const next =
+    (template ? wantedEntry(state, source, template, placed) : unwantedEntry(state, source, key, placed)) ?? rendered;
   return jsonEqual(next, entry) ? entry : next;
 }

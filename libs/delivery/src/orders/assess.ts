@@ -1,6 +1,9 @@
 import { describeKey, parseKey, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { isDividing } from '@umbra/placement';
+import { inputsIn, readingDenial } from '../charts/inputs.js';
+import { isChart } from '../charts/records.js';
+import { valuesKeysOf } from '../charts/spec.js';
 import { isConfiguration, restartsOnChange } from '../index/annotations.js';
 import { inEffect, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
@@ -77,6 +80,7 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
     cluster,
     overrides: overridesFor(context, snapshot, content),
     replicas: share ?? undefined,
+    inputs: isChart(template.key) ? inputsIn(snapshot, template) : undefined,
   };
   let rendered = render(index, template, variation);
   if (restartsOnChange(template.object) && !isConfiguration(template.key) && !('error' in rendered)) {
@@ -86,7 +90,7 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
   const result = 'error' in rendered ? template.object : rendered.object;
   const ask = (user: User): Clearance => rights.clearance([user], result, cluster);
   const changes = [
-    authoredTemplate(template),
+    ...[template, ...(variation.inputs ?? [])].map(authoredTemplate),
     ...variation.overrides.flatMap((found) => authoredOverride(template.key, found)),
   ];
   // A Revision can have an object that has since become hub-only.
@@ -97,7 +101,9 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
     ? [owners]
     : [owners, ...changes.map((change) => authorize(context, snapshot, change, ask))];
   const denial =
-    clearances.find((found) => found.denial)?.denial ?? overridesDenial(context, variation.overrides, result);
+    clearances.find((found) => found.denial)?.denial ??
+    overridesDenial(context, variation.overrides, result) ??
+    (variation.inputs && readingDenial(rights, template.writer, valuesKeysOf(template.object)));
   const requires = clearances.find((found) => found.requires)?.requires;
 
   const assessment: Assessment = { variation, hasNoSay: owners.denial !== undefined, isUndivided: share === null };
@@ -128,7 +134,7 @@ function waitOfUsers(context: Case, snapshot: Snapshot, key: ObjectKey): Wait | 
   const reached = new Set([key]);
   for (const used of reached) {
     for (const user of snapshot.usersOf(used)) {
-      const content = reached.has(user) ? undefined : snapshot.content(user);
+      const content = reached.has(user) || isChart(user) ? undefined : snapshot.content(user);
       if (!content) continue;
       const own = assessAlone(context, snapshot, content).wait;
       const found = own ? inheritedWait(user, own) : bringingDenial(context, snapshot, content.template, used);

@@ -11,8 +11,10 @@ import { renderPlain } from './render.js';
 /** A change, as far as the right to make it goes: who made it, and which part of a snapshot it is. */
 export type Authored = { author: User; id: PartId; digest: () => string | undefined };
 
+export type AuthorityCase = Pick<Case, 'source' | 'history' | 'binding'>;
+
 /** Those who have promoted a Revision that has this very part. */
-function promotersOf({ source, history, binding }: Case, revision: number, { id, digest }: Authored): User[] {
+function promotersOf({ source, history, binding }: AuthorityCase, revision: number, { id, digest }: Authored): User[] {
   const part = history.at(id, revision);
   if (!part || !source.promotions || part.digest !== digest()) return [];
   const upTo = history.at(id)?.from === part.from ? Infinity : revision;
@@ -26,8 +28,8 @@ function promotersOf({ source, history, binding }: Case, revision: number, { id,
  * that delegates sends on its owner's rights alone.
  */
 export function authorize(
-  context: Case,
-  snapshot: Snapshot,
+  context: AuthorityCase,
+  snapshot: Pick<Snapshot, 'revision'>,
   change: Authored,
   ask: (user: User) => Clearance,
 ): Clearance {

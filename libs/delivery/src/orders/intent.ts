@@ -1,17 +1,20 @@
-import type { ObjectKey } from '@umbra/api';
+import { parseKey, type ObjectKey } from '@umbra/api';
 import type { ClusterInfo } from '@umbra/placement';
+import { isOnlyForCharts } from '../charts/inputs.js';
+import { releasesWith, whenRendered } from '../charts/outcome.js';
+import { isConfiguration } from '../index/annotations.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source } from '../index/source.js';
 import { checksNeeding } from '../revisions/checks.js';
-import { Head, Recorded } from '../revisions/snapshot.js';
+import { Head, Recorded, type Snapshot } from '../revisions/snapshot.js';
 import { undoInForce } from '../revisions/undo.js';
-import type { ClusterBinding } from '../schema.js';
+import { KIND, type ClusterBinding } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { assess } from './assess.js';
 import { whenForChecks, whenRun } from './check.js';
 import { gated } from './gate.js';
-import { UNRECORDED, type Case, type Intent, type Outcome, type Wait } from './outcome.js';
-import { holdingUnwanted, removalIn, whenDeparting, whenDropped, whenUndone } from './unwanted.js';
+import { reportOf, UNRECORDED, type Case, type Intent, type Outcome, type Wait } from './outcome.js';
+import { holdingUnwanted, RELEASE, removalIn, whenDeparting, whenDropped, whenSpare, whenUndone } from './unwanted.js';
 import { holding, whenWanted } from './wanted.js';
 
 /** The Revision that a cluster is pinned to, or nothing if it follows the head. With 0, nothing is known to send. */
@@ -88,11 +91,31 @@ function assumedPin({ index, source, ledger, binding, assume }: Case): number | 
   return sourceId === source.id && wave === binding.wave ? Math.max(pin ?? 0, revision) : pin;
 }
 
+/** Nothing, unless the object is one that a HelmChart renders or takes values from. A feed's own template goes first. */
+function whenForCharts(context: Case, snapshot: Snapshot): Outcome | undefined {
+  const { index, key, cluster, entry } = context;
+  const content = index.releases.chartsOf(key).size > 0 ? snapshot.content(key) : undefined;
+  // The hub needs a copy of a chart's definition to serve its kind, and that copy must not contend with the chart's.
+  const givesWay =
+    content?.isFed === false && releasesWith(index, key, cluster.uid).some(({ holding }) => holding.as !== 'leaving');
+  if (entry.isRendered || !content || givesWay) {
+    const outcome = whenRendered(context);
+    if (outcome) return gated(context, outcome, snapshot.revision);
+    if (entry.isRendered || (givesWay && parseKey(key).groupKind === KIND.definition)) return { ...RELEASE };
+  }
+  if (!isConfiguration(key) || !isOnlyForCharts(snapshot.content(key) ? snapshot : context.head, key)) return undefined;
+  return Object.assign(reportOf(index, key, cluster) ? whenSpare(context, entry.since) : { ...RELEASE }, {
+    followsReport: true,
+  });
+}
+
 function outcomeOf(context: Case): Outcome {
   const { source, entry, binding, head } = context;
+  const pin = assumedPin(context);
+  const forCharts = whenForCharts(context, pin === undefined ? head : new Recorded(context.history, pin));
+  if (forCharts) return forCharts;
   if (source.deleting || binding.state) return gated(context, whenDeparting(context));
   if (entry.run) return gated(context, whenRun(context, entry.run));
-  const pin = assumedPin(context);
   if (pin !== undefined) return whenPinned(context, pin);
   const forChecks = source.subscription.spec.rollout && whenForChecks(context, head);
   if (forChecks) return forChecks;

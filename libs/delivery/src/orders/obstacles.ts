@@ -1,6 +1,9 @@
-import { describeKey, objectKey, parseKey, type ObjectKey } from '@umbra/api';
+import { describeKey, keyOf, objectKey, parseKey, type ObjectKey } from '@umbra/api';
 import { textAt } from '@umbra/interpreter';
+import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
+import { isChart } from '../charts/records.js';
+import type { DeliveryIndex } from '../index/delivery-index.js';
 import { MultiMap } from '../index/multimap.js';
 import { describeSource } from '../index/source.js';
 import { place } from '../ledger/place.js';
@@ -20,6 +23,9 @@ const HANDOVER_MS = 5000;
 
 const pending = (message: string): Wait => ({ reason: 'Pending', message });
 const needed = (message: string): Wait => ({ reason: 'StillNeeded', message });
+
+const isWorkload = ({ interpreters }: DeliveryIndex, object: KubeObject): boolean =>
+  isChart(keyOf(object)) || interpreters.podSpecs(object).length > 0;
 
 function handover({ state: { now } }: Place, intents: readonly Intent[]): Wait | undefined {
   const isJustEdited = ({ action, source: { deleting, createdAt, changedAt } }: Intent): boolean =>
@@ -63,7 +69,7 @@ function progressOf(
       : index.selections.get(source.id)?.wanted.has(key);
     if (ruling?.isGated) return { untried: key };
     if (ruling?.action === 'apply' ? report?.digest !== ruling.rendered.digest : isWaiting) return { untried: key };
-    const isNewWorkload = !history.templateAt(key, from) && index.interpreters.podSpecs(part.object).length > 0;
+    const isNewWorkload = !history.templateAt(key, from) && isWorkload(index, part.object);
     const isThere = report?.state === 'Applied' || (report?.state === 'Failed' && report.uid !== undefined);
     if (isNewWorkload && ruling?.wanted && !isThere) refused ??= key;
   }
@@ -77,7 +83,7 @@ function restOfRevision(at: Place, removal: Removal): Wait | undefined {
   const { untried, refused } = index.memo(question, () => progressOf(at, removal));
   if (untried !== undefined) return pending(`it is removed once the cluster has tried ${describeKey(untried)}`);
   const object = index.histories.of(removal.source.id).lastTemplate(key)?.object;
-  return refused !== undefined && object && index.interpreters.podSpecs(object).length > 0
+  return refused !== undefined && object && (isWorkload(index, object) || isChart(refused))
     ? needed(`it stays until the cluster takes ${describeKey(refused)}, which came with its removal`)
     : undefined;
 }
@@ -110,6 +116,7 @@ function stillNamed(at: Place): Wait | undefined {
     const { ruling } = rulingOn(state, namer, cluster);
     if (!ruling || state.index.ledgers.entries(ruling.source.id).get(namer)?.run?.completed.includes(cluster.uid))
       continue;
+    if (ruling.isSettled) continue;
     if (ruling.action !== 'remove') return needed(`${describeKey(namer)} still names it in the cluster`);
     // Objects that name each other would wait for ever.
     if (!isNamedBack(namer)) return pending(`it is removed after ${describeKey(namer)}, which names it`);
@@ -138,7 +145,7 @@ function stillHolds(at: Place): Wait | undefined {
     const report = reportOf(state.index, key, cluster)?.value;
     if (ruling?.action === 'remove') {
       if (report?.state !== 'Removed') leaving ??= pending(`it is removed after ${describeKey(key)}, which it holds`);
-    } else if (ruling && ruling.say !== 'none') {
+    } else if (ruling && ruling.say !== 'none' && !ruling.isSettled) {
       return needed(`it holds ${describeKey(key)}, which ${describeSource(ruling.source)} still has there`);
     }
   }

@@ -63,6 +63,8 @@ export type Outcome = {
   followsReport?: boolean;
   /** A change is due, and waits at a gate. A report of any other object could open that. */
   isGated?: boolean;
+  /** It is a hook that has run. Whatever has become of it since is no problem. */
+  isSettled?: boolean;
   /** Only a check needs it. */
   isForCheck?: boolean;
 } & (

@@ -10,6 +10,7 @@ import {
 } from '@umbra/kube';
 import { applyPatches, type ClusterInfo } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
+import { checkOverridden } from '../charts/spec.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import { versionDigest, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
@@ -21,6 +22,8 @@ export type Variation = {
   replicas: number | undefined;
   /** For a workload that restarts on change: the ConfigMaps and Secrets that it uses, and a name for their data. */
   configuration?: { keys: ObjectKey[]; digest: string };
+  /** For a HelmChart: the Secrets and ConfigMaps that it takes values from. */
+  inputs?: readonly Template[];
 };
 
 /** Overrides may grow an object, but never past what one message to an agent can carry. */
@@ -49,10 +52,14 @@ export function renderPlain({ object }: Template): Rendered {
   return rendered;
 }
 
+/** Each digest has its template's UID in it, which keeps anyone who sees this from testing a guess against it. */
+const digestOfTemplates = (templates: readonly Template[]): string =>
+  digestOf(templates.map((template) => renderPlain(template).digest).join());
+
 function vary(
   index: DeliveryIndex,
   template: Template,
-  { cluster, overrides, replicas, configuration }: Variation,
+  { cluster, overrides, replicas, configuration, inputs }: Variation,
 ): Rendered {
   const kind =
     index.kinds.byType(template.object.apiVersion, template.object.kind) ??
@@ -67,6 +74,14 @@ function vary(
       throw new Error(`${name}: ${messageOf(error)}`, { cause: error });
     }
   }, renderPlain(template).object);
+  if (inputs) {
+    checkOverridden(template.object, patched);
+    const path = ['metadata', 'annotations', ANNOTATION.configDigest];
+    return finish(
+      inputs.length > 0 ? withValueAt(patched, path, digestOfTemplates(inputs)) : patched,
+      template.object.metadata.uid,
+    );
+  }
   // The share goes last, so that shares always sum to the template's total.
   const path = index.interpreters.replicasPath(patched);
   const divided = path && replicas !== undefined ? withValueAt(patched, path, replicas) : patched;
@@ -80,7 +95,7 @@ function vary(
 export function render(index: DeliveryIndex, template: Template, variation: Variation): Rendered | { error: string } {
   const { cluster, overrides, replicas, configuration } = variation;
   const base = renderPlain(template);
-  if (overrides.length === 0 && replicas === undefined && !configuration) return base;
+  if (overrides.length === 0 && replicas === undefined && !configuration && !variation.inputs?.length) return base;
   const substitutes = overrides.some(({ spec }) => spec.overrides?.some(({ substitute }) => substitute));
   const inputs = [
     base.digest,
@@ -89,6 +104,7 @@ export function render(index: DeliveryIndex, template: Template, variation: Vari
     index.interpreters.replicasPath(base.object),
     overrides.map((override) => override.uid + versionDigest(override)),
     substitutes && [cluster.name, cluster.labels],
+    variation.inputs && digestOfTemplates(variation.inputs),
   ];
   const memoKey = JSON.stringify(inputs);
   let result = varied.get(memoKey);

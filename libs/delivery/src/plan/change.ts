@@ -1,5 +1,5 @@
 import type { ObjectKey, PlannedChange } from '@umbra/api';
-import { jsonEqual, type KubeObject, type User } from '@umbra/kube';
+import { jsonEqual, type Json, type KubeObject, type User } from '@umbra/kube';
 import type { IndexedCluster } from '../index/clusters.js';
 import { deletes, type Intent, type Wait } from '../orders/outcome.js';
 
@@ -16,7 +16,7 @@ export type Shift = {
   /** An override that would be written, and would wait. */
   waitingOverride: string | undefined;
   /** Masks what either version has from Secrets that a user may not read. */
-  conceal: (object: KubeObject | undefined, user: User) => KubeObject | undefined;
+  conceal: <T extends Json | undefined>(value: T, user: User) => T;
 };
 
 const contentOf = (intent: Intent | undefined): KubeObject | undefined =>

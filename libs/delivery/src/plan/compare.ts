@@ -50,7 +50,10 @@ export function compare(
     return { cluster, isChosen, intent, sent: intent?.action === 'apply' ? intent : held };
   };
   const keys = [...index.ledgers.entries(source.id).keys()].filter(
-    (key) => !isForChecks(index, source.id, key) && rights.mayRead(user, key),
+    (key) =>
+      !isForChecks(index, source.id, key) &&
+      !index.ledgers.entries(source.id).get(key)?.isRendered &&
+      rights.mayRead(user, key),
   );
   const differences = keys.sort().flatMap((key) => {
     const sides = [sideOf(key, clusters[0]), sideOf(key, clusters[1])] as const;

@@ -1,5 +1,8 @@
 import { parsePatch } from '@umbra/placement';
-import { isJsonObject, objectOrEmpty, type Json, type User } from '@umbra/kube';
+import { isJsonObject, objectOrEmpty, type Json, type KubeObject, type User } from '@umbra/kube';
+import { isChart } from '../charts/records.js';
+import { valuesKeysOf } from '../charts/spec.js';
+import { textIn } from '../charts/values.js';
 import { notesOf, type OverrideRecord } from '../index/override-record.js';
 import { secretsOf } from '../index/override-values.js';
 import type { DeliveryState } from '../state.js';
@@ -58,13 +61,52 @@ function secretValues(state: DeliveryState, key: ObjectKey): [secret: ObjectKey,
   );
 }
 
+/** The values that a HelmChart takes, or in any kept Revision took, from each Secret of its `valuesFrom`. */
+function chartValues({ index }: DeliveryState, chart: ObjectKey): [secret: ObjectKey, values: string[]][] {
+  const versionsOf = (key: ObjectKey): KubeObject[] => [
+    ...[index.templates.get(key)?.object ?? []].flat(),
+    ...[...index.ledgers.holding(chart)].flatMap((id) =>
+      [...index.histories.of(id).partsOf(key)].flatMap(({ part }) => (part.type === 'template' ? part.object : [])),
+    ),
+  ];
+  const secrets = new Set(
+    versionsOf(chart)
+      .flatMap(valuesKeysOf)
+      .filter((key) => key.startsWith('Secret/')),
+  );
+  return [...secrets].map((secret) => [secret, versionsOf(secret).flatMap(valuesInSecret)]);
+}
+
+const knownValues = new WeakMap<KubeObject, string[]>();
+
+/** The value of each key or, if it holds a document, each string in that. */
+function valuesInSecret(secret: KubeObject): string[] {
+  const values =
+    knownValues.get(secret) ??
+    Object.keys(objectOrEmpty(secret.data)).flatMap((key) => {
+      const value = textIn(secret, key) ?? '';
+      const inside = valuesIn({ type: 'Helm', value });
+      return inside.length > 0 ? inside : [value];
+    });
+  knownValues.set(secret, values);
+  return values;
+}
+
+/** What a chart renders, and what Helm says of it, can hold whatever went into the chart. */
+function valuesBehind(state: DeliveryState, key: ObjectKey): [secret: ObjectKey, values: string[]][] {
+  const charts = isChart(key) ? [key] : [...state.index.releases.chartsOf(key)];
+  return [...new Set([key, ...charts])]
+    .flatMap((found) => secretValues(state, found))
+    .concat(charts.flatMap((chart) => chartValues(state, chart)));
+}
+
 /**
  * Gives a function that masks each string of an object, or a message, that holds a value which the template's overrides
  * take from a Secret that the user may not read.
  */
 export function concealer(state: DeliveryState, key: ObjectKey, user: User | undefined): Concealer {
   const values = state.index
-    .memo(`secret values ${key}`, () => secretValues(state, key))
+    .memo(`secret values ${key}`, () => valuesBehind(state, key))
     .flatMap(([secret, found]) => (user && state.rights.mayRead(user, secret) ? [] : found));
   if (values.length === 0) return (value) => value;
   const pieces = values.flatMap((value) => value.split(REWRITTEN)).filter(({ length }) => length >= MIN_PIECE);

@@ -26,9 +26,13 @@ export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], o
   const before = { ...live, assume: { resumed: true, rolledOut: !options.fromPins } };
   const { promoted } = options;
   const after = { ...state, assume: promoted ? { resumed: true, promoted } : AT_REST };
+  // The run of a check is no change, and what a chart would render is not known here.
   const isRun = (key: ObjectKey): boolean =>
     [live, state].some(({ index }) =>
-      [...index.ledgers.holding(key)].some((id) => index.ledgers.entries(id).get(key)?.run),
+      [...index.ledgers.holding(key)].some((id) => {
+        const { run, isRendered } = index.ledgers.entries(id).get(key) ?? {};
+        return run ?? isRendered;
+      }),
     );
   const written = new Set(writes.map(({ record }) => record.object.metadata.uid));
   return [...touched.keys()].flatMap((uid) => {
@@ -64,7 +68,12 @@ export function shiftsOf(live: DeliveryState, writes: readonly PlannedWrite[], o
 }
 
 /** What each cluster would see, as far as `user` may know. Alike clusters are grouped. */
-export function planOf({ rights }: DeliveryState, shifts: readonly Shift[], user: User): PlanStatus {
+export function planOf(
+  { rights }: DeliveryState,
+  shifts: readonly Shift[],
+  user: User,
+  rendered?: ReadonlyMap<Shift, PlannedChange[]>,
+): PlanStatus {
   const byCluster = new Map<string, PlannedChange[]>();
   for (const shift of shifts) {
     const { key, cluster } = shift;
@@ -73,7 +82,7 @@ export function planOf({ rights }: DeliveryState, shifts: readonly Shift[], user
     const [before, after] = maskedPair(shift.conceal(change.before, user), shift.conceal(change.after, user));
     const changes = byCluster.get(cluster.name) ?? [];
     byCluster.set(cluster.name, changes);
-    if (rights.mayRead(user, key, cluster)) changes.push({ ...change, before, after });
+    if (rights.mayRead(user, key, cluster)) changes.push({ ...change, before, after }, ...(rendered?.get(shift) ?? []));
     else changes.push({ object: key, action: change.action, note: 'the detail needs a Grant for the cluster' });
   }
   const groups = new Map<string, PlanStatus['groups'][number]>();

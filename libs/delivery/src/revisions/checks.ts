@@ -1,4 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
+import { isOnlyForCharts } from '../charts/inputs.js';
+import { isChart } from '../charts/records.js';
+import { isConfiguration } from '../index/annotations.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import { Head, type Snapshot } from './snapshot.js';
 
@@ -18,10 +21,11 @@ export function checksNeeding(snapshot: Snapshot, key: ObjectKey): ObjectKey[] |
   return checks.length > 0 ? checks : undefined;
 }
 
-/** Whether a source wants a template only for its checks, or the object is a run of one. Status counts neither. */
+/** Whether a source wants a template only for its checks or its charts' values, or the object is the run of a check. Status counts none of these. */
 export function isForChecks(index: DeliveryIndex, sourceId: string, key: ObjectKey): boolean {
   const source = index.source(sourceId);
   if (index.ledgers.entries(sourceId).get(key)?.run) return true;
+  if (source && isConfiguration(key) && isOnlyForCharts(new Head(index, source), key)) return true;
   if (!source || !index.selections.get(sourceId)?.checks.size) return false;
   return checksNeeding(new Head(index, source), key) !== undefined;
 }
@@ -30,6 +34,7 @@ export function isForChecks(index: DeliveryIndex, sourceId: string, key: ObjectK
 export function countObjects(index: DeliveryIndex, sourceId: string): number {
   const selection = index.selections.get(sourceId);
   if (!selection) return 0;
-  const candidates = selection.checks.size > 0 ? selection.withDependencies([...selection.checks]) : [];
+  const roots = [...selection.checks, ...[...selection.restarting].filter(isChart)];
+  const candidates = roots.length > 0 ? selection.withDependencies(roots) : [];
   return selection.wanted.size - candidates.filter((key) => isForChecks(index, sourceId, key)).length;
 }

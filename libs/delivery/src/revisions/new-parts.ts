@@ -73,7 +73,7 @@ function removalPart({ index, source, history, key }: Step): NewPart | undefined
   const entry = index.ledgers.entries(source.id).get(key);
   // An object that came and went between two Revisions has no part, but may well be in clusters.
   const isRecorded = before?.type === 'removal' ? !entry || entry.since === before.since : !before && !entry;
-  if (isRecorded || entry?.run) return undefined;
+  if (isRecorded || entry?.run || entry?.isRendered) return undefined;
   return (now) => {
     const { authors, parents, at = now } = causeOfRemoval(index, source, key);
     const change = changeBy('Remove', authors[0] ?? source.editor, at);

@@ -79,6 +79,7 @@ export class ObjectStatus {
     const intent = intents.find(({ source }) => source.id === sourceId);
     if (!intent) return unapplied('Pending', 'it has yet to be placed');
     if (intent.action === 'remove' || intent.action === 'release') return this.#removalProblem(intent);
+    if (intent.isSettled) return undefined;
     if (!intent.isBehind && ruling !== intent) {
       // A tenant's dependency, such as a CRD, may well be delivered by an administrator.
       const isSupplied = intent.wait?.reason === 'Forbidden' && ruling?.action === 'apply' && !ruling.wait;
@@ -109,7 +110,8 @@ export class ObjectStatus {
   get removalObstacle(): string | undefined {
     const { ruling, order, obstacle } = this.decision;
     if (order?.action !== 'remove') return (obstacle ?? ruling?.wait)?.message;
-    return this.#report?.digest === order.digest ? this.#report.message : undefined;
+    const { digest, lastDigest, message } = this.#report ?? {};
+    return (digest || lastDigest) === order.digest ? message : undefined;
   }
 
   #healthProblem(): Problem | undefined {
@@ -135,7 +137,11 @@ export class ObjectStatus {
     }
     if (this.#report?.digest === '' && this.#report.message) return unapplied('Waiting', this.#report.message);
     if (this.#report?.digest !== digest) return unapplied('Pending', 'the cluster has yet to report this version');
-    return unapplied(this.#report.state === 'Conflict' ? 'Conflict' : 'ApplyFailed', this.#report.message ?? '', true);
+    return unapplied(
+      this.#report.state === 'Conflict' ? 'Conflict' : (this.#report.reason ?? 'ApplyFailed'),
+      this.#report.message ?? '',
+      true,
+    );
   }
 
   #removalProblem({ source, wait }: Intent): Problem | undefined {

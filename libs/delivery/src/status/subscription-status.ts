@@ -4,7 +4,6 @@ import { byName } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import { cycleIn } from '../index/depends-on.js';
-import { isHelmChartFeed } from '../index/feeds.js';
 import type { Source } from '../index/source.js';
 import { activeClusters } from '../index/targets.js';
 import { countObjects } from '../revisions/checks.js';
@@ -13,9 +12,6 @@ import { withProgress } from './conditions.js';
 import { rolledBack, rolledOut, rolloutOf } from './rollout-status.js';
 import type { SourceProgress } from './source-progress.js';
 import { unsentNamespaceNotes } from './unsent-namespaces.js';
-
-export const HELM_CHART_ADVICE =
-  'HelmChart feeds are not installed: run `helm install` against the hub, and subscribe to what it stores';
 
 const MAX_NOTES = 20;
 const MAX_DIVIDED = 50;
@@ -94,8 +90,6 @@ function feedProblem({ index, source }: Inputs): Condition | undefined {
   if (hubOnly.length > 0)
     return no('Applied', 'FeedNotFound', `What is hub-only is never delivered: ${listSome(hubOnly)}.`);
   if (missing.length > 0) return no('Applied', 'FeedNotFound', `The hub has no ${listSome(missing.map(describeKey))}.`);
-  if (source.subscription.spec.feeds.some(isHelmChartFeed))
-    return no('Applied', 'HelmChartFeed', `${HELM_CHART_ADVICE}. The other feeds still go.`);
   const cycle = cycleIn(index, source.subscription);
   if (cycle) return no('Applied', 'DependencyCycle', `It depends on ${describeKey(cycle)}, which leads back to it.`);
   return countObjects(index, source.id) > 0
@@ -163,7 +157,6 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     isHalted ||
     problem?.reason === 'DependencyCycle' ||
     placed.reason === 'Forbidden' ||
-    problem?.reason === 'HelmChartFeed' ||
     active.some((cluster) => conditionIn(deliveries.get(cluster), 'Stalled'));
   const conditions = [
     ...withProgress([placed, applied, ready], isStalled),

@@ -1,10 +1,16 @@
+import { HELM_CHART } from '@umbra/api';
 import type { Observed } from '@umbra/apiserver';
 import { aggregateStatus, fleetTotals, reflect, withTransitionTimes, type Target } from '@umbra/interpreter';
 import { groupKindOf, timestamp, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
 
 /** Whether clusters have anything to say about a kind. A Namespace's status, for one, is the hub's own. */
 export function showsFleetStatus(kind: Kind | undefined): boolean {
-  return kind !== undefined && !kind.ownStatus && (kind.hasStatus || kind.origin === 'custom');
+  return (
+    kind !== undefined &&
+    !kind.ownStatus &&
+    kind.groupKind !== HELM_CHART &&
+    (kind.hasStatus || kind.origin === 'custom')
+  );
 }
 
 export function summaryOf(groupKind: string, targets: readonly Target[]): JsonObject {

@@ -14,6 +14,7 @@ import type { WatchCache } from '@umbra/apiserver';
 import type { EventRecorder } from '@umbra/controllers';
 import {
   boundKey,
+  isChart,
   isLeftInCluster,
   keptKey,
   reportKey,
@@ -100,7 +101,7 @@ export class Intake {
   }
 
   #isPlaced(key: ObjectKey, clusterUid: string): boolean {
-    return this.#options.index.ledgers.covering(key, clusterUid).length > 0;
+    return !isChart(key) && this.#options.index.ledgers.covering(key, clusterUid).length > 0;
   }
 
   async #takeReport(clusterUid: string, { key, object: text, repaired, ...receipt }: Report): Promise<boolean> {

@@ -1,6 +1,6 @@
 import { BATCH_BYTES, type ObjectKey, type Order } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
-import { decide, HOLD_STAMP, reportOf, type DeliveryState, type IndexedCluster } from '@umbra/delivery';
+import { decide, HOLD_STAMP, isChart, reportOf, type DeliveryState, type IndexedCluster } from '@umbra/delivery';
 import { stageOf } from '@umbra/interpreter';
 import type { TimeSlicer } from '@umbra/runtime';
 import { LRUCache } from 'lru-cache';
@@ -168,6 +168,8 @@ export class OrderFeed {
     const end = Math.min(keys.length, start + BATCH_KEYS);
     for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
+      // The leader carries out the orders for a HelmChart. An agent gets only what that renders.
+      if (isChart(key)) continue;
       const { order, obstacle, intents, ruling } = decide(state, key, cluster);
       this.#followReports[intents.some(({ followsReport }) => followsReport) ? 'add' : 'delete'](key);
       this.#gated[intents.some(({ isGated }) => isGated) ? 'add' : 'delete'](key);

@@ -1,11 +1,18 @@
 import type { HubMessage } from '@umbra/api';
-import { parseReportKey, reportKey, type BoundIndex, type DeliveryIndex, type StoredReport } from '@umbra/delivery';
+import {
+  isChart,
+  parseReportKey,
+  reportKey,
+  type BoundIndex,
+  type DeliveryIndex,
+  type StoredReport,
+} from '@umbra/delivery';
 
 const PER_MESSAGE = 250;
 
 /** What the hub has stored from a cluster, without the objects. Each message is worked out when it is asked for. */
 export function* receiptsFor(index: DeliveryIndex, bound: BoundIndex, clusterUid: string): Generator<HubMessage, void> {
-  const keys = [...index.ledgers.keysFor(clusterUid)];
+  const keys = [...index.ledgers.keysFor(clusterUid)].filter((key) => !isChart(key));
   const records = [...bound.byCluster.get(clusterUid)];
   while (keys.length + records.length > 0) {
     yield {

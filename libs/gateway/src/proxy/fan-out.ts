@@ -1,4 +1,4 @@
-import { isStream, type Admitted } from '@umbra/access';
+import { isStream, type Admitted, type Checked } from '@umbra/access';
 import { LABEL, listSome } from '@umbra/api';
 import type { IndexedCluster } from '@umbra/delivery';
 import {
@@ -18,7 +18,6 @@ import {
 import { byName } from '@umbra/placement';
 import { eachAtOnce } from '@umbra/runtime';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Checked } from './path.js';
 import type { Fetched, Upstream } from './upstream.js';
 
 const CONCURRENCY = 32;

@@ -1,11 +1,10 @@
-import { intersectRules, isAdministrator, personMay, type HubState } from '@umbra/access';
+import { intersectRules, isAdministrator, personMay, type Checked, type HubState } from '@umbra/access';
 import { readObjectBody } from '@umbra/apiserver';
 import { textAt } from '@umbra/interpreter';
 import { arrayOrEmpty, objectOrEmpty, valueAt, withValueAt, type JsonObject } from '@umbra/kube';
 import { reviewedRequest } from '@umbra/registry';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Forwarding } from './forward.js';
-import type { Checked } from './path.js';
 
 const TIMEOUT_MS = 30_000;
 

@@ -1,4 +1,4 @@
-import type { Authenticator, Gatekeeper, HubState } from '@umbra/access';
+import { checkPath, type Authenticator, type Gatekeeper, type HubState } from '@umbra/access';
 import { objectKey, parseBoundName, selectorIn, type ObjectKey } from '@umbra/api';
 import { isNative, warner, type WatchCache } from '@umbra/apiserver';
 import { BoundIndex, parseReportKey, targetClusters, type IndexedCluster } from '@umbra/delivery';
@@ -7,7 +7,6 @@ import { POD_STREAMS } from '@umbra/registry';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { fanOut } from './fan-out.js';
 import { forward } from './forward.js';
-import { checkPath } from './path.js';
 import { isAccessReview, reviewThroughProxy } from './reviews.js';
 import type { Upstream } from './upstream.js';
 

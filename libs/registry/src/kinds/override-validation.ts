@@ -1,4 +1,4 @@
-import { parseKey, type Override, type OverridePatch } from '@umbra/api';
+import { HELM_CHART, parseKey, type ObjectKey, type Override, type OverridePatch } from '@umbra/api';
 import { feedKeyOf, isTeamOverride, isTemplateKind, MASK, type DeliveryIndex } from '@umbra/delivery';
 import {
   groupKindOf,
@@ -10,7 +10,8 @@ import {
 } from '@umbra/kube';
 import { parsePatch } from '@umbra/placement';
 
-function validatePatch(patch: OverridePatch, field: string, namespace: string): StatusCause[] {
+function validatePatch(patch: OverridePatch, field: string, feed: ObjectKey): StatusCause[] {
+  const { groupKind, namespace } = parseKey(feed);
   if (patch.valueFrom) {
     if (patch.value !== undefined) return [invalidValue(`${field}.value`, '...', 'may not be given with valueFrom')];
     return namespace
@@ -23,7 +24,7 @@ function validatePatch(patch: OverridePatch, field: string, namespace: string): 
       invalidValue(`${field}.value`, MASK, 'it is the mask that is shown in place of a value: give the value itself'),
     ];
   try {
-    if (patch.type !== 'Helm') parsePatch(patch);
+    if (patch.type !== 'Helm' || groupKind === HELM_CHART) parsePatch(patch);
     return [];
   } catch (error) {
     return [invalidValue(`${field}.value`, '...', messageOf(error))];
@@ -46,10 +47,10 @@ function validateFeed(index: DeliveryIndex, override: Override): StatusCause[] {
 
 export function validateOverride(index: DeliveryIndex, override: Override): StatusCause[] {
   const { overrides = [], clusterAffinity, clusterSelector } = override.spec;
-  const { namespace } = parseKey(feedKeyOf(override) ?? '//');
+  const feed = feedKeyOf(override) ?? '//';
   return [
     ...validateFeed(index, override),
-    ...overrides.flatMap((patch, at) => validatePatch(patch, `spec.overrides[${at}]`, namespace)),
+    ...overrides.flatMap((patch, at) => validatePatch(patch, `spec.overrides[${at}]`, feed)),
     ...validateLabelSelector(clusterAffinity, 'spec.clusterAffinity'),
     ...validateLabelSelector(clusterSelector, 'spec.clusterSelector'),
   ];

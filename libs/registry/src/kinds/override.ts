@@ -34,8 +34,8 @@ function warnings(index: DeliveryIndex, override: Override): string[] {
     .find((key) => clusters.some(({ uid }) => index.ledgers.covering(key, uid).length > 0));
   return [
     ...(status === 'True' ? [] : [message]),
-    ...(overrides.some(({ type, overrideChart }) => type === 'Helm' || overrideChart)
-      ? ['overrides of type Helm, and overrideChart, have no effect: pass values to `helm install` against the hub']
+    ...(overrides.some(({ type }) => type === 'Helm') && override.spec.feed?.kind !== 'HelmChart'
+      ? ['overrides of type Helm have no effect, unless the feed is a HelmChart']
       : []),
     ...(delivered && overridePolicy !== 'ApplyNow' && !isTeamOverride(override)
       ? [

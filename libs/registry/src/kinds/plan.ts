@@ -2,9 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { describeRefusal, personMay, readRights, type HubState } from '@umbra/access';
 import { keyOf, parseKey, type Plan } from '@umbra/api';
 import { changeTime, type Preview, type Strategy } from '@umbra/apiserver';
+import { Charts } from '@umbra/charts';
 import { KIND, planOf, shiftsOf, storedKey, type PlannedWrite } from '@umbra/delivery';
 import { textAt } from '@umbra/interpreter';
 import { badRequest, forbidden, groupKindOf, objectOrEmpty, type KubeObject, type User } from '@umbra/kube';
+import { planCharts } from './plan-charts.js';
 
 /** What applying one manifest of a Plan would store, if the user may apply it. */
 async function plannedWrite(
@@ -47,7 +49,7 @@ async function plannedWrite(
   return { key: storedKey(keyOf(object)), record: { object, creator: user, writer: user, changedAt: changeTime() } };
 }
 
-export function planStrategy(state: () => HubState): Strategy {
+export function planStrategy(state: () => HubState, charts: Charts): Strategy {
   return {
     answer: async (object, { user }, preview) => {
       if (!Array.isArray(objectOrEmpty(object.spec).objects)) throw badRequest('a Plan needs spec.objects');
@@ -55,7 +57,9 @@ export function planStrategy(state: () => HubState): Strategy {
       const writes = [];
       for (const manifest of all) writes.push(await plannedWrite(manifest, { state: state(), user, all, preview }));
       const live = state();
-      return { ...object, spec: { objects: [] }, status: planOf(live, shiftsOf(live, writes, { readRights }), user) };
+      const shifts = shiftsOf(live, writes, { readRights });
+      const rendered = await planCharts(live, charts, shifts, user);
+      return { ...object, spec: { objects: [] }, status: planOf(state(), shifts, user, rendered) };
     },
   };
 }

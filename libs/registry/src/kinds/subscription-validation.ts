@@ -1,5 +1,5 @@
 import type { Subscription, SubscriptionSpec } from '@umbra/api';
-import { HELM_CHART_ADVICE, isHelmChartFeed, isTemplateKind, type DeliveryIndex } from '@umbra/delivery';
+import { isTemplateKind, type DeliveryIndex } from '@umbra/delivery';
 import { groupKindOf, invalidValue, requiredValue, validateLabelSelector, type StatusCause } from '@umbra/kube';
 import { hasChoice, isDividing, isDynamic } from '@umbra/placement';
 import { validateRollout } from './rollout-validation.js';
@@ -77,14 +77,12 @@ export function specWarnings(index: DeliveryIndex, spec: SubscriptionSpec): stri
     ],
   ];
   const unserved = spec.feeds.filter(
-    (feed) =>
-      feed.kind !== '*' && !isHelmChartFeed(feed) && !index.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed })),
+    (feed) => feed.kind !== '*' && !index.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed })),
   );
   return [
     ...ineffective.flatMap(([field, set, unless]) =>
       set ? `spec.${field} has no effect${unless ? ` unless ${unless}` : ''}` : [],
     ),
-    ...(spec.feeds.some(isHelmChartFeed) ? [HELM_CHART_ADVICE] : []),
     ...spec.feeds
       .filter((feed) => index.kinds.byGroupKind(groupKindOf({ apiVersion: '', ...feed }))?.hubOnly)
       .map(({ kind }) => `a feed names ${kind}, which is hub-only and is never delivered`),

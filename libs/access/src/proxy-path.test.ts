@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { requestHeaders, responseHeaders } from './headers.js';
-import { checkPath } from './path.js';
+import { checkPath } from './proxy-path.js';
 
 const pieces = [
   '/',

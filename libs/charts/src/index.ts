@@ -1,0 +1,7 @@
+export { ChartError } from './chart-error.js';
+export { readManifests } from './parse/manifests.js';
+export { HelmCharts, renderedOf, type Charts, type PreparedChart } from './charts.js';
+export { parseRepositories } from './fetch/allowed.js';
+export { referenceId, type FetchedChart } from './fetch/fetcher.js';
+export { parseOnThread, serveParsing } from './parse/thread.js';
+export type { Reach } from './render/cluster-reader.js';

@@ -1,0 +1,93 @@
+import type { WatchCache } from '@umbra/apiserver';
+import { referenceId, type FetchedChart, type PreparedChart } from '@umbra/charts';
+import type { ObjectKey } from '@umbra/api';
+import {
+  CHART_ARCHIVES,
+  CHART_OBJECTS,
+  CHART_VERSIONS,
+  referenceOf,
+  RELEASES,
+  renderPlain,
+  RENDERS,
+  type ChartVersion,
+  type DeliveryIndex,
+  type Release,
+  type Template,
+} from '@umbra/delivery';
+import { eachAtOnce } from '@umbra/runtime';
+
+/** The versions of a HelmChart that may yet be sent: the one that is on the hub, and those of kept Revisions. */
+function versionsOf(index: DeliveryIndex, key: ObjectKey): Template[] {
+  const recorded = [...index.ledgers.holding(key)].flatMap((id) =>
+    [...index.histories.of(id).partsOf(key)].flatMap(({ part }) => (part.type === 'template' ? { ...part, key } : [])),
+  );
+  return [...recorded, ...[index.templates.get(key) ?? []].flat()];
+}
+
+/** Stores archives and renders, and deletes those that nothing needs. Each is written once, and never changed. */
+export class ChartStore {
+  readonly #cache: WatchCache;
+  readonly #index: DeliveryIndex;
+  /** What the last sweep found unneeded, and nothing has asked for since. */
+  #unneeded = new Set<string>();
+
+  constructor(cache: WatchCache, index: DeliveryIndex) {
+    this.#cache = cache;
+    this.#index = index;
+  }
+
+  async keepChart(chart: ObjectKey, { id, version, digest, archive }: FetchedChart): Promise<void> {
+    await this.#keep(`${CHART_ARCHIVES}/${digest}`, archive);
+    await this.#keep(`${CHART_VERSIONS}/${id}`, { chart, version, digest, at: Date.now() } satisfies ChartVersion);
+  }
+
+  async keepRender({ inputs, fetched, render, content, objects }: PreparedChart): Promise<void> {
+    await this.keepChart(inputs.key, fetched);
+    await eachAtOnce(content.objects, 8, ({ key, digest }) =>
+      this.#keep(`${CHART_OBJECTS}/${digest}`, objects.get(key)),
+    );
+    await this.#keep(`${RENDERS}/${render}`, content);
+  }
+
+  /** It takes two sweeps to delete a record, since a render is stored a moment before the release that needs it. */
+  async sweep(): Promise<void> {
+    const needed = this.#needed();
+    const keys = [CHART_VERSIONS, RENDERS, CHART_ARCHIVES, CHART_OBJECTS].flatMap((collection) =>
+      [...this.#cache.list(collection)].flatMap(({ key }) => (needed.has(key) ? [] : key)),
+    );
+    const due = keys.filter((key) => this.#unneeded.has(key));
+    this.#unneeded = new Set(keys);
+    for (const key of due)
+      await this.#cache.update(key, (current) => (current && this.#unneeded.has(key) ? null : undefined));
+  }
+
+  async #keep(key: string, value: unknown): Promise<void> {
+    const wasUnneeded = this.#unneeded.delete(key);
+    if (wasUnneeded || !this.#cache.get(key)) await this.#cache.update(key, (current) => (current ? undefined : value));
+  }
+
+  #needed(): Set<string> {
+    const needed = new Set<string>();
+    const renders = new Set<string | undefined>();
+    for (const { value } of this.#cache.list<Release>(RELEASES)) {
+      const { version, definitions, objects, operation, applied, hooks } = value;
+      needed.add(`${CHART_VERSIONS}/${version}`);
+      for (const id of [definitions, objects, operation?.render, ...applied.map(({ render }) => render)])
+        renders.add(id);
+      for (const { digest } of Object.values(hooks)) needed.add(`${CHART_OBJECTS}/${digest}`);
+    }
+    for (const id of renders) {
+      needed.add(`${RENDERS}/${id}`);
+      for (const { digest } of this.#index.releases.render(id)?.objects ?? []) needed.add(`${CHART_OBJECTS}/${digest}`);
+    }
+    for (const { key, value } of this.#cache.list<ChartVersion>(CHART_VERSIONS)) {
+      // What an override may choose is not worked out. Whatever was fetched since the oldest kept version was written stays.
+      const isNeeded = (template: Template): boolean =>
+        template.changedAt <= value.at ||
+        key === `${CHART_VERSIONS}/${referenceId(referenceOf({ template, rendered: renderPlain(template) }))}`;
+      if (needed.has(key) || versionsOf(this.#index, value.chart).some(isNeeded))
+        needed.add(key).add(`${CHART_ARCHIVES}/${value.digest}`);
+    }
+    return needed;
+  }
+}
