@@ -40,6 +40,7 @@ export async function buildImage(name: string, folder: string): Promise<Image> {
 async function buildStage(source: string, node: string): Promise<string> {
   const addon = join(source, 'node_modules/better-sqlite3');
   copyDependencies(source);
+  cpSync(realpathSync(await tool('helm')), join(source, 'helm'));
   for (const path of ['package.json', 'dist']) cpSync(join(ROOT, path), join(source, path), { recursive: true });
   const env = {
     PATH: [dirname(node), process.env.PATH].join(delimiter),

@@ -54,3 +54,9 @@ function unlessMissing(tests: string, remedy: string | undefined): boolean {
   process.stderr.write(`SKIPPING ${tests}: ${remedy}\n`);
   return false;
 }
+
+/** As `canRunPods`, for tests that serve charts from an OCI registry. */
+export function canRunRegistry(): boolean {
+  const isThere = programsOnPath('docker-registry').length > 0;
+  return unlessMissing('tests with an OCI registry', isThere ? undefined : 'run `apt-get install docker-registry`');
+}

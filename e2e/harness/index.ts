@@ -1,6 +1,14 @@
-export { canMount, canRunPods, canRunRelease, canUse } from './abilities.js';
+export { canMount, canRunPods, canRunRegistry, canRunRelease, canUse } from './abilities.js';
 export { createJoinToken, startAgent, type Agent, type AgentOptions } from './agent.js';
 export { writeCertificates } from './certificates.js';
+export {
+  startChartServer,
+  startRegistry,
+  writeChart,
+  type ChartFiles,
+  type ChartServer,
+  type Registry,
+} from './chart-servers.js';
 export { startCluster, type AuditEvent, type Cluster, type ClusterOptions } from './cluster.js';
 export { builtProgram, commandLine, writeKubeconfig, type CommandLine } from './command-line.js';
 export { Daemon } from './daemon.js';

@@ -1,6 +1,7 @@
 import { VERSION } from '@umbra/api';
 import { Command, CommanderError } from 'commander';
 import { addAccept } from './commands/accept.js';
+import { addChart } from './commands/chart.js';
 import { addChown } from './commands/chown.js';
 import { addCluster } from './commands/cluster.js';
 import { addCompare } from './commands/compare.js';
@@ -49,7 +50,7 @@ export function createProgram(): Command {
     .addHelpText('after', KUBECTL_VERBS);
   const groups = {
     'Seeing:': [addStatus, addProgress, addTree, addWhy, addPlan, addHistory, addCompare],
-    'Delivering:': [addSubscribe, addOverride, addSteering, addUndo, addPromote, addCluster, addAccept],
+    'Delivering:': [addSubscribe, addChart, addOverride, addSteering, addUndo, addPromote, addCluster, addAccept],
     'Files:': [addVolume],
     'Access:': [addToken, addGrant, addChown, addKubeconfig],
   };

@@ -39,6 +39,9 @@ oidc:
   groupsClaim: groups
   groupsPrefix: ''
 
+# Where anyone but an administrator may fetch charts from, as http://, https:// or oci:// URLs.
+chartRepositories: []
+
 # Callers present certificates to the hub itself, so whatever stands before it must pass TLS through.
 service:
   type: ClusterIP

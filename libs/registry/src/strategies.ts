@@ -1,7 +1,7 @@
 import type { Authenticator, HubState } from '@umbra/access';
 import { HELM_CHART } from '@umbra/api';
 import { collectionOf, type Strategy, type WatchCache } from '@umbra/apiserver';
-import { Charts } from '@umbra/charts';
+import type { Charts } from '@umbra/charts';
 import type { AgentPresence } from '@umbra/controllers';
 import {
   CHART_ARCHIVES,

@@ -25,6 +25,9 @@
 {{- if eq $store.type "crd" }}
 {{- $_ := set $settings "store" (printf "crd:?namespace=%s" .Release.Namespace) }}
 {{- end }}
+{{- with .Values.chartRepositories }}
+{{- $_ := set $settings "chart-repositories" (join "," .) }}
+{{- end }}
 {{- with .Values.tls.existingSecret }}
 {{- $_ := set $secrets "tls" . }}
 {{- $_ := merge $settings (dict "tls-cert-file" "/etc/umbra/tls/tls.crt" "tls-key-file" "/etc/umbra/tls/tls.key" "tls-ca-file" "/etc/umbra/tls/ca.crt") }}
@@ -57,6 +60,7 @@ spec:
       args: {{ toJson .Values.extraArgs }}
       env:
         {{- include "umbra-hub.settings" $settings | trim | nindent 8 }}
+        - { name: TMPDIR, value: /var/tmp/umbra }
         - name: POD_IP
           valueFrom: { fieldRef: { fieldPath: status.podIP } }
         - name: UMBRA_PEER_URL
@@ -91,6 +95,7 @@ spec:
       terminationMessagePolicy: FallbackToLogsOnError
       volumeMounts:
         - { name: data, mountPath: /data }
+        - { name: renders, mountPath: /var/tmp/umbra }
         {{- range $volume, $_ := $secrets }}
         - { name: {{ $volume }}, mountPath: /etc/umbra/{{ $volume }}, readOnly: true }
         {{- end }}
@@ -105,6 +110,7 @@ spec:
       {{- else }}
       emptyDir: {}
       {{- end }}
+    - { name: renders, emptyDir: {} }
     {{- range $volume, $secret := $secrets }}
     - name: {{ $volume }}
       secret: { secretName: {{ quote $secret }} }

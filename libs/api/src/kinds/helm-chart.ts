@@ -1,3 +1,4 @@
+import type { JsonObject } from '@umbra/kube';
 import { Type } from 'typebox';
 import { anyObject, choice, conditions, count, flag, optional, text, type Resource } from './fields.js';
 
@@ -28,7 +29,12 @@ export const helmChartSpec = Type.Object(
     valuesFrom: optional(
       Type.Array(valuesSource, { description: 'Values from Secrets and ConfigMaps. Later ones win.', maxItems: 20 }),
     ),
-    values: optional(anyObject('Values, which win over valuesFrom.')),
+    values: optional(
+      Type.Unsafe<JsonObject>({
+        ...anyObject('Values, which win over valuesFrom.'),
+        'x-kubernetes-map-type': 'atomic',
+      }),
+    ),
     skipCRDs: optional(flag('Do not send the definitions in crds/.')),
     skipSchemaValidation: optional(flag("Do not check the values against the chart's schema.")),
     disableHooks: optional(flag('Run no hooks.')),

@@ -109,10 +109,10 @@ export function releaseStep(state: DeliveryState, chart: ObjectKey, cluster: Ind
   if (order.action === 'remove') return uninstall({ ...site, onRemove: order.onRemove }, release, order.digest, adopt);
   const isNew = ruling.action === 'apply' && ruling.rendered.digest !== release?.order;
   // An edit waits for its Revision, so that a file which is applied one object at a time makes one upgrade.
-  if (!isNew || (ruling.revision === undefined && index.unrecorded(ruling.source).size > 0))
-    return release && release.operation?.type !== 'delete'
-      ? { ...waits, ...carryOn(site, release, adopt), ...(isNew && { isGated: true }) }
-      : { ...waits, isGated: true };
+  if (!isNew || (ruling.revision === undefined && index.unrecorded(ruling.source).size > 0)) {
+    const step = release && release.operation?.type !== 'delete' ? carryOn(site, release, adopt) : {};
+    return { ...step, isGated: waits.isGated || isNew, nextAt: waits.nextAt ?? step.nextAt };
+  }
   const isUndo = context.binding.undoneFrom !== undefined;
   return {
     ...waits,

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { describeRefusal, personMay, readRights, type HubState } from '@umbra/access';
 import { keyOf, parseKey, type Plan } from '@umbra/api';
 import { changeTime, type Preview, type Strategy } from '@umbra/apiserver';
-import { Charts } from '@umbra/charts';
+import type { Charts } from '@umbra/charts';
 import { KIND, planOf, shiftsOf, storedKey, type PlannedWrite } from '@umbra/delivery';
 import { textAt } from '@umbra/interpreter';
 import { badRequest, forbidden, groupKindOf, objectOrEmpty, type KubeObject, type User } from '@umbra/kube';
