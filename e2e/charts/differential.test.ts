@@ -77,7 +77,7 @@ function follow({ client }, signal) {
 describe.runIf(canRunPods() && canRunRegistry())('a chart, beside Helm', () => {
   let fleet, hub, fed, direct, repository, registry, folder, archives, happened;
   const watching = new AbortController();
-  const umbra = (...args) => hub.kubectl(['umbra', ...args, '-n', 'shop']);
+  const umbra = (...args) => hub.umbra([...args, '-n', 'shop']);
   const ready = (name = 'shop') => umbra('progress', name, '--wait', '--timeout', '100s');
   const passwordIn = async (cluster) => (await find(cluster, manifest('v1', 'Secret', 'shop/login'))).data.password;
   const expectAlike = async () => {

@@ -6,7 +6,19 @@ import { printableLines } from './terminal/text.js';
 
 const OWN_COMMANDS = new Set([
   ...['status', 'progress', 'tree', 'why', 'plan', 'history', 'compare'],
-  ...['subscribe', 'override', 'pause', 'resume', 'approve', 'abandon', 'undo', 'promote', 'cluster', 'accept'],
+  ...[
+    'subscribe',
+    'chart',
+    'override',
+    'pause',
+    'resume',
+    'approve',
+    'abandon',
+    'undo',
+    'promote',
+    'cluster',
+    'accept',
+  ],
   ...['token', 'grant', 'chown', 'kubeconfig', 'volume', 'help'],
 ]);
 

@@ -1,6 +1,6 @@
 // The parsing that can take seconds, and so is kept from the thread that serves requests.
 import { FAILSAFE_SCHEMA, load } from 'js-yaml';
-import { textAt } from '@umbra/interpreter';
+import { textAt, textsAt } from '@umbra/interpreter';
 import { arrayOrEmpty, isJsonObject, ownField, valueAt, type Json } from '@umbra/kube';
 import { inspect } from './archive.js';
 import { readManifests } from './manifests.js';
@@ -18,7 +18,7 @@ function versionsIn(index: Uint8Array, chart: string): [version: string, link: s
   }
   if (!isJsonObject(entries)) throw new Error('index.yaml is not the index of a chart repository');
   return arrayOrEmpty(ownField(entries, chart)).flatMap((entry) => {
-    const [version, link] = [textAt(entry, 'version'), textAt(entry, 'urls.*')];
+    const [version, link] = [textAt(entry, 'version'), textsAt(entry, 'urls.*')[0]];
     return version && link ? [[version, link]] : [];
   });
 }
