@@ -17,15 +17,15 @@ it('credits the last writer of content, not of a finalizer', async () => {
 
 it('writes an observation only if it is new and of the same object', async () => {
   const { objects, cache } = await startRig();
-  const object = await objects.create(configMap(), ALICE);
+  const object = await objects.create(manifest('v1/ResourceQuota', 'a'), ALICE);
   const [key, uid] = [recordKeyOf(object), object.metadata.uid!];
-  await objects.observe(key, uid, () => ({ status: { n: 1 } }));
+  await objects.observe(key, uid, () => ({ status: { used: { pods: '1' } } }));
   const record = cache.get<ObjectRecord>(key)!;
-  await objects.observe(key, uid, () => ({ status: { n: 1 } }));
-  await objects.observe(key, 'other', () => ({ status: { n: 2 } }));
+  await objects.observe(key, uid, () => ({ status: { used: { pods: '1' } } }));
+  await objects.observe(key, 'other', () => ({ status: { used: { pods: '2' } } }));
   expect(cache.get(key)).toBe(record);
   expect(objects.show(record)).toMatchObject({
-    status: { n: 1 },
+    status: { used: { pods: '1' } },
     metadata: { resourceVersion: String(record.revision) },
   });
   expect(objects.show(record)).toBe(objects.show(record));

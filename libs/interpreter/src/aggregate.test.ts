@@ -177,7 +177,7 @@ it('reflects only the listed fields, and only those on which all clusters agree'
   expect(paths(bound('a'), undefined)).toEqual([]);
 });
 
-it("shows one cluster's IP on a load balancer once all have an address, since Helm waits for one", () => {
+it("shows one cluster's IP on a Service, and on a load balancer only once all have an address, since Helm waits for one", () => {
   const service = (type, clusterIP, ingress) => object('Service', { type, clusterIP }, { loadBalancer: { ingress } });
   const shown = (type, ingress) =>
     reflect(object('Service', { type }), [
@@ -187,7 +187,7 @@ it("shows one cluster's IP on a load balancer once all have an address, since He
   expect([shown('LoadBalancer', [{ ip: 'b' }]), shown('LoadBalancer', []), shown('ClusterIP', [])]).toEqual([
     ['10.0.0.1'],
     [],
-    [],
+    ['10.0.0.1'],
   ]);
 });
 
