@@ -218,16 +218,14 @@ export class Objects {
   ): Promise<Plan> {
     let object = stamp(proposed, previous?.object);
     const storage = target.kind.storedAs && this.#kinds.byType(target.kind.storedAs, target.kind.kind);
-    // Every check of an immutable field, in validation and in admission, compares with this.
-    const heldTo = previous?.object;
-    this.#validate(target, object, heldTo && storage ? target.kind.convert?.(heldTo) : heldTo);
+    const before = previous?.object;
+    this.#validate(target, object, before && storage ? target.kind.convert?.(before) : before);
     if (storage) object = stamp(storage.convert?.(proposed) ?? proposed, previous?.object);
     const admission = await this.#admit(target, {
       operation: previous ? 'update' : 'create',
       object,
       status,
       previous,
-      heldTo,
       sentMetadata: previous ? undefined : preconditions,
     });
     if (admission.object) {
@@ -258,7 +256,7 @@ export class Objects {
 
   async #admit(
     target: Target,
-    write: Pick<Write, 'operation' | 'object' | 'status' | 'previous' | 'heldTo' | 'sentMetadata'>,
+    write: Pick<Write, 'operation' | 'object' | 'status' | 'previous' | 'sentMetadata'>,
   ): Promise<Admission> {
     const { kind, user, dryRun, subresource } = target;
     const warn = (text: string): void => target.warn(text);

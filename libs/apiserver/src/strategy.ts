@@ -91,8 +91,6 @@ export interface Write {
   /** The status that a `status` or `approval` write would store. */
   status: JsonObject | undefined;
   previous: ObjectRecord | undefined;
-  /** The earlier object, if this write has to leave its immutable fields as they are. */
-  heldTo?: KubeObject;
   /** On a create, the metadata as the caller sent it, before the server set its own. */
   sentMetadata?: JsonObject;
   dryRun: boolean;

@@ -42,3 +42,8 @@ it('leaves out what a definition lacks, and puts no blank in place of a value th
   expect(custom(status, { phase: 'Up', observedGeneration: 1 })).toEqual({ phase: 'Up' });
   expect(custom(status, { phase: 'Down' })).toBeUndefined();
 });
+
+it("keeps one item for each key of a definition's list", () => {
+  const names = { type: 'array', 'x-kubernetes-list-type': 'set', items: { type: 'string' } };
+  expect(custom({ type: 'object', properties: { names } }, { names: ['a', 'b', 'a'] })).toEqual({ names: ['a', 'b'] });
+});

@@ -1,4 +1,5 @@
 import { formatProblem, hasType } from './conform.js';
+import { groupItems } from './fields/list-items.js';
 import { ownField, setField } from './json.js';
 import { isJsonObject, type Json, type JsonObject } from './object.js';
 import { fieldSchema, type Schema } from './schema.js';
@@ -14,7 +15,8 @@ function isValid(value: Json, schema: Schema, builtin: boolean): boolean {
 
 /** What stands for a required field of which nothing is known. */
 function blank(key: string, schema: Schema, holder: JsonObject, { time }: Context): Json | undefined {
-  if (schema.default !== undefined) return schema.default;
+  // Go's empty string is the default of every required text, and a condition's reason may not be empty.
+  if (schema.default !== undefined && schema.default !== '') return schema.default;
   if (schema.format === 'date-time' || schema.name?.endsWith('.Time')) return holder.lastTransitionTime ?? time;
   if (key === 'reason') return holder.type;
   return schema.type && { object: {}, array: [], string: '', integer: 0, number: 0, boolean: false }[schema.type];
@@ -44,8 +46,11 @@ function fit(value: Json | undefined, schema: Schema, context: Context): Json | 
   let fitted: Json | undefined = value;
   const { items } = schema;
   if (isJsonObject(value)) fitted = fitObject(value, schema, context);
-  else if (Array.isArray(value) && items)
-    fitted = value.map((item) => fit(item, items, context)).filter((item) => item !== undefined);
+  else if (Array.isArray(value) && items) {
+    const kept = value.map((item) => fit(item, items, context)).filter((item) => item !== undefined);
+    // A map or a set holds each key once.
+    fitted = schema.listType ? [...groupItems(kept, schema).values()].flatMap((group) => group.slice(0, 1)) : kept;
+  }
   return fitted !== undefined && isValid(fitted, schema, context.builtin) ? fitted : undefined;
 }
 

@@ -193,6 +193,16 @@ describe('on-change: Recreate', () => {
     expect(uid()).toBe(first);
     await admin.apply(recreated(job('migrate', { image: 'v2' })));
     expect(uid()).not.toBe(first);
+    await expect(admin.apply(job('plain', { image: 'v2' }))).rejects.toThrow(/spec\.template: .*field is immutable/);
+  });
+
+  it("lets a Deployment's selector change, which is refused without it", async () => {
+    const { admin } = await startScenario();
+    await admin.apply(web('v1'), app);
+    const labels = { tier: 'front' };
+    const spec = { selector: { matchLabels: labels }, template: { metadata: { labels } } };
+    await expect(admin.patch(web(), { spec })).rejects.toThrow(/spec\.selector: .*field is immutable/);
+    await admin.patch(web(), { metadata: recreated(web()).metadata, spec });
   });
 });
 

@@ -6,7 +6,7 @@ import { groupKindOf, invalid, invalidValue, type KubeObject } from '@umbra/kube
 
 type Rule = (value: string, object: KubeObject) => string | undefined;
 
-function holdsData(object: KubeObject): boolean {
+export function holdsData(object: KubeObject): boolean {
   return traitsOf(groupKindOf(object)).holdsData === true || valuesAt(object, 'spec.volumeClaimTemplates.*').length > 0;
 }
 

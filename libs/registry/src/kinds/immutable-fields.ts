@@ -1,11 +1,15 @@
-import { ignoredFields, keyOf } from '@umbra/api';
+import { ANNOTATION, ignoredFields, isRecreated, keyOf } from '@umbra/api';
 import type { Write } from '@umbra/apiserver';
 import { reportKey, targetClusters, type DeliveryIndex, type StoredReport } from '@umbra/delivery';
 import { valuesAt } from '@umbra/interpreter';
 import { immutableFieldsOf, isJsonObject, jsonEqual, withDefaults, type Json, type KubeObject } from '@umbra/kube';
 import { refuseIfAny } from '../admission.js';
+import { holdsData } from './delivery-annotations.js';
 
-const DETAIL = 'field is immutable, and a cluster has this object; delete it and create it again';
+function detailFor(object: KubeObject): string {
+  const detail = 'field is immutable, and a cluster has this object; delete it and create it again';
+  return holdsData(object) ? detail : `${detail}, or annotate it ${ANNOTATION.onChange}: Recreate`;
+}
 
 /** Whether a live value has all of an ordered one. A cluster adds defaults and labels of its own. */
 function includes(live: Json | undefined, ordered: Json | undefined): boolean {
@@ -46,25 +50,26 @@ function isLeftToClusters(object: KubeObject, path: string): boolean {
  * had it. Where an override sets the field, or an earlier change is being taken back, the cluster is left to judge.
  */
 export function checkImmutableFields(index: DeliveryIndex, write: Write): undefined {
-  const { kind, object, heldTo } = write;
-  if (!heldTo) return;
+  const { kind, object } = write;
+  const stored = write.previous?.object;
+  if (!stored || isRecreated(object)) return;
   const differs = (a: KubeObject, b: KubeObject, path: string): boolean =>
     !jsonEqual(valuesAt(a, path), valuesAt(b, path));
-  const touched = immutableFieldsOf(kind.groupKind).filter(({ path }) => differs(heldTo, object, path));
+  const touched = immutableFieldsOf(kind.groupKind).filter(({ path }) => differs(stored, object, path));
   if (touched.length === 0) return;
 
-  const [before, after] = [withDefaults(heldTo, kind.schema), withDefaults(object, kind.schema)];
+  const [before, after] = [withDefaults(stored, kind.schema), withDefaults(object, kind.schema)];
   const changed = touched.filter(
     ({ path, unless }) => differs(before, after, path) && !unless?.(before, after) && !isLeftToClusters(object, path),
   );
   if (changed.length === 0) return;
   for (const live of liveCopies(index, object)) {
     const refused = changed.filter(({ path }) => {
-      const authored = valuesAt(heldTo, path);
+      const authored = valuesAt(stored, path);
       const had = authored.length > 0 ? authored : valuesAt(before, path);
       return includes(valuesAt(live, path), had) && differs(live, after, path);
     });
-    const causes = refused.map((field) => field.cause(valuesAt(after, field.path)[0], DETAIL));
+    const causes = refused.map((field) => field.cause(valuesAt(after, field.path)[0], detailFor(object)));
     refuseIfAny(write, causes);
   }
 }
