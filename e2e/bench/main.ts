@@ -15,6 +15,7 @@ import { pods } from './parts/pods.js';
 import { proxy } from './parts/proxy.js';
 import { revisions } from './parts/revisions.js';
 import { stall } from './parts/stall.js';
+import { volume } from './parts/volume.js';
 
 const PARTS: Record<string, Part> = {
   edit,
@@ -29,6 +30,7 @@ const PARTS: Record<string, Part> = {
   history,
   stall,
   copy,
+  volume,
   pods,
 };
 

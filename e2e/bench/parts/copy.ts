@@ -13,7 +13,7 @@ import { peakMiB } from '../usage.js';
 const MEBIBYTES = 1024;
 const TIMEOUT_MS = 600_000;
 
-async function checksumOf(file: string): Promise<string> {
+export async function checksumOf(file: string): Promise<string> {
   const hash = createHash('sha256');
   await pipeline(createReadStream(file), hash);
   return hash.digest('hex');

@@ -8,7 +8,7 @@ export const CHANNELS_V5 = 'v5.channel.k8s.io';
 export const CHANNELS_V4 = 'v4.channel.k8s.io';
 
 const HANDSHAKE_TIMEOUT_MS = 60_000;
-const MAX_SEND_BYTES = 32 * 1024;
+const MAX_SEND_BYTES = 256 * 1024;
 
 /**
  * Opens Kubernetes' streaming protocol, in which each message's first byte says which channel it belongs to.
@@ -26,6 +26,8 @@ export async function openChannels(
     headers: { ...credentials.headers, ...headers },
     handshakeTimeout: timeoutMs,
     perMessageDeflate: false,
+    // Masks keep a web page from choosing the bytes that a proxy sees. Under TLS they would only double a copy's cost.
+    generateMask: transport.server.startsWith('https:') ? (mask) => void mask.fill(0) : undefined,
   });
   const cut = (): void => socket.terminate();
   signal?.addEventListener('abort', cut);

@@ -44,12 +44,22 @@ const PREFIX_BYTES = 9;
 const MAX_REASON_LENGTH = 1024;
 const EMPTY = Buffer.alloc(0);
 
+/** Writes a frame whose payload is `pieces` into `target`, and gives the offset after it. */
+export function writeFrame(
+  target: Buffer,
+  start: number,
+  frame: { type: number; id: number; pieces: Buffer[] },
+): number {
+  const end = frame.pieces.reduce((offset, piece) => offset + piece.copy(target, offset), start + PREFIX_BYTES);
+  target.writeUInt8(frame.type, start);
+  target.writeUInt32BE(frame.id, start + 1);
+  target.writeUInt32BE(end - start - PREFIX_BYTES, start + 5);
+  return end;
+}
+
 export function encodeFrame(type: number, id: number, payload: Buffer = EMPTY): Buffer {
   const frame = Buffer.allocUnsafe(PREFIX_BYTES + payload.length);
-  frame.writeUInt8(type, 0);
-  frame.writeUInt32BE(id, 1);
-  frame.writeUInt32BE(payload.length, 5);
-  frame.set(payload, PREFIX_BYTES);
+  writeFrame(frame, 0, { type, id, pieces: [payload] });
   return frame;
 }
 

@@ -1,10 +1,11 @@
 import type { WebSocket } from 'ws';
-import { encodeFrame, FrameType, MAX_CHUNK_BYTES } from './frame.js';
+import { FrameType, MAX_CHUNK_BYTES } from './frame.js';
+import { Packet } from './packet.js';
 
 /** Has frames to send, and is asked for one at a time. */
 export interface Source {
-  /** It must call `Outbox.offer` again if it has more. */
-  nextFrame(): Buffer | undefined;
+  /** Adds one frame, if it can. It must call `Outbox.offer` again if it has more. */
+  addFrame(packet: Packet): void;
 }
 
 /** The most that is handed to the socket and not yet taken by the kernel. */
@@ -21,7 +22,7 @@ export class Outbox implements Source {
   readonly #socket: WebSocket;
   readonly #onOverflow: () => void;
   readonly #sources = new Set<Source>();
-  #signals: Buffer[] = [];
+  #signals: { type: number; id: number; payload: Buffer }[] = [];
   #messages: Buffer[] = [];
   #queuedBytes = 0;
   #unsentBytes = 0;
@@ -35,11 +36,10 @@ export class Outbox implements Source {
   }
 
   /** Sends a small frame ahead of all data that is still waiting. */
-  signal(type: number, id: number, payload?: Buffer): void {
+  signal(type: number, id: number, payload: Buffer = Buffer.alloc(0)): void {
     if (this.#closed) return;
-    const frame = encodeFrame(type, id, payload);
-    this.#signals.push(frame);
-    this.#grow(frame.length + SIGNAL_OVERHEAD_BYTES);
+    this.#signals.push({ type, id, payload });
+    this.#grow(payload.length + SIGNAL_OVERHEAD_BYTES);
     this.#schedule();
   }
 
@@ -57,16 +57,16 @@ export class Outbox implements Source {
   }
 
   /** Control messages take their turn as one more source, so a large one holds no stream up. */
-  nextFrame(): Buffer | undefined {
+  addFrame(packet: Packet): void {
     const message = this.#messages[0];
-    if (!message) return undefined;
+    if (!message) return;
     const piece = message.subarray(0, MAX_CHUNK_BYTES);
     const isLast = piece.length === message.length;
     if (isLast) this.#messages.shift();
     else this.#messages[0] = message.subarray(piece.length);
     this.#queuedBytes -= piece.length;
     if (this.#messages.length > 0) this.#sources.add(this);
-    return encodeFrame(isLast ? FrameType.Message : FrameType.MessagePart, 0, piece);
+    packet.add(isLast ? FrameType.Message : FrameType.MessagePart, 0, [piece]);
   }
 
   drained(): Promise<void> {
@@ -111,18 +111,24 @@ export class Outbox implements Source {
   }
 
   #flush(): void {
-    while (this.#unsentBytes < MAX_UNSENT_BYTES) {
-      const packet = this.#pack();
-      if (!packet || this.#closed) return;
-      const bytes = packet.length;
-      this.#unsentBytes += bytes;
-      this.#socket.send(packet, { binary: true, compress: false }, () => this.#sent(bytes));
+    while (this.#unsentBytes < MAX_UNSENT_BYTES && this.#hasWork()) {
+      const { bytes, release } = this.#pack().seal();
+      if (bytes.length === 0 || this.#closed) return;
+      this.#unsentBytes += bytes.length;
+      this.#socket.send(bytes, { binary: true, compress: false }, (error) => {
+        if (!error) release();
+        this.#sent(bytes.length);
+      });
     }
+  }
+
+  #hasWork(): boolean {
+    return this.#signals.length > 0 || this.#sources.size > 0;
   }
 
   #sent(bytes: number): void {
     this.#unsentBytes -= bytes;
-    if (this.#signals.length > 0 || this.#sources.size > 0) this.#schedule();
+    if (this.#hasWork()) this.#schedule();
     // Busy streams can keep the socket at its cap for good, and must not starve a sender of messages.
     if (this.#drain && (this.#hasRoom() || this.#messages.length === 0)) {
       this.#drain.resolve();
@@ -130,30 +136,18 @@ export class Outbox implements Source {
     }
   }
 
-  #pack(): Buffer | undefined {
-    const frames: Buffer[] = [];
-    let bytes = 0;
-    while (bytes < MAX_CHUNK_BYTES) {
-      const frame = this.#takeSignal() ?? this.#takeFromSources();
-      if (!frame) break;
-      frames.push(frame);
-      bytes += frame.length;
+  #pack(): Packet {
+    const packet = new Packet();
+    while (!packet.isFull && this.#hasWork()) {
+      const signal = this.#signals.shift();
+      if (signal) {
+        this.#queuedBytes -= signal.payload.length + SIGNAL_OVERHEAD_BYTES;
+        packet.add(signal.type, signal.id, [signal.payload]);
+        continue;
+      }
+      const [source] = this.#sources;
+      if (source && this.#sources.delete(source)) source.addFrame(packet);
     }
-    return frames.length > 1 ? Buffer.concat(frames, bytes) : frames[0];
-  }
-
-  #takeSignal(): Buffer | undefined {
-    const frame = this.#signals.shift();
-    if (frame) this.#queuedBytes -= frame.length + SIGNAL_OVERHEAD_BYTES;
-    return frame;
-  }
-
-  #takeFromSources(): Buffer | undefined {
-    for (const source of this.#sources) {
-      this.#sources.delete(source);
-      const frame = source.nextFrame();
-      if (frame) return frame;
-    }
-    return undefined;
+    return packet;
   }
 }

@@ -3,7 +3,6 @@ import type { JsonObject } from '@umbra/kube';
 import {
   decodeHeader,
   decodeReason,
-  encodeFrame,
   encodeHeader,
   encodeReason,
   FrameType,
@@ -12,6 +11,7 @@ import {
   type Frame,
 } from './frame.js';
 import type { Outbox, Source } from './outbox.js';
+import type { Packet } from './packet.js';
 
 /** The other side abandoned the stream, or the tunnel under it closed. */
 export class StreamReset extends Error {
@@ -47,7 +47,7 @@ export class Stream extends Duplex implements TunnelStream, Source {
   readonly response: Promise<JsonObject>;
   readonly #options: StreamOptions;
   #awaiting: { resolve(head: JsonObject): void; reject(error: Error): void } | undefined;
-  #writing: { rest: Buffer; done(): void } | undefined;
+  #writing: { rest: Buffer[]; done(): void } | undefined;
   #credit = WINDOW_BYTES;
   /** Bytes received for which the peer has not been given credit again. */
   #owed = 0;
@@ -57,7 +57,8 @@ export class Stream extends Duplex implements TunnelStream, Source {
   #attached = true;
 
   constructor(options: StreamOptions) {
-    super();
+    // TLS hands over 16 KiB at a time. With room for no more, each piece would cost a frame and a turn of the event loop.
+    super({ writableHighWaterMark: 2 * MAX_CHUNK_BYTES });
     this.#options = options;
     this.header = options.header;
     this.response = new Promise((resolve, reject) => (this.#awaiting = { resolve, reject }));
@@ -106,21 +107,27 @@ export class Stream extends Duplex implements TunnelStream, Source {
     this.#finishWrite();
   }
 
-  nextFrame(): Buffer | undefined {
-    const writing = this.#writing;
-    if (!writing || this.#credit === 0) return undefined;
-    const chunk = writing.rest.subarray(0, Math.min(this.#credit, MAX_CHUNK_BYTES));
-    const frame = encodeFrame(FrameType.Data, this.#options.id, chunk);
-    this.#credit -= chunk.length;
-    writing.rest = writing.rest.subarray(chunk.length);
-    if (writing.rest.length > 0) this.#options.outbox.offer(this);
+  addFrame(packet: Packet): void {
+    const rest = this.#writing?.rest;
+    if (!rest || this.#credit === 0) return;
+    const pieces: Buffer[] = [];
+    for (let room = Math.min(this.#credit, MAX_CHUNK_BYTES); room > 0 && rest[0];) {
+      const piece = rest[0].subarray(0, room);
+      if (piece.length === rest[0].length) rest.shift();
+      else rest[0] = rest[0].subarray(room);
+      pieces.push(piece);
+      room -= piece.length;
+      this.#credit -= piece.length;
+    }
+    packet.add(FrameType.Data, this.#options.id, pieces);
+    if (rest.length > 0) this.#options.outbox.offer(this);
     else this.#finishWrite();
-    return frame;
   }
 
-  override _write(chunk: Buffer, _encoding: BufferEncoding, done: () => void): void {
-    if (!this.#attached || chunk.length === 0) return done();
-    this.#writing = { rest: chunk, done };
+  override _writev(chunks: { chunk: Buffer }[], done: () => void): void {
+    const rest = chunks.map(({ chunk }) => chunk).filter(({ length }) => length > 0);
+    if (!this.#attached || rest.length === 0) return done();
+    this.#writing = { rest, done };
     this.#options.outbox.offer(this);
   }
 

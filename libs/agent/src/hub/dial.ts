@@ -37,6 +37,8 @@ export function dial(
     agent,
     maxPayload: MAX_PACKET_BYTES,
     perMessageDeflate: false,
+    // Masks hide bytes from proxies, and TLS to the hub does that already. Neither side spends time on a mask of zeros.
+    generateMask: (mask) => void mask.fill(0),
     handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
   });
   const abort = (): void => socket.terminate();
