@@ -34,7 +34,8 @@ function fitObject(value: JsonObject, schema: Schema, context: Context): JsonObj
     const field = fieldSchema(schema, key) ?? {};
     // A blank must not stand in for a value that the schema refused: that would turn it into another statement.
     if (ownField(value, key) !== undefined) return undefined;
-    const filler = fit(blank(key, field, value, context), field, context);
+    // A cluster may know values that our schema of a built-in kind lacks, but what we make up has to be in it.
+    const filler = fit(blank(key, field, value, context), field, { ...context, builtin: false });
     if (filler === undefined) return undefined;
     setField(fitted, key, filler);
   }
