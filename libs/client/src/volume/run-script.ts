@@ -18,10 +18,15 @@ const MAX_COMPLAINT_BYTES = 16 * 1024;
 
 // Kubernetes can drop the end of a command's output once the command has ended, and still report success. So a script's
 // output is followed by a random mark ($0), its exit code, its complaints and the mark again, and the command lives on
-// until we have read that and hung up.
+// until we have read that and hung up. The traps make each shell wait for its command when both are stopped, since many
+// a container's first process never reaps an orphan.
 const reporting = (script: string): string => `
 export LC_ALL=C; unset CDPATH TAR_OPTIONS
-report() { complaints=$( (${script}) 2>&1 >&3 ); printf '%s%s %s%s' "$0" "$?" "$complaints" "$0"; }
+report() {
+  trap 'exit 1' TERM
+  complaints=$(trap 'exit 1' TERM; exec 2>&1 >&3; ${script})
+  printf '%s%s %s%s' "$0" "$?" "$complaints" "$0"
+}
 exec 3>&1
 `;
 
