@@ -27,7 +27,10 @@ data:
       return verdict("Degraded", conditions.Stalled)
     end
     -- Only a person ends these waits.
-    if obj.spec.paused or ready.reason == "Paused" or ready.reason == "AwaitingApproval" then
+    if obj.spec.paused or ready.reason == "Paused" or ready.reason == "Frozen" or ready.reason == "AwaitingApproval" then
       return verdict("Suspended", ready)
+    end
+    if conditions.RolledOut ~= nil and conditions.RolledOut.reason == "WaitingForApproval" then
+      return verdict("Suspended", conditions.RolledOut)
     end
     return verdict("Progressing", ready)

@@ -181,6 +181,22 @@ describe.runIf(canRunPods())('native tools against the hub', () => {
     await expect.poll(health).toMatch(/^Suspended/);
   });
 
+  it.runIf(hasLua)("Argo CD's health check shows the waits that only a person ends", async () => {
+    const health = async () => argoHealthOf(await hub.client.get(everything('waits')));
+    const freeze = (frozen) => hub.client.patch(manifest('umbra.dev/v1alpha1', 'Cluster', 'c2'), { spec: { frozen } });
+    await applyAll(hub, namespace('waits'), service('waits/first'), everything('waits'));
+    await expect.poll(health).toMatch(/^Healthy/);
+    await freeze(true);
+    await applyAll(hub, service('waits/second'));
+    await expect.poll(health).toMatch(/^Suspended: .*c2: Frozen/);
+    await freeze(false);
+    await expect.poll(health).toMatch(/^Healthy/);
+
+    const rollout = { waves: [{ percent: 50 }, { name: 'late', percent: 100, approval: 'Manual' }] };
+    await applyAll(hub, everything('waits', { rollout }), service('waits/third'));
+    await expect.poll(health).toMatch(/^Suspended: Wave late: .*waits for approval/);
+  });
+
   describe('with one object of every built-in kind', () => {
     const specimens = SPECIMENS.map(({ kind, object }) => ({
       kind,

@@ -8,6 +8,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished }
 import { busyboxImage } from '../harness/image.js';
 import { allFinished, applyAll, builtProgram, canRunPods, grant, logIn, manifest, run } from '../harness/index.js';
 import { startFleet, startRelay, until, type Fleet, type Hub, type Member } from '../harness/index.js';
+import { canRunRelease, RELEASES, startAgent } from '../harness/index.js';
 import { addDisk, addPod, contentsOf, imageOf, NAMESPACE } from './volume-rig.js';
 
 const GNU = ['sh', 'tar', 'sha256sum', 'find', 'stat', 'readlink', 'mkdir', 'mv', 'rm', 'ls', 'cat', 'sleep'];
@@ -293,6 +294,18 @@ describe.runIf(canRunPods())('the files of a claim', () => {
     ['shell both --all-clusters', 'a shell works in one cluster'],
   ])('refuse %s', async (command, message) => {
     expect(await fails(...command.split(' '))).toContain(message);
+  });
+
+  it('go both ways through a released agent', async ({ skip }) => {
+    if (!(await canRunRelease(RELEASES[0]))) skip();
+    await c1.agent.kill('SIGTERM');
+    const released = await startAgent({ hub, cluster: c1, name: 'c1', release: RELEASES[0] });
+    onTestFinished(() => released.stop());
+    await expect.poll(async () => (await volume('ls', 'app')).code).toBe(0);
+    write(join(here, 'sent/file'), randomBytes(20_000_000));
+    await succeeds('cp', 'sent', 'app:released');
+    await succeeds('cp', 'app:released', 'back');
+    expect(contentsOf(join(here, 'back'))).toEqual(contentsOf(join(here, 'sent')));
   });
 
   it('are let go by the helper whose caller was killed', async () => {
