@@ -131,6 +131,19 @@ describe.runIf(canRunPods())('the files of a claim', () => {
     expect(await helpers('Job')).toEqual([]);
   });
 
+  it.each(['app', 'gnu'])('come out of the root of %s, all but lost+found', async (claim) => {
+    const root = disks[claim]!;
+    const empty = () => fs.readdirSync(root).forEach((name) => fs.rmSync(join(root, name), { recursive: true }));
+    empty();
+    onTestFinished(empty);
+    fs.mkdirSync(join(root, 'lost+found'), 0o700);
+    expect(await succeeds('cp', `${claim}:`, 'nothing')).toBe('c1: downloaded 0 files, 0 B\n');
+    for (const name of [...ODD_NAMES, 'deep/lost+found/kept']) write(join(root, name), name);
+    await succeeds('cp', `${claim}:/`, 'all');
+    fs.rmdirSync(join(root, 'lost+found'));
+    expect(contentsOf(join(here, 'all'))).toEqual(contentsOf(root));
+  });
+
   it('are named as cp names them, and a clash changes nothing', async () => {
     const files = hub.client.cluster('c1').volume({ namespace: NAMESPACE, name: 'app' });
     write(join(here, 'dir/a'), 'new');

@@ -42,7 +42,8 @@ export async function download(
       );
     }
     const copy = join(staging, 'copy');
-    const sums = await unpack(runScript(reading, ARCHIVE, [from.path]), copy, { onBytes, onWarning });
+    const archive = runScript(reading, ARCHIVE, [from.path]);
+    const sums = await unpack(archive, copy, { isContents: from.path === '', onBytes, onWarning });
     verify(sums, parseChecksums(await listing));
     const moves = await movesFor(copy, target);
     mount.signal.throwIfAborted();

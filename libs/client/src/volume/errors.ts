@@ -41,5 +41,6 @@ export function errorFromScript(printed: string): VolumeError {
     const said = lines.slice(Math.max(0, index - 2), index + 1).join('\n');
     return new VolumeError(reason, meaning ? `${meaning} (${said})` : said);
   }
-  return new VolumeError('Failed', lines.slice(0, 5).join('\n') || 'the command in the pod failed, and gave no reason');
+  const said = lines.filter(Boolean).slice(0, 5).join('; ');
+  return new VolumeError('Failed', said || 'the command in the pod failed, and gave no reason');
 }

@@ -60,13 +60,14 @@ format='%f %s %Y %u %g %n/'
 if [ "$item" = . ]; then find . -mindepth 1 -maxdepth 1 -exec stat -c "$format" {} +; else stat -c "$format" "$item"; fi
 `;
 
+/** Not every BusyBox has tar's --exclude, so the volume's root is sent as what is in it, in any number of archives. */
 export const ARCHIVE = `${FUNCTIONS}
 locate; must_be_readable
+case $(tar --version 2>/dev/null) in *GNU*) literal=--no-unquote ;; *) literal= ;; esac
 if [ "$item" != . ]; then
   [ -f "$item" ] || fail "/$path is neither a file nor a directory"
-  case $(tar --version 2>/dev/null) in *GNU*) literal=--no-unquote ;; esac
   tar $literal -chf - "$item"
-elif [ -z "$path" ]; then tar --exclude=./lost+found -cf - .
+elif [ -z "$path" ]; then find . -mindepth 1 -maxdepth 1 ! -name lost+found -exec tar $literal -cf - {} +
 else tar -cf - .
 fi
 `;

@@ -95,3 +95,11 @@ it.each([0, 100, 514])('fails on an archive of one file that ends after %i bytes
   const archive = await archiveOf([file('./a')]);
   await expect(unpack(Readable.from([archive.subarray(0, length)]), surroundings().target)).rejects.toThrow();
 });
+
+it("takes a directory's contents in several archives, or in none", async () => {
+  const [several, none] = [surroundings().target, surroundings().target];
+  const archives = [await archiveOf([file('./a')]), await archiveOf([file('./b')])];
+  await unpack(Readable.from(archives), several, { isContents: true });
+  await unpack(Readable.from([]), none, { isContents: true });
+  expect([readdirSync(several), readdirSync(none)]).toEqual([['a', 'b'], []]);
+});

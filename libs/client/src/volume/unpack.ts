@@ -10,6 +10,8 @@ import { checkEncoding, MAX_ENTRIES, tooManyEntries } from './paths.js';
 const WRITE_BYTES = 1024 * 1024;
 
 export interface UnpackOptions {
+  /** The archive holds what is in the directory ".", which may be nothing, and no entry for that directory itself. */
+  isContents?: boolean;
   onBytes?: (bytes: number) => void;
   onWarning?: (warning: string) => void;
 }
@@ -24,11 +26,16 @@ export interface UnpackOptions {
 export async function unpack(
   archive: AsyncIterable<Uint8Array>,
   target: string,
-  { onBytes, onWarning }: UnpackOptions = {},
+  { isContents, onBytes, onWarning }: UnpackOptions = {},
 ): Promise<Map<string, string>> {
   const sums = new Map<string, string>();
   const directories = new Set<string>();
   let count = 0;
+  if (isContents) {
+    await mkdir(target);
+    directories.add('.');
+    count++;
+  }
   const placeOf = (name: string, { type }: Header): string => {
     if (++count > MAX_ENTRIES) throw tooManyEntries();
     checkEncoding(name);
