@@ -9,7 +9,7 @@ export type ImmutableField = {
   /** The cause that an API server gives for a change. */
   cause(value: Json | undefined, detail: string): StatusCause;
   /** Whether this very update may change it after all. Both objects come with their defaults. */
-  unless?(before: KubeObject, after: KubeObject): boolean;
+  unless?: (before: KubeObject, after: KubeObject) => boolean;
 };
 
 type Options = { blames?: string; unless?: ImmutableField['unless'] };
