@@ -3,7 +3,8 @@ import ts from 'typescript';
 
 /**
  * The type declarations that `entry` needs, by path from `root`. Workspace aliases mean nothing to whoever installs
- * the package, so they become relative paths.
+ * the package, so they become relative paths. What is tagged as internal is left out, since it may name the types of a
+ * library that the package does not install.
  */
 export function declarationsOf(root: string, entry: string): Map<string, string> {
   const emitted = emit(root, entry);
@@ -26,7 +27,13 @@ export function declarationsOf(root: string, entry: string): Map<string, string>
 function emit(root: string, entry: string): Map<string, string> {
   const base = ts.readConfigFile(join(root, 'tsconfig.base.json'), (path) => ts.sys.readFile(path));
   const { options } = ts.parseJsonConfigFileContent(base.config, ts.sys, root);
-  const declarationsOnly = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true };
+  const declarationsOnly = {
+    noEmit: false,
+    noCheck: true,
+    declaration: true,
+    emitDeclarationOnly: true,
+    stripInternal: true,
+  };
   const emitted = new Map<string, string>();
   ts.createProgram([join(root, entry)], { ...options, ...declarationsOnly }).emit(undefined, (path, text) =>
     emitted.set(relative(root, path).replaceAll(sep, '/'), text),

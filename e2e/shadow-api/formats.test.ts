@@ -31,8 +31,8 @@ it('decodes the protobuf of each object in a real server to the JSON of that obj
     );
   }
   const decoded = new Set<string>();
-  // The API server keeps rewriting its own Lease.
-  for (const kind of builtinKinds().filter(({ kind }) => !/^(SelfSubject|Lease)/.test(kind))) {
+  // The API server keeps rewriting its own Lease, and stores no review.
+  for (const kind of builtinKinds().filter(({ kind }) => !/^Lease|Review$/.test(kind))) {
     const { items } = (await send(client, get(`${rootOf(kind)}/${kind.plural}`))).body;
     for (const { metadata } of items as KubeObject[]) {
       const path = `${rootOf(kind)}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ''}/${kind.plural}/${metadata.name}`;

@@ -27,7 +27,10 @@ function resolvePlain(text: string): Json {
   return numeric && Number.isFinite(Number(digits)) ? sign * Number(digits) + 0 : text;
 }
 
-/** What Kubernetes reads a scalar of a document from `composeYaml` as. */
+/**
+ * What Kubernetes reads a scalar of a document from `composeYaml` as.
+ * @internal
+ */
 export function resolveScalar({ value, type, tag }: Scalar): Json {
   const text = String(value);
   if (tag === undefined) return type === 'PLAIN' ? resolvePlain(text) : text;
@@ -115,7 +118,10 @@ function* documentsIn(text: string, keepSourceTokens: boolean): Generator<Docume
   }
 }
 
-/** The first document that is not empty, with its tokens, for editing. It is within the limits of `parseYaml`. */
+/**
+ * The first document that is not empty, with its tokens, for editing. It is within the limits of `parseYaml`.
+ * @internal
+ */
 export function composeYaml(text: string): Document.Parsed | undefined {
   for (const document of documentsIn(text, true)) {
     const { contents } = document;
