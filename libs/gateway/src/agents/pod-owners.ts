@@ -1,6 +1,14 @@
 import type { ObjectKey } from '@umbra/api';
 import type { CacheChange } from '@umbra/apiserver';
-import { ENTRIES, hasReportPods, LEDGERS, mayOwnPods, parseEntryKey, type DeliveryIndex, type Ledger } from '@umbra/delivery';
+import {
+  ENTRIES,
+  hasReportPods,
+  LEDGERS,
+  mayOwnPods,
+  parseEntryKey,
+  type DeliveryIndex,
+  type Ledger,
+} from '@umbra/delivery';
 
 /** The workloads of the Subscriptions that have `reportPods`. While none has, a change costs one look-up. */
 export class PodOwners {
