@@ -186,7 +186,8 @@ describe.runIf(canRunPods() && canRunRegistry())('a chart, beside Helm', () => {
     await expect.poll(() => happened[1]().at(-1)).toBe('announce ends');
     const before = await state();
     await umbra('chart', 'add', 'shop', 'shop', '--repo', repository.url, '--version', '1.0.0', '--cluster-id', 'c2');
-    await expect(ready()).rejects.toThrow(/set conflictResolution: Adopt/);
+    await expect(ready()).rejects.toThrow('c2: Conflict');
+    expect((await umbra('why', 'helmchart/shop')).stdout).toContain('set conflictResolution: Adopt');
     await hub.kubectl([
       'patch',
       'subscription/shop',

@@ -37,10 +37,9 @@ Examples:
   kubectl umbra exec -it web-0 --cluster-id c1 -- sh
   source <(kubectl umbra completion bash)`;
 
-export function createProgram(): Command {
+export function createProgram(args: readonly string[] = []): Command {
   const program = new Command('kubectl umbra')
     .description('Works with a fleet of clusters through an Umbra hub.')
-    .version(VERSION)
     .option('--kubeconfig <file>', "the kubeconfig that holds the hub's context")
     .option('--context <name>', "the hub's context")
     .option('-n, --namespace <name>', "the namespace (default: the context's)")
@@ -48,6 +47,8 @@ export function createProgram(): Command {
     .configureOutput({ outputError: (text, write) => write(printableLines(text)) })
     .exitOverride()
     .addHelpText('after', KUBECTL_VERBS);
+  // The program's flags count anywhere on the line, and `chart` has Helm's `--version`.
+  if (!args.includes('chart')) program.version(VERSION);
   const groups = {
     'Seeing:': [addStatus, addProgress, addTree, addWhy, addPlan, addHistory, addCompare],
     'Delivering:': [addSubscribe, addChart, addOverride, addSteering, addUndo, addPromote, addCluster, addAccept],
@@ -65,7 +66,7 @@ export async function runProgram(args: string[]): Promise<number> {
   // A reader that has seen enough, as `head` soon has, is no failure.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
   try {
-    await createProgram().parseAsync(args.length > 0 ? args : ['--help'], { from: 'user' });
+    await createProgram(args).parseAsync(args.length > 0 ? args : ['--help'], { from: 'user' });
     return Number(process.exitCode ?? 0);
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode;
