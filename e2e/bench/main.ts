@@ -7,6 +7,7 @@ import { chartOf } from './chart.js';
 import { isMissed, tableOf, withUnit, type Figure, type Part } from './figure.js';
 import { api } from './parts/api.js';
 import { burst } from './parts/burst.js';
+import { charts } from './parts/charts.js';
 import { copy } from './parts/copy.js';
 import { edit } from './parts/edit.js';
 import { fleetPart, growth } from './parts/fleet.js';
@@ -28,6 +29,7 @@ const PARTS: Record<string, Part> = {
   crd: fleetPart({ clusters: 100, templates: 100, store: 'crd' }),
   revisions,
   history,
+  charts,
   stall,
   copy,
   volume,

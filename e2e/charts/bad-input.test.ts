@@ -72,7 +72,7 @@ describe.runIf(await canUse('helm3'))('charts', () => {
     await applyAll(
       hub,
       namespace('shop'),
-      grant('tenant', 'tenant', { role: 'edit', namespaces: ['shop'], clusterSelector: {} }),
+      grant('tenant', 'tenant', { role: 'edit', namespaces: ['shop'], clusterSelector: {}, proxy: true }),
     );
     tenant = await logIn(hub, 'tenant');
   });
@@ -224,7 +224,7 @@ describe.runIf(await canUse('helm3'))('charts', () => {
   it('look objects up in each cluster, and never take a refusal there for an absent object', async () => {
     const [c1] = fleet.clusters;
     const code = '{{ dig "data" "key" "absent" (lookup "v1" "ConfigMap" "shop" "seed") }}';
-    await applyAll(c1, configMap('shop/seed', { key: 'first' }));
+    await applyAll(c1, namespace('shop'), configMap('shop/seed', { key: 'first' }));
     await send(tenant, 'seeded', { values: { code } });
     await expect.poll(sent('seeded')).toEqual(['first', 'absent']);
 
@@ -252,7 +252,10 @@ describe.runIf(await canUse('helm3'))('charts', () => {
     );
     const tryBinding = ['create', 'rolebinding', 'try', '--role=none', '--user=nobody', '--dry-run=server'];
     await expect.poll(async () => (await c1.kubectl(tryBinding, { check: false })).code).toBe(1);
-    await applyAll(hub, grant('late', 'late', { role: 'edit', namespaces: ['shop'], clusterSelector: {} }));
+    await applyAll(
+      hub,
+      grant('late', 'late', { role: 'edit', namespaces: ['shop'], clusterSelector: {}, proxy: true }),
+    );
     await applyAll(await logIn(hub, 'late'), helmChart('seeded', { values: { code: `${code}!` } }));
     await expect.poll(said(delivery('seeded'))).toMatch(/^LookupFailed: .*HTTP 403/);
     expect((await sent('seeded')())[0]).toBe('first');

@@ -24,7 +24,7 @@ const WORK = {
 
 const everything = subscription('fleet/all', [{ apiVersion: 'apps/v1', kind: 'Deployment' }]);
 
-function readsFigure(when: string, timings: number[]): Figure {
+export function readsFigure(when: string, timings: number[]): Figure {
   const detail = `${rounded(timings.length)} reads; median ${rounded(median(timings))} ms`;
   return {
     work: `API reads ${when}, 99th percentile`,
@@ -36,7 +36,7 @@ function readsFigure(when: string, timings: number[]): Figure {
 }
 
 /** Waits for the hub to finish what it is doing. */
-async function calm({ hub }: SimulatedFleet): Promise<void> {
+export async function calm({ hub }: SimulatedFleet): Promise<void> {
   let spent = -Infinity;
   const isCalm = (): boolean => -spent + (spent = cpuMs(hub)) < CALM.cpuMs;
   await until('the hub to be calm', isCalm, { ...PATIENCE, intervalMs: CALM.intervalMs });

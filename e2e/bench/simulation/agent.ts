@@ -8,12 +8,13 @@ import {
   type HubMessage,
   type ObjectKey,
   type Order,
+  type ProxyRequest,
   type Receipt,
 } from '@umbra/api';
 import { Client } from '@umbra/client';
 import type { KubeObject } from '@umbra/kube';
 import { dial, reconnectDelayMs, Reporter, requestCertificate } from '@umbra/agent';
-import { Tunnel } from '@umbra/tunnel';
+import { Tunnel, type TunnelStream } from '@umbra/tunnel';
 import { running } from './running.js';
 
 /** What all the agents of a fleet have done between them. */
@@ -25,7 +26,10 @@ export type Tally = {
   disconnections: number;
 };
 
-export type Surroundings = { url: string; ca: string; tally: Tally; signal: AbortSignal };
+/** Gives the JSON with which some real cluster answers a GET. */
+export type Answers = (request: ProxyRequest) => Promise<string>;
+
+export type Surroundings = { url: string; ca: string; tally: Tally; signal: AbortSignal; answers?: Answers };
 
 const KEEP_ALIVE_MS = 10_000;
 const FACTS = { kubernetesVersion: 'simulated', agentVersion: VERSION, nodes: 3, readyNodes: 3 };
@@ -97,12 +101,20 @@ export class SimulatedAgent {
       side: 'agent',
       keepAliveMs: KEEP_ALIVE_MS,
       onMessage: (message) => receive(message as HubMessage),
+      onStream: (stream) => void this.#answer(stream).catch(() => stream.destroy()),
     });
     send({ type: 'hello', clusterId: this.#clusterId, stamps: [...this.#stamps] });
     await tunnel.closed;
     this.#reporter.disconnect();
     tally.disconnections++;
     if (isCurrent) tally.current--;
+  }
+
+  async #answer(stream: TunnelStream): Promise<void> {
+    const body = await this.#surroundings.answers?.(stream.header as ProxyRequest);
+    stream.on('error', () => undefined).resume();
+    stream.respond({ status: body === undefined ? 502 : 200, headers: { 'content-type': 'application/json' } });
+    stream.end(body);
   }
 
   #obey(order: Order): void {

@@ -13,14 +13,14 @@ import {
 } from '../../harness/index.js';
 import type { Teardown } from '../../harness/teardown.js';
 import { repeat } from '../timing.js';
-import { SimulatedAgent, type Tally } from './agent.js';
+import { SimulatedAgent, type Answers, type Tally } from './agent.js';
 
 export type StoreName = 'postgres' | 'crd';
 
 export type SimulatedFleet = {
   hub: Hub;
   tally: Tally;
-  join(clusters: number): Promise<void>;
+  join(clusters: number, answers?: Answers): Promise<void>;
   /** The times, in milliseconds, of the API reads that another process made while `work` ran. */
   readingDuring(work: () => Promise<unknown>): Promise<number[]>;
 };
@@ -61,13 +61,13 @@ export async function startSimulatedFleet(
   return {
     hub,
     tally,
-    async join(clusters) {
+    async join(clusters, answers) {
       const tokens: Promise<string>[] = [];
       await repeat(clusters, async (index) => {
         const token = (tokens[Math.floor(index / JOINS_PER_TOKEN)] ??= mintToken(hub, {
           join: { uses: JOINS_PER_TOKEN },
         }));
-        await new SimulatedAgent(`c${index}`, surroundings).join(await token);
+        await new SimulatedAgent(`c${index}`, { ...surroundings, answers }).join(await token);
       });
     },
     async readingDuring(work) {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { ENCRYPTED } from './strategies.js';
 
-it('encrypts all that earlier releases did, so that their stores still open, and Overrides and Revisions', () => {
+it('encrypts all that earlier releases did, so that their stores still open, and Overrides, Revisions and what charts render', () => {
   expect(ENCRYPTED).toEqual([
     'secrets/',
     'objects:Secret/',
@@ -10,5 +10,8 @@ it('encrypts all that earlier releases did, so that their stores still open, and
     'objects:Localization.apps.clusternet.io/',
     'revisions/',
     'revision-parts/',
+    'chart-archives/',
+    'chart-objects/',
+    'chart-releases/',
   ]);
 });

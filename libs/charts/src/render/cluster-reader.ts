@@ -93,7 +93,7 @@ export class ClusterReader {
     if (info.isResource && (info.subresource || !personMay(options.state(), user, info, { family: 'proxy', cluster })))
       throw new ChartError(
         'Forbidden',
-        `no Grant lets ${user.name} ${info.verb} ${info.resource}${info.namespace && ` of the namespace ${info.namespace}`} in ${cluster.name}, which the chart needs`,
+        `no Grant lets ${user.name} ${info.verb} ${info.resource}${info.namespace && ` of the namespace ${info.namespace}`} through the proxy to ${cluster.name}, which the chart needs`,
       );
     const request = { method, path, headers: { accept }, user: user.name, groups: user.groups };
     const answer = await options

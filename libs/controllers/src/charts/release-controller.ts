@@ -1,4 +1,4 @@
-import { HELM_CHART, type ObjectKey } from '@umbra/api';
+import { describeKey, HELM_CHART, type ObjectKey } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
 import { ChartError, type Charts } from '@umbra/charts';
 import {
@@ -119,7 +119,7 @@ export class ReleaseController {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { cache, informer, charts, slicer } = this.#options;
+    const { cache, informer, slicer } = this.#options;
     const { chart, clusterUid } = parseReleaseKey(key);
     const { step, expected } = await slicer.run(() => {
       const state = informer.state();
@@ -135,7 +135,19 @@ export class ReleaseController {
     this.#onFailure(chart, clusterUid, undefined);
     if (release !== undefined) await this.#write(key, release, expected);
     if (report) await this.#report(chart, clusterUid, report);
-    if (inTheWay) await charts.deleteHook(inTheWay.site.cluster, inTheWay.site.source.owner, inTheWay);
+    if (inTheWay) await this.#makeWay(inTheWay);
+  }
+
+  async #makeWay({
+    site: { chart, cluster, source },
+    order,
+    ...hook
+  }: NonNullable<ReleaseStep['inTheWay']>): Promise<void> {
+    this.#term.assertLeading();
+    await this.#options.charts.deleteHook(cluster, source.owner, hook).catch((error: unknown) => {
+      const message = `cannot delete the hook ${describeKey(hook.key)} that Helm has left: ${messageOf(error)}`;
+      return this.#report(chart, cluster.uid, failedReport(order, 'Conflict', message));
+    });
   }
 
   async #take(key: string, due: DueOrder, expected: number): Promise<void> {

@@ -30,7 +30,7 @@ export type ReleaseStep = {
   report?: StoredReport;
   due?: DueOrder;
   /** A hook that is not Umbra's, which Helm would delete before it ran its own. */
-  inTheWay?: { site: Site; key: ObjectKey; apiVersion: string };
+  inTheWay?: { site: Site; order: string; key: ObjectKey; apiVersion: string };
   /** When time alone calls for another look, in epoch milliseconds. */
   nextAt?: number;
   /** It waits at a gate, which a report of any object could open. */
@@ -40,21 +40,14 @@ export type ReleaseStep = {
 const LOOK_AGAIN_MS = 1000;
 const DEFAULT_TIMEOUT_SECONDS = 300;
 
-function whileWaiting(site: Site, { release, step, snag }: Required<Progress>, adopt: boolean): ReleaseStep {
+function whileWaiting(site: Site, { release, step, snag }: Required<Progress>): ReleaseStep {
   const { operation, options, order } = release;
   const { key, reason, message, stuck } = snag;
-  const replaces =
-    step.do === 'hook' &&
-    adopt &&
-    reason === 'Conflict' &&
-    step.object.hook?.deletePolicies.includes('before-hook-creation');
   const what = `${step.do === 'hook' ? `its ${step.event} hook ` : ''}${describeKey(key)}`;
-  if (replaces)
-    return {
-      report: progressReport(order, `${what} is being replaced`),
-      inTheWay: { site, ...step.object },
-      nextAt: site.now + 5 * LOOK_AGAIN_MS,
-    };
+  if (step.do === 'hook' && reason === 'Replacing')
+    return step.object.hook?.deletePolicies.includes('before-hook-creation')
+      ? { inTheWay: { site, order, ...step.object }, nextAt: site.now + 5 * LOOK_AGAIN_MS }
+      : { report: failedReport(order, 'Conflict', `${what}: ${message}`) };
   if (stuck) return { report: failedReport(order, reason, `${what}: ${message}`) };
   const limitMs = step.do === 'hook' || step.do === 'wait' ? options.timeoutSeconds * 1000 : Infinity;
   const failsAt = (operation?.stepAt ?? 0) + limitMs;
@@ -67,12 +60,12 @@ function whileWaiting(site: Site, { release, step, snag }: Required<Progress>, a
 }
 
 /** The next step of the operation that a release is in, and what to report meanwhile. */
-function carryOn(site: Site, stored: Release, adopt: boolean): ReleaseStep {
+function carryOn(site: Site, stored: Release): ReleaseStep {
   const { release, step, snag } = advance(site, forgetRemoved(site, stored));
   if (!jsonEqual(release, stored)) return { release };
   const { operation, order, leaving } = release;
   if (operation?.failure !== undefined) return { report: failedReport(order, 'HookFailed', operation.failure) };
-  if (step && snag) return whileWaiting(site, { release, step, snag }, adopt);
+  if (step && snag) return whileWaiting(site, { release, step, snag });
   const left = snagAmong(site, site.index.releases.holdings(release).keys());
   const nextAt = Object.keys(leaving).length > 0 ? site.now + LOOK_AGAIN_MS : undefined;
   if (operation?.type !== 'delete') return { report: readyReport(site.chart, order, left), nextAt };
@@ -83,9 +76,9 @@ function carryOn(site: Site, stored: Release, adopt: boolean): ReleaseStep {
   };
 }
 
-function uninstall(site: Site, release: Release | undefined, digest: string, adopt: boolean): ReleaseStep {
+function uninstall(site: Site, release: Release | undefined, digest: string): ReleaseStep {
   if (!release) return { report: { digest, state: 'Removed' } };
-  if (release.order === digest) return carryOn(site, release, adopt);
+  if (release.order === digest) return carryOn(site, release);
   // A removal that is under way goes on. Hooks run only for a release whose objects are there, and are to be deleted.
   if (release.operation?.type === 'delete' && site.onRemove !== 'Keep')
     return { release: { ...release, order: digest } };
@@ -105,12 +98,11 @@ export function releaseStep(state: DeliveryState, chart: ObjectKey, cluster: Ind
   const waits = { isGated: intents.some(({ isGated }) => isGated), nextAt: obstacle && now + LOOK_AGAIN_MS };
   if (!order || !ruling || !context || isPaused(context) || cluster.frozen) return waits;
   const site = { ...state, chart, cluster, source: ruling.source };
-  const adopt = ruling.source.subscription.spec.conflictResolution === 'Adopt';
-  if (order.action === 'remove') return uninstall({ ...site, onRemove: order.onRemove }, release, order.digest, adopt);
+  if (order.action === 'remove') return uninstall({ ...site, onRemove: order.onRemove }, release, order.digest);
   const isNew = ruling.action === 'apply' && ruling.rendered.digest !== release?.order;
   // An edit waits for its Revision, so that a file which is applied one object at a time makes one upgrade.
   if (!isNew || (ruling.revision === undefined && index.unrecorded(ruling.source).size > 0)) {
-    const step = release && release.operation?.type !== 'delete' ? carryOn(site, release, adopt) : {};
+    const step = release && release.operation?.type !== 'delete' ? carryOn(site, release) : {};
     return { ...step, isGated: waits.isGated || isNew, nextAt: waits.nextAt ?? step.nextAt };
   }
   const isUndo = context.binding.undoneFrom !== undefined;

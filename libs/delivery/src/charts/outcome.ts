@@ -1,5 +1,6 @@
 // What a source says about an object that one of its HelmCharts has rendered.
 import { describeKey, digestOf, parseKey, type ObjectKey } from '@umbra/api';
+import { traitsOf } from '@umbra/interpreter';
 import { withValueAt, type KubeObject, type User } from '@umbra/kube';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import { authorize, type AuthorityCase } from '../orders/authority.js';
@@ -13,6 +14,8 @@ import type { Release } from './records.js';
 import type { Holding } from './releases.js';
 
 type Held = { chart: ObjectKey; release: Release; holding: Holding };
+
+const holdsData = (key: ObjectKey): boolean => traitsOf(parseKey(key).groupKind).holdsData === true;
 
 const HAS_RUN: Wait = { reason: 'Pending', message: 'the hook has run' };
 
@@ -82,10 +85,9 @@ function sending(context: Case, { chart, release, holding }: Held, digest: strin
   const template = { key, object: withValueAt(object, ['metadata', 'uid'], uid), writer: source.owner, changedAt: 0 };
   const variation = { cluster, overrides: [], replicas: undefined };
   const outcome = applying(context, { template, variation, rendered, requires }, 'want');
+  if (holding.as !== 'hook' || outcome.action !== 'apply' || holdsData(key)) return outcome;
   // What has been adopted is never replaced, and a hook must be, each time that it runs.
-  return holding.as === 'hook' && parseKey(key).groupKind !== 'Namespace'
-    ? ({ ...outcome, adopt: false } as Outcome)
-    : outcome;
+  return { ...outcome, adopt: false, replacesFound: outcome.adopt };
 }
 
 /** Nothing, unless one of the source's HelmCharts has the object in this cluster. */

@@ -65,6 +65,8 @@ export type Outcome = {
   isGated?: boolean;
   /** It is a hook that has run. Whatever has become of it since is no problem. */
   isSettled?: boolean;
+  /** It is a hook, and the leader deletes one of its name that Helm has left. */
+  replacesFound?: boolean;
   /** Only a check needs it. */
   isForCheck?: boolean;
 } & (

@@ -127,7 +127,7 @@ export class ObjectStatus {
     };
   }
 
-  #applyProblem({ rendered: { digest } }: Extract<Intent, { action: 'apply' }>): Problem {
+  #applyProblem({ rendered: { digest }, replacesFound }: Extract<Intent, { action: 'apply' }>): Problem {
     const { ruling } = this.decision;
     if (ruling && (ruling.action === 'hold' || digestOfIntent(ruling) !== digest)) {
       const other = describeSource(ruling.source);
@@ -137,6 +137,8 @@ export class ObjectStatus {
     }
     if (this.#report?.digest === '' && this.#report.message) return unapplied('Waiting', this.#report.message);
     if (this.#report?.digest !== digest) return unapplied('Pending', 'the cluster has yet to report this version');
+    if (replacesFound && this.#report.state === 'Conflict')
+      return unapplied('Replacing', 'Helm has left one of its name');
     return unapplied(
       this.#report.state === 'Conflict' ? 'Conflict' : (this.#report.reason ?? 'ApplyFailed'),
       this.#report.message ?? '',
