@@ -100,8 +100,8 @@ describe.runIf(canRunPods())('the examples', () => {
     await expect.poll(() => umbra('status')).toContain('wave 1 of');
   });
 
-  it('are all used here or by the tests of Interpreters', () => {
+  it('are all used here, or by the tests of Interpreters or of a release', () => {
     const files = readdirSync(EXAMPLES, { recursive: true, encoding: 'utf8' }).filter((name) => name.includes('.'));
-    expect(files.filter((name) => !used.has(name) && !name.startsWith('interpreters/'))).toEqual([]);
+    expect(files.filter((name) => !used.has(name) && !/^(interpreters|release)\//.test(name))).toEqual([]);
   });
 });
