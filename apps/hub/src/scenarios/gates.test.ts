@@ -291,6 +291,23 @@ describe('windows', () => {
     expect(images()).toBe('v3 v3');
   });
 
+  it.each([
+    ['is skipped in spring', '2030-03-31T00:20:00Z', '2030-03-31T01:00:00Z'],
+    ['comes twice in autumn', '2030-10-27T00:20:00Z', '2030-10-27T00:30:00Z'],
+    ['has come once in autumn', '2030-10-27T01:20:00Z', '2030-10-28T01:30:00Z'],
+  ])('open once on a night when their hour %s', async (_how, now, opens) => {
+    const nightly = [{ schedule: '30 2 * * *', duration: '20m', timeZone: 'Europe/Berlin' }];
+    const scenario = await running({ waves: [dev, { ...prod, windows: nightly }] });
+    const { admin, images, world, wait } = scenario;
+    world.clock.skipTo(now);
+    await admin.apply(web('v2'));
+    expect([images(), (await admin.status(app)).waves[1].next?.until]).toEqual(['v2 v1', opens]);
+    world.clock.skipTo(opens);
+    await admin.apply(web('v3'));
+    await wait(10);
+    expect(images()).toBe('v3 v3');
+  });
+
   it('start no further cluster once they have closed', async () => {
     const brief = [{ schedule: '5 0 * * *', duration: '1m' }];
     const scenario = await running({ waves: [{ ...prod, windows: brief, maxConcurrent: 1 }] }, fleet(0, 2));

@@ -58,6 +58,15 @@ describe('an Override', () => {
     expect([contents(hashed), await admin.condition(byLabel, 'Matched')]).toEqual([['one', 'one'], 'FeedNotFound']);
   });
 
+  it('changes only what it names in a file of a ConfigMap', async () => {
+    const { admin, contents } = await startScenario();
+    const file = (level) =>
+      `# Ours\r\ncountry: NO\r\nversion: 1.10\r\non: push\r\nzip: 01234\r\npassword: !secret db\r\nlevel: ${level}\r\n`;
+    const overrides = [{ type: 'FieldMergePatch', fieldPath: '/data/value', value: '{"level": "debug"}' }];
+    await admin.apply(configMap('settings', file('info')), app, override('level', settings, {}, PROD, { overrides }));
+    expect(contents(settings)).toEqual([file('info'), file('debug')]);
+  });
+
   it('passes the waves like any other change', async () => {
     const { admin, contents, wait } = await startScenario();
     await admin.apply(

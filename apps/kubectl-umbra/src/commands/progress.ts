@@ -87,8 +87,10 @@ async function waitFor(sights: AsyncIterable<Sight>, options: ProgressOptions): 
     }
     show(options, view, () => describeRollout(view, Date.now()));
     if (outcome === 'Failed') throw new Error(message);
-    process.stderr.write(outcome === 'Done' ? `${line}\n` : `error: timed out. ${line}\n`);
-    if (outcome === 'Waiting') process.exitCode = 2;
+    if (outcome === 'Waiting') {
+      process.stderr.write(`error: timed out. ${line}\n`);
+      process.exitCode = 2;
+    } else if (options.wave !== undefined) process.stderr.write(`${line}\n`);
     return;
   }
 }

@@ -30,7 +30,7 @@ function whyNotChosen(
     };
   return {
     reason: 'NotChosen',
-    message: ledger?.shortfall?.message ?? 'other clusters were chosen, by capacity or by subgroup',
+    message: ledger?.shortfall?.message ?? 'other clusters were chosen, by capacity, by subgroup or by spec.placement',
   };
 }
 
