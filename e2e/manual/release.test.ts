@@ -16,9 +16,11 @@ const SERVICE = { apiVersion: 'v1', kind: 'Service', metadata: { namespace: 'sho
 
 describe.runIf(canRunPods())('the page "Shipping a release"', { timeout: 300_000 }, () => {
   let fleet, hub, dev, staging, prod, folder;
-  const prelude = [`kubectl() {
+  const prelude = [
+    `kubectl() {
     if [ "$1" = umbra ]; then shift; node ${JSON.stringify(builtProgram('kubectl-umbra'))} "$@"; else command kubectl "$@"; fi
-  }`];
+  }`,
+  ];
   const followed = [];
 
   async function follow(heading) {
@@ -28,7 +30,12 @@ describe.runIf(canRunPods())('the page "Shipping a release"', { timeout: 300_000
     for (const { command, output, fails } of PAGE.get(heading)) {
       if (command.startsWith('export ')) prelude.push(command);
       const script = ['exec 2>&1', ...prelude, command].join('\n');
-      const { code, stdout } = await run('bash', ['-c', script], { env, cwd: folder, check: false, timeoutMs: 240_000 });
+      const { code, stdout } = await run('bash', ['-c', script], {
+        env,
+        cwd: folder,
+        check: false,
+        timeoutMs: 240_000,
+      });
       console.log(command, '\n', stdout);
       expect(code, `${command}\n${stdout}`).toBe(fails ? 1 : 0);
       expect(stdout, command).toMatch(output);
@@ -76,7 +83,9 @@ describe.runIf(canRunPods())('the page "Shipping a release"', { timeout: 300_000
 
     for (const { client } of fleet.clusters) {
       const [migration, web] = [await client.get({ ...JOBS, name: 'migrate' }), await client.get(WEB)];
-      expect(Date.parse(migration.status.completionTime)).toBeLessThanOrEqual(Date.parse(web.metadata.creationTimestamp));
+      expect(Date.parse(migration.status.completionTime)).toBeLessThanOrEqual(
+        Date.parse(web.metadata.creationTimestamp),
+      );
       expect(web.status.readyReplicas).toBe(client === prod.client ? 2 : 1);
     }
     const checks = await Promise.all(fleet.clusters.map(checksIn));
@@ -112,6 +121,12 @@ describe.runIf(canRunPods())('the page "Shipping a release"', { timeout: 300_000
     expect(promotions.map(({ user, annotations }) => [user.username, annotations['umbra.dev/outcome']])).toEqual(
       [1, 3].map((revision) => ['alice', `Revision ${revision} of shop/shop is promoted to wave prod`]),
     );
+  });
+
+  it('runs a migration again when it is edited', async () => {
+    const spec = { template: { spec: { containers: [{ name: 'migrate', command: ['echo', 'schema 2'] }] } } };
+    await hub.client.patch({ ...JOBS, name: 'migrate' }, { spec }, { type: 'strategic' });
+    await expect.poll(async () => (await dev.kubectl(['logs', '-n', 'shop', 'job/migrate'])).stdout).toBe('schema 2\n');
   });
 
   it('is followed to its end', () => expect(followed).toEqual([...PAGE.keys()]));

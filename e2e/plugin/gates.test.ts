@@ -57,12 +57,15 @@ afterAll(() => fleet?.stop());
 describe('promote --wave', () => {
   it('shows the change on a terminal, asks, and promotes the Revision that it showed', async () => {
     await delivered('asked');
+    await expect.poll(() => umbra('progress asked')).toContain('Revision 1: Done');
     await umbra('subscribe asked cm/asked --all-clusters --waves-by env=dev,prod --manual prod');
     await applyAll(hub, coloured('asked', 'green'));
     await umbra('progress asked --wait --wave dev');
 
     const declined = start('promote asked --wave prod', { terminal: true });
-    await expect.poll(declined.output).toMatch(/In c2:[^]*\+ +colour: green[^]*Promote Revision 2 of asked to wave prod\?/);
+    await expect
+      .poll(declined.output)
+      .toMatch(/In c2:[^]*\+ +colour: green[^]*Promote Revision 2 of asked to wave prod\?/);
     declined.type('\n');
     expect([await declined.code, await coloursOf('asked')]).toEqual([1, ['green', 'red']]);
 
@@ -119,8 +122,8 @@ describe('a frozen cluster', () => {
 
 describe('on-change: Recreate', () => {
   const annotations = { 'umbra.dev/on-change': 'Recreate' };
-  const selecting = (app, replicas = 0) => {
-    const { spec } = deployment(`default/${app}`, { replicas });
+  const selecting = (app) => {
+    const { spec } = deployment(`default/${app}`, { replicas: 0 });
     return manifest('apps/v1', 'Deployment', 'default/replaced', { metadata: { annotations }, spec });
   };
 
@@ -169,7 +172,10 @@ describe('override', () => {
     ];
     await expect
       .poll(() => specIn(prod))
-      .toMatchObject({ replicas: 3, template: { spec: { containers: [{ image: 'web:2', env: variables }, { image: 'side:1' }] } } });
+      .toMatchObject({
+        replicas: 3,
+        template: { spec: { containers: [{ image: 'web:2', env: variables }, { image: 'side:1' }] } },
+      });
     await expect.poll(() => specIn(dev)).toMatchObject(web.spec);
 
     await umbra('override web deploy/web --cluster-id c2 --registry localhost:5000');

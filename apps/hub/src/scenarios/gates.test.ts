@@ -152,7 +152,7 @@ describe('onFailure: Undo', () => {
     await wait(70);
     expect([images(), where(extra), await waves()]).toEqual(['v1 v1', [], ['dev 1 Undone', 'prod 1 Passed']]);
     expect(conditionOf(await admin.get(app), 'RolledBack').message).toContain(
-      'failed in wave dev: dev. dev: not healthy within 60s',
+      'failed in wave dev: dev: not healthy within 60s',
     );
     await admin.apply(configMap('other'), subscription('app', [web(), configMap('other')], { rollout }));
     expect([images(), (await admin.status(app)).rejectedRevisions]).toEqual(['v1 v1', [2, 3]]);

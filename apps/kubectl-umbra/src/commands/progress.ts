@@ -4,12 +4,12 @@ import type { Delivery } from '@umbra/client';
 import { Option, type Command } from 'commander';
 import { DELIVERIES, Hub, SUBSCRIPTIONS, unlessUnreadable } from '../hub.js';
 import { Mirror } from '../mirror.js';
-import { outputOption, show, type OutputOptions } from '../terminal/output.js';
+import { outputOption, print, show, type OutputOptions } from '../terminal/output.js';
 import { REDRAW_MS, Screen } from '../terminal/screen.js';
 import { printable } from '../terminal/text.js';
 import { parseCount, parseDuration } from '../values.js';
 import { examples } from './examples.js';
-import { describeRollout, rolloutOf, type RolloutView } from './rollout-view.js';
+import { causesIn, describeRollout, rolloutOf, type RolloutView } from './rollout-view.js';
 import { verdictOf, type Goal } from './rollout-verdict.js';
 
 interface ProgressOptions extends OutputOptions, Goal {
@@ -73,16 +73,23 @@ async function watch(sights: AsyncIterable<Sight>, options: OutputOptions): Prom
   for await (const { view, trouble } of sights) screen.update(view, () => describeRollout(view, Date.now()), trouble);
 }
 
-/** Each step goes to standard error, for a pipeline's log, and the state at the end to standard output. */
+/**
+ * Each step goes to standard error, for a pipeline's log, and the state at the end to standard output. The steps include
+ * what clusters say, since an undo takes that away.
+ */
 async function waitFor(sights: AsyncIterable<Sight>, options: ProgressOptions): Promise<void> {
   const deadline = performance.now() + (options.timeout ?? Infinity) * 1000;
-  let said = '';
+  let said: string[] = [];
   for await (const { subscription, view, trouble } of sights) {
     const { outcome, message } = verdictOf(subscription, options);
     const line = printable(trouble ? `${message} This may be out of date: ${trouble}` : message);
     if (outcome === 'Waiting' && performance.now() < deadline) {
-      if (line !== said) process.stderr.write(`${line}\n`);
-      said = line;
+      const lines = [line, ...causesIn(view).map((cause) => `  ${printable(cause)}`)];
+      print(
+        lines.filter((each) => !said.includes(each)),
+        process.stderr,
+      );
+      said = lines;
       continue;
     }
     show(options, view, () => describeRollout(view, Date.now()));

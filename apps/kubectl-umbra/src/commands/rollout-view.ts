@@ -23,7 +23,8 @@ export interface RolloutView extends Verdict {
 }
 
 const MAX_CLUSTERS = 30;
-const MAX_CAUSE_LENGTH = 200;
+const MAX_CAUSES = 3;
+const MAX_CAUSE_LENGTH = 300;
 /** The cluster is as it should be until its wave goes on, and the wave says when that is. */
 const IN_LINE = ['WaitingForWave', 'RolledBack'];
 
@@ -56,6 +57,12 @@ function clusterRow(delivery: Delivery, waves: WaveStatus[]): ClusterRow {
   const cause =
     problem?.reason === reason ? [describeKey(problem.object), problem.message].filter(Boolean).join(': ') : message;
   return { ...row, health: reason, cause };
+}
+
+/** What the first few clusters that are not healthy have to say. */
+export function causesIn({ clusters }: RolloutView): string[] {
+  const unwell = clusters.filter(({ health, cause }) => cause && health !== 'Pending');
+  return unwell.slice(0, MAX_CAUSES).map(({ name, cause }) => `${name}: ${cause}`);
 }
 
 export function describeRollout(

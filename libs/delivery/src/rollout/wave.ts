@@ -15,10 +15,12 @@ type Verdict = Pick<WaveStatus, 'state' | 'message'> & { until?: number };
 
 const namesOf = (standings: readonly Standing[]): string[] => standings.map(({ cluster }) => cluster.name);
 
-/** Such as `c1 and c2. c1: Unavailable (Deployment shop/web)` */
+/** Such as `c1, c2. c1: Unavailable (Deployment shop/web)`. One cluster is named only once. */
 export function describeStandings(standings: readonly Standing[]): string {
   const [first] = standings.filter(({ cause }) => cause);
-  return `${listSome(namesOf(standings))}${first ? `. ${first.cluster.name}: ${first.cause}` : ''}`;
+  const names = listSome(namesOf(standings));
+  if (!first) return names;
+  return `${standings.length > 1 ? `${names}. ` : ''}${first.cluster.name}: ${first.cause}`;
 }
 
 /** Takes one wave's clusters to its Revision, and says whether that has passed it. It lasts for one step. */
