@@ -36,7 +36,6 @@ describe.runIf(canRunPods())('the page "Shipping a release"', { timeout: 300_000
         check: false,
         timeoutMs: 240_000,
       });
-      console.log(command, '\n', stdout);
       expect(code, `${command}\n${stdout}`).toBe(fails ? 1 : 0);
       expect(stdout, command).toMatch(output);
     }

@@ -214,6 +214,30 @@ describe('onFailure: Undo', () => {
   });
 });
 
+describe('a pipeline that looks at once', () => {
+  const gates = { waves: [dev, prod], progressDeadlineSeconds: 60 };
+  const mend = (admin) => admin.quickly.apply(web('v3'));
+
+  it.each([
+    ['an edit after an automatic undo', { ...gates, onFailure: 'Undo' }, mend],
+    ['force after one', { ...gates, onFailure: 'Undo' }, (admin) => admin.quickly.act(app, 'promote', { force: true })],
+    ['an edit after a halt', gates, mend],
+    ["an edit after a person's undo, with no rollout", undefined, mend],
+  ])('never takes the failure before it for that of %s', async (_what, rollout, goOn) => {
+    const { admin, spoil, wait } = await running(rollout);
+    spoil('dev', 'bad');
+    await admin.apply(web('bad'));
+    await (rollout ? wait(70) : admin.act(app, 'undo', {}));
+    expect(await admin.condition(app, 'Stalled')).toBe('True');
+    await goOn(admin);
+    for (let ms = 0; ms < 4000; ms += 10) {
+      expect(await admin.condition(app, 'Stalled'), `after ${ms} ms`).toBeUndefined();
+      expect(['Undone', 'Halted'], `after ${ms} ms`).not.toContain(await admin.condition(app, 'RolledOut'));
+      await wait(0.01);
+    }
+  });
+});
+
 describe('a cluster that is away', () => {
   const absences = [
     ['offline', ({ agents }, away) => (away ? agents.dev1.stop() : agents.dev1.start())],

@@ -19,6 +19,16 @@ export function rolledBack({
   return { type: 'RolledBack', status: 'True', reason: 'RolledBack', message };
 }
 
+/**
+ * Whether a change waits to be recorded or judged before any cluster gets it. A failure that shows meanwhile is an
+ * earlier change's, which this one may mend.
+ */
+export function isUntried({ index, source, ledger: { waves, rolledBackTo, rejected } }: Inputs): boolean {
+  const isUnrecorded = index.unrecorded(source).size > 0;
+  if (rolledBackTo === undefined) return waves !== undefined && isUnrecorded;
+  return isUnrecorded || !rejected?.includes(index.histories.of(source.id).latest);
+}
+
 /** Whether the latest Revision has passed every wave, or else what it waits for first. */
 export function rolledOut(inputs: Inputs): Condition | undefined {
   const { index, source, ledger } = inputs;
@@ -26,9 +36,9 @@ export function rolledOut(inputs: Inputs): Condition | undefined {
   const { latest } = index.histories.of(source.id);
   const no = (reason: string, message = ''): Condition => ({ type: 'RolledOut', status: 'False', reason, message });
   const undone = rolledBack(inputs);
-  if (undone) return no('Undone', undone.message);
+  if (undone && !isUntried(inputs)) return no('Undone', undone.message);
   if (ledger.waves.length === 0) return no('NoClusters', 'No cluster is chosen.');
-  if (latest === 0 || ledger.rollout?.revision !== latest || index.unrecorded(source).size > 0)
+  if (latest === 0 || ledger.rollout?.revision !== latest || isUntried(inputs))
     return no('Pending', 'The latest change has yet to be recorded.');
   const at = ledger.waves.findIndex(({ revision, status }) => revision !== latest || status.state !== 'Passed');
   const wave = ledger.waves[at];

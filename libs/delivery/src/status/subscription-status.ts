@@ -9,7 +9,7 @@ import { activeClusters } from '../index/targets.js';
 import { countObjects } from '../revisions/checks.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
 import { withProgress } from './conditions.js';
-import { rolledBack, rolledOut, rolloutOf } from './rollout-status.js';
+import { isUntried, rolledBack, rolledOut, rolloutOf } from './rollout-status.js';
 import type { SourceProgress } from './source-progress.js';
 import { unsentNamespaceNotes } from './unsent-namespaces.js';
 
@@ -159,7 +159,7 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     placed.reason === 'Forbidden' ||
     active.some((cluster) => conditionIn(deliveries.get(cluster), 'Stalled'));
   const conditions = [
-    ...withProgress([placed, applied, ready], isStalled),
+    ...withProgress([placed, applied, ready], isStalled && !isUntried(inputs)),
     ...[undone, rollout].flatMap((found) => found ?? []),
   ];
   return {
