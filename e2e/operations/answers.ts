@@ -20,7 +20,13 @@ export async function readAnswers({ client }: Access, paths: string[]): Promise<
   return answers;
 }
 
-const NEWER_CONDITIONS = ['Reconciling', 'Stalled', 'RolledBack'];
+const NEWER_CONDITIONS = ['Reconciling', 'Stalled', 'RolledBack', 'RolledOut'];
+
+/** The only messages that have been reworded, each with what release 0.1.0 says. Their reasons are the same. */
+const REWORDED = [
+  ['): Revision 1 has yet to reach wave rest', ')'],
+  ['Revision 1 has yet to reach wave rest', 'the rollout is at wave 1, and this cluster comes later'],
+] as const;
 
 /**
  * Answers as release 0.1.0 could have given them. A later hub may add fields and conditions, but may not drop or change
@@ -30,5 +36,6 @@ export function withoutNewerConditions<T>(answers: T): T {
   const isOld = ({ type }: Condition): boolean => !NEWER_CONDITIONS.includes(type);
   const trimmed = (key: string, value: unknown): unknown =>
     key === 'conditions' && Array.isArray(value) ? (value as Condition[]).filter(isOld) : value;
-  return JSON.parse(JSON.stringify(answers, trimmed)) as T;
+  const text = REWORDED.reduce((all, [now, then]) => all.replaceAll(now, then), JSON.stringify(answers, trimmed));
+  return JSON.parse(text) as T;
 }
