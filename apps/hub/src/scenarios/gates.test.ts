@@ -374,6 +374,11 @@ describe('a check', () => {
     expect([jobs(agents.dev), await admin.get(app)]).toEqual([[], undefined]);
   });
 
+  it('is not said to be in a cluster under its own name', async () => {
+    const { admin } = await running({ waves: [{ ...dev, check: { job: 'smoke' } }, prod] });
+    expect(await admin.why(smoke, 'prod')).toMatch(/^ForCheck: /);
+  });
+
   it('that fails has the Revision undone', async () => {
     const { admin, agents, images, wait } = await running({ ...rollout, onFailure: 'Undo' });
     agents.dev.verdictOn = ({ kind }) => (kind === 'Job' ? 'failed' : 'healthy');

@@ -12,6 +12,12 @@ import { describeWaiting, waitingOverrides } from './waiting-overrides.js';
 
 type Finding = Explanation['clusters'][number]['findings'][number];
 
+const READY: Finding = { reason: 'Ready', message: 'it is applied and healthy' };
+const FOR_CHECK: Finding = {
+  reason: 'ForCheck',
+  message: "only a check needs it, and that runs in its own wave's clusters, under a name of its own",
+};
+
 function whyNotChosen(
   { index, rights, now }: DeliveryState,
   { id, subscription: { spec }, owner, deleting }: Source,
@@ -77,12 +83,10 @@ function findingsIn(
       const findings = [cause, ...(wait ? [{ reason: wait.reason, message: wait.message }] : [])];
       return findings.map((finding) => ({ subscription, ...finding }));
     }
-    const { reason, message } = status.problemFor(source.id) ?? {
-      reason: 'Ready',
-      message: 'it is applied and healthy',
-    };
+    const { reason, message } =
+      status.problemFor(source.id) ?? (intent?.isForCheck && intent.action !== 'apply' ? FOR_CHECK : READY);
     const paused = intent?.say === 'pause' && reason !== 'Paused' ? [{ subscription, ...PAUSED }] : [];
-    const isPlain = reason === 'Ready' || reason === 'Forbidden';
+    const isPlain = reason === READY.reason || reason === FOR_CHECK.reason || reason === 'Forbidden';
     return [
       {
         subscription,
