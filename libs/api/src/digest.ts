@@ -5,6 +5,11 @@ export function digestOf(text: string): string {
   return hash('sha256', text, 'base64url').slice(0, 16);
 }
 
+/** A whole digest, in characters that an object's name may have. */
+export function hexDigestOf(text: string): string {
+  return hash('sha256', text);
+}
+
 export function fingerprintOf(publicKey: KeyObject): string {
   return createHash('sha256')
     .update(publicKey.export({ type: 'spki', format: 'der' }))

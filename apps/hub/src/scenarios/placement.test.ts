@@ -6,7 +6,13 @@ const settings = configMap('settings');
 const placed = (placement, spec = {}) => subscription('app', [settings], { placement, ...spec });
 const app = placed({});
 const relabel = (admin, name, labels) => admin.patch(cluster(name), { metadata: { labels } });
-const REGIONS = { eu1: { region: 'eu' }, eu2: { region: 'eu' }, us1: { region: 'us' }, za1: { region: 'za' }, bare: {} };
+const REGIONS = {
+  eu1: { region: 'eu' },
+  eu2: { region: 'eu' },
+  us1: { region: 'us' },
+  za1: { region: 'za' },
+  bare: {},
+};
 const SITES = { cloud: { site: 'cloud' }, own1: { site: 'own' }, own2: { site: 'own' } };
 const OWN_FIRST = [{ matchLabels: { site: 'own' } }];
 
@@ -88,7 +94,10 @@ describe('preferred', () => {
     const scale = async (replicas) => {
       // What is free is what a cluster has, less what it runs.
       for (const [at, size] of [100, 3, 3].entries())
-        Object.values(agents)[at].send({ type: 'capacity', nodes: [{ cpu: size - shares()[at], memory: 1e12, pods: 100 }] });
+        Object.values(agents)[at].send({
+          type: 'capacity',
+          nodes: [{ cpu: size - shares()[at], memory: 1e12, pods: 100 }],
+        });
       await wait(10);
       await admin.apply(web(replicas));
       return shares();

@@ -4,13 +4,19 @@ import { addRolloutOptions, rolloutSpecOf } from './rollout-options.js';
 
 function specOf(line, ...more) {
   const command = new Command().exitOverride().configureOutput({ writeErr: () => undefined });
-  return rolloutSpecOf(addRolloutOptions(command).parse([...line.split(' '), ...more], { from: 'user' }).opts());
+  return rolloutSpecOf(
+    addRolloutOptions(command)
+      .parse([...line.split(' '), ...more], { from: 'user' })
+      .opts(),
+  );
 }
 
 it('gives a gate to the wave that it names, or else to each', () => {
   const gates = '--check prod-eu=job/deep --check smoke --manual prod-eu --max-concurrent prod-eu=25%';
   const rules = '--soak 5m --deadline 10m --max-failures 0 --undo-on-failure --skip-unreachable';
-  expect(specOf(`--waves-by env=dev,Prod_EU ${gates} ${rules} --window`, 'prod-eu=0 9 * * 1,4 6h Europe/Berlin')).toEqual({
+  expect(
+    specOf(`--waves-by env=dev,Prod_EU ${gates} ${rules} --window`, 'prod-eu=0 9 * * 1,4 6h Europe/Berlin'),
+  ).toEqual({
     waves: [
       { name: 'dev', clusterSelector: { matchLabels: { env: 'dev' } }, check: { job: 'smoke' } },
       {

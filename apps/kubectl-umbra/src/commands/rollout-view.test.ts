@@ -2,7 +2,15 @@ import { expect, it } from 'vitest';
 import { verdictOf } from './rollout-verdict.js';
 import { describeRollout, rolloutOf } from './rollout-view.js';
 
-const wave = (name, revision, state, rest = {}) => ({ name, revision, state, message: state, clusters: 1, healthy: 1, ...rest });
+const wave = (name, revision, state, rest = {}) => ({
+  name,
+  revision,
+  state,
+  message: state,
+  clusters: 1,
+  healthy: 1,
+  ...rest,
+});
 const PASSED = [wave('dev', 2, 'Passed'), wave('prod', 2, 'Passed')];
 
 /** Each condition is given as `true`, or as the reason why it is false. */
@@ -22,21 +30,38 @@ it.each([
   ['a wave has halted', app({ Ready: 'RolloutHalted', RolledOut: 'Halted' }), 'Failed'],
   ['it was undone', app({ Ready: 'RolledBack', RolledOut: 'Undone' }), 'Failed'],
   ['a feed is missing', app({ Applied: 'FeedNotFound', Ready: 'FeedNotFound', RolledOut: true }), 'Waiting'],
-  ['its owner may send nothing', app({ Scheduled: 'Forbidden', Ready: 'Forbidden', RolledOut: 'NoClusters' }), 'Failed'],
+  [
+    'its owner may send nothing',
+    app({ Scheduled: 'Forbidden', Ready: 'Forbidden', RolledOut: 'NoClusters' }),
+    'Failed',
+  ],
   ['a cluster has only just been chosen', app({ Ready: 'Pending', RolledOut: true }), 'Waiting'],
   [
     'a failure is within the budget',
-    app({ Ready: 'ApplyFailed', Stalled: true, RolledOut: true }, { waves: [wave('dev', 2, 'Passed', { failed: ['c1'] })] }),
+    app(
+      { Ready: 'ApplyFailed', Stalled: true, RolledOut: true },
+      { waves: [wave('dev', 2, 'Passed', { failed: ['c1'] })] },
+    ),
     'Done',
   ],
   ['it has no rollout, and is Ready', app({ Ready: true }, { waves: undefined }, {}), 'Done'],
-  ['it has no rollout, and is stalled', app({ Ready: 'ApplyFailed', Stalled: true }, { waves: undefined }, {}), 'Failed'],
+  [
+    'it has no rollout, and is stalled',
+    app({ Ready: 'ApplyFailed', Stalled: true }, { waves: undefined }, {}),
+    'Failed',
+  ],
 ])('judges a rollout when %s', (_when, subscription, outcome) => expect(verdictOf(subscription).outcome).toBe(outcome));
 
 it.each([
   ['the waves are those from before an edit', { wave: 'dev' }, 'Pending', {}, 'Waiting'],
   ['a later wave has halted', { wave: 'dev' }, 'Halted', { waves: [PASSED[0], wave('prod', 2, 'Halted')] }, 'Done'],
-  ['an earlier one has', { wave: 'prod' }, 'Halted', { waves: [wave('dev', 2, 'Halted'), wave('prod', 1, 'Passed')] }, 'Failed'],
+  [
+    'an earlier one has',
+    { wave: 'prod' },
+    'Halted',
+    { waves: [wave('dev', 2, 'Halted'), wave('prod', 1, 'Passed')] },
+    'Failed',
+  ],
   [
     'a newer Revision has halted in an earlier one',
     { wave: 'prod', revision: 1 },
@@ -56,7 +81,10 @@ it('shows the time left, puts trouble first in a large fleet, and keeps what a c
     spec: { cluster },
     status: { wave: 'dev', revision: 2, conditions: [{ type: 'Ready', reason, message }] },
   });
-  const deliveries = [...Array.from({ length: 40 }, (_, at) => delivery(`c${at}`, 'Healthy')), delivery('z', 'Odd', '\x1b[2J')];
+  const deliveries = [
+    ...Array.from({ length: 40 }, (_, at) => delivery(`c${at}`, 'Healthy')),
+    delivery('z', 'Odd', '\x1b[2J'),
+  ];
   const view = rolloutOf(app({ Ready: true, RolledOut: 'Soaking' }, { waves }), deliveries);
   const text = describeRollout(view, Date.parse('2030-01-01T00:00:30Z')).join('\n');
   expect(text).toMatch(/^z +dev +2 +Odd +\\u001b\[2J\nand 11 more$/m);

@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { LABEL, objectKey, type Delivery } from '@umbra/api';
+import { hexDigestOf, LABEL, objectKey, type Delivery } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
 import type { ClusterInfo } from '@umbra/placement';
 import { KIND, storedKey, type StoreView } from '../schema.js';
@@ -7,7 +6,7 @@ import type { Source } from './source.js';
 
 /** A cluster's name has no dot, so no two pairs share a name. */
 export function deliveryName(subscription: string, cluster: string): string {
-  const short = subscription.length <= 180 ? subscription : createHash('sha256').update(subscription).digest('hex');
+  const short = subscription.length <= 180 ? subscription : hexDigestOf(subscription);
   return `${short}.${cluster}`;
 }
 

@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { objectKey, parseKey, type ObjectKey } from '@umbra/api';
+import { hexDigestOf, objectKey, parseKey, type ObjectKey } from '@umbra/api';
 import { holds } from '@umbra/interpreter';
 import type { ClusterInfo } from '@umbra/placement';
 import { JOB } from '../index/feeds.js';
@@ -21,7 +20,7 @@ export class Check {
 
   constructor(step: RolloutStep, { name: wave, revision = 0, since }: WaveProgress, of: ObjectKey) {
     const { namespace, name } = parseKey(of);
-    const hash = createHash('sha256').update(`${step.source.id} ${wave} ${since} ${name}`).digest('hex').slice(0, 6);
+    const hash = hexDigestOf(`${step.source.id} ${wave} ${since} ${name}`).slice(0, 6);
     const stem = name.slice(0, MAX_STEM).replace(/\.$/, '');
     this.key = objectKey(JOB, namespace, `${stem}-r${revision}-${hash}`);
     const { started = [], completed = [] } = step.index.ledgers.entries(step.source.id).get(this.key)?.run ?? {};
