@@ -18,8 +18,6 @@ const failed = (message = ''): Verdict => ({ outcome: 'Failed', message });
 
 /** Something that the Subscription names is not sent, so a Revision that passes is not the whole release. */
 const INCOMPLETE = ['FeedNotFound', 'NothingToSend'];
-/** These are no cluster's failure, so no wave halts for them. */
-const HOPELESS = ['DependencyCycle', 'HelmChartFeed'];
 
 export function verdictOf(subscription: Subscription, goal: Goal = {}): Verdict {
   const { metadata, spec, status = {} } = subscription;
@@ -30,8 +28,9 @@ export function verdictOf(subscription: Subscription, goal: Goal = {}): Verdict 
   // Until the hub has looked at the latest write, the rest of the status is about an earlier one.
   if (status.observedGeneration !== metadata.generation || !ready) return waiting();
   if (rolledOut?.reason === 'Pending') return waiting(rolledOut.message);
+  // These are no cluster's failure, so no wave halts for them.
   if (scheduled?.reason === 'Forbidden') return failed(scheduled.message);
-  if (HOPELESS.includes(applied?.reason ?? '')) return failed(applied?.message);
+  if (applied?.reason === 'DependencyCycle') return failed(applied.message);
   if (INCOMPLETE.includes(applied?.reason ?? '')) return waiting(applied?.message);
   if (status.desiredReleases === 0) return waiting(ready.message);
   if (goal.wave !== undefined) return inWave(subscription, goal.wave, goal.revision);
