@@ -13,10 +13,13 @@ import {
   startRegistry,
   temporaryFolder,
   tool,
+  until,
   writeChart,
 } from '../harness/index.js';
 import { shopChart } from './shop-chart.js';
 
+/** Helm races the cluster's discovery for the definitions that it has just made, and can lose. */
+const SEES_OWN_API = 'has-shop.example.com-v1-Shelf';
 const KINDS = 'configmaps,secrets,deployments,jobs,tills,crds';
 
 /** What the chart has made, without what differs between any two clusters, and without Umbra's own marks. */
@@ -40,7 +43,7 @@ async function objectsIn({ kubectl }) {
       name,
       labels: theirs(labels),
       annotations: theirs(annotations),
-      data: kind === 'Secret' ? Object.keys(data) : data,
+      data: kind === 'Secret' ? Object.keys(data) : data && { ...data, [SEES_OWN_API]: undefined },
       spec: kind === 'Job' ? spec.template.spec : spec,
       rules,
     }));
@@ -120,8 +123,11 @@ describe.runIf(canRunPods() && canRunRegistry())('a chart, beside Helm', () => {
     );
     await Promise.all([
       umbra('chart', 'add', 'shop', 'shop', ...flags, '--cluster-id', 'c1').then(() => ready()),
-      direct.helm(['install', 'shop', 'shop', ...flags, '-n', 'shop', '--create-namespace']),
+      until('Helm to know the kinds that it has defined', () =>
+        direct.helm(['install', 'shop', 'shop', ...flags, '-n', 'shop', '--create-namespace']),
+      ),
     ]);
+    expect((await find(fed, manifest('v1', 'ConfigMap', 'shop/facts'))).data[SEES_OWN_API]).toBe('true');
     await expectAlike();
     expect(happened[0]().filter((text) => !text.endsWith('ends'))).toEqual([
       'z-prepare starts',
