@@ -162,6 +162,7 @@ describe('identities, URL families and verbs', () => {
       },
       ...{ urls: () => ({ publicUrl: '', peerUrl: '' }), serving: { hosts: ['localhost'], lifetimeMs: 60_000 } },
       ...{ agentCertLifetimeMs: 60_000, keepAliveMs: 1000, maxRequestsPerUser: 1, maxStreamsPerUser: 1 },
+      ...{ maxMibPerUser: 64, maxObjectsPerNamespace: 1000, maxMibPerNamespace: 64 },
       ...{ helm: 'helm', chartRepositories: [], chartTimeout: 60_000 },
       onRoute: ({ url }) => registered.add(url),
     });

@@ -31,6 +31,9 @@ export type ServeFlags = StoreFlags & {
   oidcGroupsPrefix: string;
   maxRequestsPerUser: number;
   maxStreamsPerUser: number;
+  maxMibPerUser: number;
+  maxObjectsPerNamespace: number;
+  maxMibPerNamespace: number;
   helm: string;
   chartRepositories: URL[];
   chartTimeout: number;
@@ -95,6 +98,15 @@ export function hubSettings(): Option[] {
     setting('--max-streams-per-user <count>', 'watches, logs and other streams that one user may have open')
       .argParser(countArgument)
       .default(500),
+    setting('--max-mib-per-user <count>', "what one user's bodies, unread replies and unread events may take up")
+      .argParser(countArgument)
+      .default(64),
+    setting('--max-objects-per-namespace <count>', 'objects that users may keep in one namespace')
+      .argParser(countArgument)
+      .default(50_000),
+    setting('--max-mib-per-namespace <count>', 'their size, with that of their Revisions and bound resources')
+      .argParser(countArgument)
+      .default(256),
     setting('--helm <program>', 'the Helm that renders charts').default('helm', 'helm on PATH'),
     setting('--chart-repositories <urls>', 'where anyone but an administrator may fetch charts from')
       .argParser(repositoriesArgument)

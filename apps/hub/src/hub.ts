@@ -1,11 +1,10 @@
-import { fileURLToPath } from 'node:url';
 import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { Gatekeeper, OidcVerifier, type AuditLog, type Authority, type OidcOptions } from '@umbra/access';
 import { VERSION } from '@umbra/api';
 import { createServer, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
-import { HelmCharts, parseOnThread } from '@umbra/charts';
+import { HelmCharts } from '@umbra/charts';
 import { ensureNamespace } from '@umbra/controllers';
 import {
   paceHandshakes,
@@ -23,6 +22,7 @@ import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { ensureAuthority, ensureStoreId } from './bootstrap.js';
 import { observeWrites } from './observed-store.js';
+import { bodyParser, chartParser } from './parsers.js';
 import { assembleReplica, type ReplicaOptions } from './replica.js';
 
 export type HubOptions = {
@@ -38,6 +38,9 @@ export type HubOptions = {
   keepAliveMs: number;
   maxRequestsPerUser: number;
   maxStreamsPerUser: number;
+  maxMibPerUser: number;
+  maxObjectsPerNamespace: number;
+  maxMibPerNamespace: number;
   helm: string;
   chartRepositories: URL[];
   /** In milliseconds. */
@@ -92,12 +95,13 @@ export async function startHub(options: HubOptions): Promise<Hub> {
         helm: options.helm,
         repositories: options.chartRepositories,
         timeoutMs: options.chartTimeout,
-        parse: parseOnThread(fileURLToPath(import.meta.url), signal),
+        parse: chartParser(signal),
         reach: (...request) => upstream.fetch(...request),
       },
       signal,
     );
-  const replica = assembleReplica({ store, cache, metrics, log, address, oidc, createCharts }, signal);
+  const quota = { objects: options.maxObjectsPerNamespace, mebibytes: options.maxMibPerNamespace };
+  const replica = assembleReplica({ quota, store, cache, metrics, log, address, oidc, createCharts }, signal);
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
   const { state, bound } = replica.informer;
   for (const name of ['default', 'kube-system']) await ensureNamespace(objects, name);
@@ -127,7 +131,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     unready: () => status.phase ?? status.storeError,
   });
   registerProxy(app, { cache, state, bound, authenticator, gatekeeper, upstream });
-  registerApi(app, { cache, kinds, objects, strategy, gate, version: VERSION });
+  registerApi(app, { cache, kinds, objects, strategy, gate, parseYaml: bodyParser(signal), version: VERSION });
   serving.keepFresh(app.server as unknown as Server, log, signal);
   await app.listen({ ...options.listen, backlog: 4096 });
 

@@ -1,6 +1,5 @@
 import './heap.js';
 import { isMainThread } from 'node:worker_threads';
-import { serveParsing } from '@umbra/charts';
 import { VERSION } from '@umbra/api';
 import { runProgram } from '@umbra/runtime';
 import { backupStore, restoreStore } from '@umbra/store';
@@ -8,6 +7,7 @@ import { Command } from 'commander';
 import { restoredEntry } from './bootstrap.js';
 import { prepareDirectory, storeLocation } from './data-directory.js';
 import { hubSettings, type ServeFlags } from './flags.js';
+import { serveParsing } from './parsers.js';
 import { serve } from './serve.js';
 
 const program = new Command('umbra-hub')
@@ -38,6 +38,5 @@ program
     );
   });
 
-// The hub is one file, so the threads that parse charts start here too.
 if (isMainThread) await runProgram(program);
 else serveParsing();

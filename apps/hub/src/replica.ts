@@ -19,6 +19,7 @@ export type ReplicaOptions = {
   log: Logger;
   address: RegistryOptions['address'];
   oidc?: OidcVerifier;
+  quota: RegistryOptions['quota'];
   createCharts: (state: () => HubState) => Charts;
 };
 
@@ -64,7 +65,7 @@ function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: Abo
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica(
-  { store, cache, metrics, log, address, oidc, createCharts }: ReplicaOptions,
+  { store, cache, metrics, log, address, oidc, quota, createCharts }: ReplicaOptions,
   signal: AbortSignal,
 ): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
@@ -78,13 +79,23 @@ export function assembleReplica(
   const presence = new Presence(cache, replicaId);
   const authenticator = new Authenticator(index, oidc);
   const charts = createCharts(state);
-  const strategy = createStrategies({ cache, state, bound, charts, presence, authenticator, address });
+  const strategy = createStrategies({ cache, state, bound, charts, quota, presence, authenticator, address });
   const objects = new Objects({ cache, kinds, strategy });
   const events = new EventRecorder({ cache, objects, log });
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
   const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity);
   const slicers = { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() };
-  const intake = new Intake({ cache, index, state, bound, events, slicer: slicers.reports, reportWrites, metrics });
+  const intake = new Intake({
+    cache,
+    index,
+    state,
+    bound,
+    events,
+    slicer: slicers.reports,
+    reportWrites,
+    metrics,
+    log,
+  });
   const sessions = new Sessions({ cache, objects, informer, presence, intake, slicers, metrics, log }, signal);
   const load = (): Load => ({
     revision: cache.revision,

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { closeSync, fstatSync, openSync, renameSync, writeSync } from 'node:fs';
 import type { RequestInfo, User } from '@umbra/kube';
+import { RateLimiter } from '@umbra/runtime';
+import { LRUCache } from 'lru-cache';
 
 /** One request, from its arrival to its end. */
 export type Audited = {
@@ -53,7 +55,12 @@ function withoutSecrets(url: string): string {
 
 const microTime = (epochMs: number): string => new Date(epochMs).toISOString().replace('Z', '000Z');
 
-function toEvent(request: Audited, stage: AuditStage, code: number): object {
+/** A caller chooses most of the text in an event, and may not fill the log with it. */
+const MAX_CHARS = 1024;
+const bounded = (_name: string, value: unknown): unknown =>
+  typeof value === 'string' && value.length > MAX_CHARS ? `${value.slice(0, MAX_CHARS)}...` : value;
+
+function toEvent(request: Audited, stage: AuditStage, code: number, skipped: number): object {
   const { info, user } = request;
   const { resource, subresource, namespace, name, group, version } = info;
   return {
@@ -66,7 +73,7 @@ function toEvent(request: Audited, stage: AuditStage, code: number): object {
     verb: info.verb,
     user: { username: user?.name ?? 'system:anonymous', groups: user?.groups ?? ['system:unauthenticated'] },
     sourceIPs: request.sourceIp && [request.sourceIp],
-    userAgent: request.userAgent,
+    userAgent: request.userAgent?.slice(0, 256),
     objectRef: info.isResource
       ? {
           resource,
@@ -85,12 +92,15 @@ function toEvent(request: Audited, stage: AuditStage, code: number): object {
       'authorization.k8s.io/reason': request.reason,
       'umbra.dev/cluster': request.cluster,
       'umbra.dev/outcome': request.outcome,
+      'umbra.dev/refusals-skipped': skipped > 0 ? String(skipped) : undefined,
     },
   };
 }
 
 const MAX_FILE_BYTES = 100 * 1024 * 1024;
 const FLUSH_MS = 50;
+/** How many refusals of one user, or of one address with no user, are written. The rest are counted. */
+const REFUSALS = { burst: 1000, perSecond: 0.1 };
 
 /** Appends `audit.k8s.io/v1` events to a file, or to stdout for `-`. A full file is moved to `<path>.1`. */
 export class AuditLog {
@@ -98,6 +108,7 @@ export class AuditLog {
   readonly #onError: (error: unknown) => void;
   #file: number | undefined;
   #pending = '';
+  readonly #refusals = new LRUCache<string, { limiter: RateLimiter; skipped: number }>({ max: 10_000 });
 
   constructor(path: string, onError: (error: unknown) => void) {
     this.#path = path;
@@ -106,8 +117,19 @@ export class AuditLog {
   }
 
   record(request: Audited, stage: AuditStage, code: number): void {
+    const caller = request.user?.name ?? `at ${request.sourceIp}`;
+    let refusals = this.#refusals.get(caller);
+    if (!request.allowed || code === 429) {
+      this.#refusals.set(
+        caller,
+        (refusals ??= { limiter: new RateLimiter(REFUSALS.perSecond, REFUSALS.burst), skipped: 0 }),
+      );
+      if (!refusals.limiter.tryTake()) return void refusals.skipped++;
+    }
+    const { skipped = 0 } = refusals ?? {};
+    if (refusals) refusals.skipped = 0;
     if (this.#pending === '') setTimeout(() => this.flush(), FLUSH_MS).unref();
-    this.#pending += `${JSON.stringify(toEvent(request, stage, code))}\n`;
+    this.#pending += `${JSON.stringify(toEvent(request, stage, code, skipped), bounded)}\n`;
   }
 
   flush(): void {

@@ -1,6 +1,7 @@
 import {
   badRequest,
   decodeProtobuf,
+  MAX_CAUSES,
   openProtobuf,
   parseJson,
   parseYaml,
@@ -11,10 +12,12 @@ import {
 import type { FastifyRequest } from 'fastify';
 
 const MAX_BODY_BYTES = 3 * 1024 * 1024;
+/** From this size on, a body or an object takes long enough for others to notice. */
+export const LARGE_BYTES = 32 * 1024;
 const BODY_TIMEOUT_MS = 60_000;
 
 const JSON_TYPE = 'application/json';
-const YAML_TYPE = 'application/yaml';
+export const YAML_TYPE = 'application/yaml';
 const PROTOBUF_TYPE = 'application/vnd.kubernetes.protobuf';
 
 export function unsupportedMediaType(given: string, accepted: string[]): StatusError {
@@ -90,4 +93,13 @@ export function parseObject(
 /** Reads an object in any of Kubernetes' encodings, for a route that is registered elsewhere. */
 export async function readObjectBody(request: FastifyRequest, schema: Schema): Promise<Json> {
   return parseObject(await readBody(request), mediaTypeOf(request), schema);
+}
+
+/** A YAML body in a form that is cheap to pass between threads. */
+export type ParsedYaml = { json: string; duplicates: string[] };
+
+export function parseYamlBody(text: string): ParsedYaml {
+  const duplicates: string[] = [];
+  const value = parseYaml(text, (field) => void (duplicates.length < MAX_CAUSES && duplicates.push(field)));
+  return { json: JSON.stringify(value), duplicates };
 }

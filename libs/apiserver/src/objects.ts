@@ -110,7 +110,7 @@ export class Objects {
     return this.#commit(target, async (current) => {
       if (current) return this.#planUpdate(target, change, current);
       if (change.type !== 'apply' || target.subresource) throw notFound(target.kind, target.name);
-      await change.beforeCreate?.();
+      change.beforeCreate?.();
       const proposal = proposeNew(target, change);
       if (proposal.preconditions.uid)
         throw writeConflict(target, 'the configuration has a uid, but no such object exists');

@@ -6,6 +6,8 @@ export interface Cached<T = unknown> {
   readonly key: string;
   readonly value: T;
   readonly revision: number;
+  /** The length of its JSON, if it came from the store. */
+  readonly size?: number;
 }
 
 export interface CacheChange<T = unknown> {

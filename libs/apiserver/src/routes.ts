@@ -1,8 +1,10 @@
 import { methodNotAllowed, parseRequestInfo, type Kind, type RequestInfo } from '@umbra/kube';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { LARGE_BYTES, YAML_TYPE } from './body.js';
 import { Documents, SHADOW_VERSION, versionInfo } from './documents.js';
 import { SHADOW_GROUP, type Kinds } from './kinds.js';
 import { isNative } from './native.js';
+import { recordKey } from './record.js';
 import { act } from './rest/act.js';
 import { deleteCollection, deleteOne } from './rest/delete.js';
 import type { ApiOptions, Exchange } from './rest/exchange.js';
@@ -13,6 +15,7 @@ import { warner } from './rest/warnings.js';
 import { watch } from './rest/watch.js';
 import { write } from './rest/write.js';
 import { noSuchPath } from './server.js';
+import type { Call } from './strategy.js';
 
 export type { ApiOptions };
 
@@ -61,6 +64,19 @@ function checkVerb({ call: { info, kind, cluster }, strategy }: Exchange): void 
   if (kind.namespaced && namespace === '') throw methodNotAllowed(`${verb} on ${what} needs a namespace in the path`);
 }
 
+/** Whether a request can keep the thread for long. A list or a watch cannot, since it gives way by itself. */
+function isLarge({ api, request: { headers }, call: { info, kind }, strategy, namespace }: Exchange): boolean {
+  const { verb, name, subresource } = info;
+  if (verb === 'list' || verb === 'watch') return false;
+  if (verb === 'get' && subresource === '' && !headers.accept?.startsWith(YAML_TYPE)) return false;
+  const isComputed = strategy.isCostly === true || (verb === 'create' && subresource !== '');
+  const sizes = [
+    Number(headers['content-length']),
+    api.cache.get(recordKey(kind.groupKind, namespace, name))?.size ?? 0,
+  ];
+  return isComputed || headers['transfer-encoding'] !== undefined || sizes.some((size) => size >= LARGE_BYTES);
+}
+
 /** Serves the Kubernetes API. More specific routes, registered elsewhere, take precedence over these wildcards. */
 export function registerApi(app: FastifyInstance, api: ApiOptions): void {
   const documents = new Documents(api);
@@ -92,9 +108,11 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
     if (!kind || !isPathOf(kind, info)) throw noSuchPath();
 
     // The signal is read only by those that need it, since a gate may make it on demand.
-    const call = {
+    const call: Call = {
       user: pass.user,
       audit: pass.audit,
+      authorize: pass.authorize,
+      hold: pass.hold,
       get signal(): AbortSignal {
         return pass.signal;
       },
@@ -109,7 +127,11 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
     const exchange = { api, request, reply, query, call, strategy: api.strategy(kind), namespace, anyVersion };
     checkVerb(exchange);
     if (kind.deprecationWarning) call.warn(kind.deprecationWarning);
-    await HANDLERS[info.verb]?.(exchange);
+    const handle = async (rest?: Call['rest']): Promise<void> => {
+      call.rest = rest;
+      await HANDLERS[info.verb]?.(exchange);
+    };
+    await (pass.inTurn && isLarge(exchange) ? pass.inTurn(handle) : handle());
     return reply;
   }
 

@@ -9,6 +9,12 @@ export interface Pass {
   signal: AbortSignal;
   /** Says in the audit log what an action did, which its URL does not tell. */
   audit?: (outcome: string) => void;
+  /** Throws unless the caller may also make this request with another verb, as an apply that creates needs. */
+  authorize?: (verb: string) => void;
+  /** Says how many bytes the request holds in memory now. Throws a 429 if the caller's budget has no room for them. */
+  hold?: (bytes: number) => void;
+  /** Runs a large request when it is the caller's turn, unless they have hung up by then. */
+  inTurn?: (work: (rest: () => Promise<void>) => Promise<void>) => Promise<void>;
 }
 
 /**
@@ -18,6 +24,8 @@ export interface Pass {
 export type Gate = (request: FastifyRequest, reply: FastifyReply, info: RequestInfo, cluster?: string) => Promise<Pass>;
 
 export interface Call extends Pass {
+  /** To be awaited between the steps of long work, so that others are served. */
+  rest?: () => Promise<void>;
   info: RequestInfo;
   kind: Kind;
   cluster: string | undefined;
@@ -122,6 +130,8 @@ export interface Action {
 
 /** What the hub adds to a kind. */
 export interface Strategy {
+  /** Even a small request of this kind can take long, and so waits for its caller's turn. */
+  isCostly?: boolean;
   /** Only get, list and watch are served. */
   readOnly?: boolean;
   /** Subresources through which callers may write the status. On any other kind `/status` can only be read. */

@@ -38,7 +38,7 @@ export type ChartsOptions = {
 };
 
 /** A render, whether or not it is stored. */
-type Rendered = { render: string; content: Render; objects: ReadonlyMap<ObjectKey, KubeObject> };
+type Rendered = { render: string; content: Render; objects: ReadonlyMap<ObjectKey, KubeObject>; size?: number };
 
 export type PreparedChart = Prepared & Rendered & { fetched: FetchedChart };
 
@@ -50,9 +50,14 @@ const EACH_CHART = { clusters: 16, renders: 2 };
 type Turns = { clusters: LimitFunction; renders: LimitFunction };
 
 export function renderedOf(manifests: readonly Manifest[], { secrets }: ChartInputs, id?: string): Rendered {
-  const content = { objects: manifests.map(({ object, ...rest }) => rest), secrets };
+  const content = { objects: manifests.map(({ object, size, ...rest }) => rest), secrets };
   const objects = new Map(manifests.map(({ key, object }) => [key, object]));
-  return { render: id ?? digestOf(JSON.stringify(content)), content, objects };
+  return {
+    render: id ?? digestOf(JSON.stringify(content)),
+    content,
+    objects,
+    size: manifests.reduce((sum, { size }) => sum + size, 0),
+  };
 }
 
 /** Fetches and renders charts. It stores nothing, so a plan can ask it too. Its methods reject with a `ChartError`. */
@@ -62,7 +67,7 @@ export class HelmCharts {
   readonly #fetcher: Fetcher;
   readonly #renderer: Renderer;
   /** Nothing, for inputs that give another result each time. */
-  readonly #shared = new Recent<{ rendered: Rendered | undefined }>(20);
+  readonly #shared = new Recent<{ rendered: Rendered | undefined }>(({ rendered }) => rendered?.size ?? 0);
   readonly #turns = new Map<ObjectKey, Turns>();
 
   constructor(options: ChartsOptions, signal: AbortSignal) {

@@ -3,5 +3,5 @@ export { readManifests } from './parse/manifests.js';
 export { HelmCharts, renderedOf, type Charts, type PreparedChart } from './charts.js';
 export { parseRepositories } from './fetch/allowed.js';
 export { referenceId, type FetchedChart } from './fetch/fetcher.js';
-export { parseOnThread, serveParsing } from './parse/thread.js';
+export { TASKS, type Parse } from './parse/tasks.js';
 export type { Reach } from './render/cluster-reader.js';

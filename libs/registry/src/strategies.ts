@@ -30,6 +30,7 @@ import { signingRequestStrategy } from './kinds/signing-request.js';
 import { subscriptionStrategy } from './kinds/subscription.js';
 import { ENCRYPTED_TEMPLATES, templateStrategy } from './kinds/template.js';
 import { tokenStrategy } from './kinds/token.js';
+import { NamespaceQuota, type Quota } from './quota.js';
 import { withWorkloadHistory } from './workload-history/strategy.js';
 
 export type RegistryOptions = {
@@ -37,6 +38,7 @@ export type RegistryOptions = {
   state: () => HubState;
   bound: BoundIndex;
   charts: Charts;
+  quota: Quota;
   presence: Pick<AgentPresence, 'lastHeardAt'>;
   authenticator: Pick<Authenticator, 'personWith'>;
   /** The hub's URL, which is known once it listens, and the PEM certificates by which to trust it. */
@@ -57,6 +59,7 @@ export function createStrategies({
   state,
   bound,
   charts,
+  quota,
   presence,
   authenticator,
   address,
@@ -87,9 +90,14 @@ export function createStrategies({
       ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)
       : (own.get(kind.groupKind) ?? {});
   };
+  const usage = new NamespaceQuota(cache, quota);
+  const withQuota = ({ admit = () => undefined, ...strategy }: Strategy): Strategy => ({
+    ...strategy,
+    admit: (write) => usage.check(write) ?? admit(write),
+  });
   const known = new WeakMap<Kind, Strategy>();
   return (kind) => {
-    const strategy = known.get(kind) ?? strategyOf(kind);
+    const strategy = known.get(kind) ?? withQuota(strategyOf(kind));
     known.set(kind, strategy);
     return strategy;
   };

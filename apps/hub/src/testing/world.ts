@@ -31,6 +31,8 @@ const AUTHORITY = new Authority(await createAuthority());
 
 /** A hub's real components over a store in memory, a clock that the test moves, and scripted agents. */
 export class World {
+  /** A scenario may lower it. */
+  readonly quota = { objects: Infinity, mebibytes: Infinity };
   readonly charts = new ScriptedCharts();
   readonly clock = new Clock();
   readonly store: MemoryStore;
@@ -99,7 +101,7 @@ export class World {
     const cache = await WatchCache.open(connection, { signal, onError: (err) => log.warn({ err }, 'cannot follow') });
     await this.clock.finish(ensureStoreId(cache));
     const options = { store: connection, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
-    const replica = assembleReplica({ ...options, createCharts: () => this.charts }, signal);
+    const replica = assembleReplica({ ...options, quota: this.quota, createCharts: () => this.charts }, signal);
     void replica.takePart({ authority: AUTHORITY, agentCertLifetimeMs: 0, peerUrl: undefined }, signal);
     this.#replicas[index] = { ...replica, cache, connection, stop };
   }

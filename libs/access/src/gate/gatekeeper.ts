@@ -9,7 +9,9 @@ import type { HubState } from '../fleet-rights.js';
 import { isAdministrator, type Identity } from '../identity.js';
 import { InFlightLimit } from '../limits.js';
 import type { Authenticator } from './authenticate.js';
+import { ByteBudgets } from './budgets.js';
 import { describeRefusal, isRead, isStream, permits, type Destination } from './permit.js';
+import { Turns } from './turns.js';
 
 export type GatekeeperOptions = {
   state(): HubState;
@@ -18,6 +20,7 @@ export type GatekeeperOptions = {
   metrics: Metrics;
   maxRequestsPerUser: number;
   maxStreamsPerUser: number;
+  maxMibPerUser: number;
 };
 
 /** A request for the hub, for a named cluster, or for every cluster in which the caller may make it. */
@@ -40,6 +43,8 @@ export class Gatekeeper {
   readonly #options: GatekeeperOptions;
   readonly #requests: InFlightLimit;
   readonly #streams: InFlightLimit;
+  readonly #bytes: ByteBudgets;
+  readonly #turns = new Turns();
   readonly #watched = new Set<Watched>();
   readonly #durations: Histogram;
   #inFlight = 0;
@@ -48,6 +53,7 @@ export class Gatekeeper {
     this.#options = options;
     this.#requests = new InFlightLimit(options.maxRequestsPerUser, 'requests in flight');
     this.#streams = new InFlightLimit(options.maxStreamsPerUser, 'watches and streams open');
+    this.#bytes = new ByteBudgets(options.maxMibPerUser * 2 ** 20);
     const { metrics } = options;
     this.#durations = metrics.histogram('request_seconds', 'Requests, other than watches and streams.', [
       'family',
@@ -120,10 +126,24 @@ export class Gatekeeper {
       if (closed) return { identity, user, clusters, signal: AbortSignal.abort() };
       if (identity.type === 'agent' && long) return { identity, user, clusters, signal: NEVER };
       endings.push((long ? this.#streams : this.#requests).take(user.name));
+      const holding = this.#bytes.open(user.name, isAdministrator(user));
+      endings.push(() => holding.release());
+      const hold = (bytes: number): void => holding.set(bytes);
       if (!long) {
         this.#inFlight++;
         endings.push(() => this.#inFlight--);
-        return { identity, user, clusters, signal: NEVER, audit: (outcome) => (audited.outcome = outcome) };
+        return {
+          identity,
+          user,
+          clusters,
+          signal: NEVER,
+          hold,
+          audit: (outcome) => (audited.outcome = outcome),
+          authorize: (verb) => void this.#authorize(identity, { ...ask, info: { ...info, verb } }),
+          inTurn: isAdministrator(user)
+            ? undefined
+            : (work) => this.#turns.run(user.name, async (rest) => (closed ? undefined : work(rest))),
+        };
       }
       if (family === 'proxy') audit.record(audited, 'ResponseStarted', 200);
       const watched = {
@@ -134,7 +154,7 @@ export class Gatekeeper {
       };
       this.#watched.add(watched);
       endings.push(() => this.#watched.delete(watched));
-      return { identity, user, clusters, signal: watched.ending.signal };
+      return { identity, user, clusters, signal: watched.ending.signal, hold };
     } catch (error) {
       audited.reason = messageOf(error);
       throw error;

@@ -56,12 +56,9 @@ function mayUseApi(
   const { kinds, interpreters } = index;
   const { verb, group, resource, subresource, namespace } = info;
   if (!info.isResource) return !cluster || rights.reaches(user, { cluster });
-  if (
-    !cluster &&
-    verb === 'create' &&
-    (QUESTIONS.has(`${group}/${resource}`) || (group === 'umbra.dev' && resource === 'plans'))
-  )
-    return true;
+  if (!cluster && verb === 'create' && QUESTIONS.has(`${group}/${resource}`)) return true;
+  // Each object of a Plan is judged by itself.
+  if (!cluster && verb === 'create' && group === 'umbra.dev' && resource === 'plans') return rights.reaches(user, {});
   if (group === 'umbra.dev' && ADMINISTERED.has(resource) && (!isRead(verb) || subresource === 'differences'))
     return false;
   if (group === 'certificates.k8s.io' && subresource !== '' && !isRead(verb)) return false;

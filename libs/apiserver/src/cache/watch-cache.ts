@@ -32,7 +32,12 @@ function collectionIn(key: string): string {
   return slash < 0 ? key : key.slice(0, slash);
 }
 
-const parse = ({ key, value, revision }: Entry): Cached => ({ key, value: JSON.parse(value) as unknown, revision });
+const parse = ({ key, value, revision }: Entry): Cached => ({
+  key,
+  value: JSON.parse(value) as unknown,
+  revision,
+  size: value.length,
+});
 
 function asStatus(error: unknown): unknown {
   if (error instanceof StoreUnavailable) return unavailable(`the store is unavailable: ${error.message}`);
@@ -315,7 +320,7 @@ export class WatchCache {
     if (!current && !previous) return;
 
     const change = { key, collection, revision, current, previous };
-    this.#history.add(change, value?.length ?? 0);
+    this.#history.add(change, value?.length ?? previous?.size ?? 0);
     this.#tell(this.#listeners, change);
     this.#tell(this.#followers.get(collection), change);
   }

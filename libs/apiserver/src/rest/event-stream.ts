@@ -1,6 +1,7 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { TimeSlice } from '@umbra/runtime';
 import type { FastifyReply } from 'fastify';
+import type { Pass } from '../strategy.js';
 
 /** How far a reader may fall behind before it is dropped. It can resume from the last event that it saw. */
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
@@ -10,13 +11,16 @@ const LINGER_MS = 5_000;
 /** The body of a watch: first a replay, at the reader's pace, then live events, at theirs. */
 export class EventStream {
   readonly #response: ServerResponse;
+  readonly #hold: Pass['hold'];
   #backlog: Buffer[] | undefined = [];
   #backlogBytes = 0;
 
-  constructor(reply: FastifyReply) {
+  constructor(reply: FastifyReply, hold: Pass['hold']) {
+    this.#hold = hold;
     this.#response = reply.hijack().raw;
     const headers = { ...reply.getHeaders(), 'content-type': 'application/json', 'cache-control': 'no-cache, private' };
     this.#response.writeHead(200, headers as OutgoingHttpHeaders).flushHeaders();
+    this.#response.on('drain', () => this.#account());
   }
 
   get open(): boolean {
@@ -35,11 +39,14 @@ export class EventStream {
     const slice = new TimeSlice();
     for (const event of events) {
       if (!this.open) return;
-      if (!this.#response.write(event)) await this.#drained();
+      const isTaken = this.#response.write(event);
+      this.#account();
+      if (!isTaken && this.open) await this.#drained();
       if (slice.isSpent) await slice.next();
     }
     const backlog = this.#backlog ?? [];
     this.#backlog = undefined;
+    this.#backlogBytes = 0;
     for (const event of backlog) this.send(event);
   }
 
@@ -51,14 +58,25 @@ export class EventStream {
     } else {
       this.#response.write(event);
     }
-    if ((this.#backlog ? this.#backlogBytes : this.#response.writableLength) > MAX_UNSENT_BYTES)
-      this.#response.destroy();
+    this.#account();
   }
 
   end(): void {
     if (!this.open) return;
     const timer = setTimeout(() => this.#response.destroy(), LINGER_MS).unref();
     this.#response.once('close', () => clearTimeout(timer)).end();
+  }
+
+  /** A reader who is too far behind, on this watch or on all of theirs together, is dropped. */
+  #account(): void {
+    const unsent = this.#backlogBytes + this.#response.writableLength;
+    try {
+      // What is unsent is in memory both plain and encrypted.
+      this.#hold?.(2 * unsent);
+      if (unsent > MAX_UNSENT_BYTES) this.#response.destroy();
+    } catch {
+      this.#response.destroy();
+    }
   }
 
   #drained(): Promise<void> {

@@ -7,7 +7,7 @@ import type { ReadSource } from '../strategy.js';
 import type { Exchange } from './exchange.js';
 import { inKeyOrder } from './key-order.js';
 import { listOptions } from './options.js';
-import { presenterOf, sendText, type Presenter } from './present.js';
+import { COPIES_IN_FLIGHT, presenterOf, sendText, type Presenter } from './present.js';
 import { namingBefore } from './shared-names.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
 
@@ -83,7 +83,12 @@ export async function selectRows(
   return { rows };
 }
 
-async function* listChunks(presenter: Presenter, metadata: JsonObject, rows: Row[]): AsyncGenerator<string> {
+async function* listChunks(
+  { call }: Exchange,
+  presenter: Presenter,
+  metadata: JsonObject,
+  rows: Row[],
+): AsyncGenerator<string> {
   const { yaml } = presenter;
   const start = presenter.listStart(metadata);
   let chunk = yaml ? toYaml(JSON.parse(`${start}]}`) as Json).replace(/ \[\]\n$/, '\n') : start;
@@ -95,6 +100,8 @@ async function* listChunks(presenter: Presenter, metadata: JsonObject, rows: Row
     separator = ',';
     if (slice.isSpent) await slice.next();
     if (chunk.length < CHUNK_CHARS) continue;
+    // It is held for as long as the reader takes.
+    call.hold?.(COPIES_IN_FLIGHT * chunk.length);
     yield chunk;
     chunk = '';
   }
@@ -109,7 +116,7 @@ export function sendList(exchange: Exchange, presenter: Presenter, metadata: Jso
       `${presenter.listStart(metadata)}${rows.map((row) => presenter.item(row)).join()}]}`,
     );
   }
-  const body = Readable.from(listChunks(presenter, metadata, rows), { objectMode: false });
+  const body = Readable.from(listChunks(exchange, presenter, metadata, rows), { objectMode: false });
   void exchange.reply.header('content-type', presenter.yaml ? 'application/yaml' : 'application/json').send(body);
 }
 

@@ -17,6 +17,9 @@ import type { Row } from './sources.js';
 const META = 'meta.k8s.io/v1';
 const JSON_RANGES = ['application/json', 'application/*', '*/*'];
 
+/** Of what is being sent: as text, as bytes, and encrypted. */
+export const COPIES_IN_FLIGHT = 3;
+
 const encoded = new LRUCache<KubeObject, string>({
   maxSize: 16 * 1024 * 1024,
   sizeCalculation: (text) => text.length + 100,
@@ -105,8 +108,10 @@ export function presenterOf({ request, query, call: { kind, info }, strategy }: 
   throw new StatusError(406, 'NotAcceptable', 'only these media types are served: application/json, application/yaml');
 }
 
-export function sendText({ reply }: Exchange, { yaml }: Pick<Presenter, 'yaml'>, json: string, code = 200): void {
+export function sendText({ reply, call }: Exchange, { yaml }: Pick<Presenter, 'yaml'>, json: string, code = 200): void {
   const text = yaml ? toYaml(JSON.parse(json) as Json) : `${json}\n`;
+  // A write has been made by now, and its reply must say so.
+  if (call.info.verb === 'get' || call.info.verb === 'list') call.hold?.(COPIES_IN_FLIGHT * text.length);
   // As bytes, or Fastify would add a charset, and some clients compare the type whole.
   void reply
     .code(code)

@@ -98,7 +98,7 @@ export async function watch(exchange: Exchange): Promise<void> {
   const missed = since?.some(hidesRecords) ? undefined : since;
   const handovers = handoversOf(missed ?? []);
   const cleanups: (() => void)[] = [];
-  const stream = new EventStream(exchange.reply);
+  const stream = new EventStream(exchange.reply, exchange.call.hold);
   const markProgress = (): void => (bookmarks && missed ? stream.send(bookmark(cache.revision)) : undefined);
   const end = (): void => stream.end();
   const expire = (): void => {

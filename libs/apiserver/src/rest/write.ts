@@ -13,7 +13,15 @@ import {
   scaleKind,
 } from '@umbra/kube';
 import type { Json, Kind } from '@umbra/kube';
-import { mediaTypeOf, parseObject, readBody, textOfBody, unsupportedMediaType } from '../body.js';
+import {
+  LARGE_BYTES,
+  mediaTypeOf,
+  parseObject,
+  readBody,
+  textOfBody,
+  unsupportedMediaType,
+  YAML_TYPE,
+} from '../body.js';
 import { decodeObject, reportFields } from '../write/decode.js';
 import { objectError, type Change, type Target } from '../write/request.js';
 import { scaleOf } from '../write/scale.js';
@@ -22,6 +30,9 @@ import type { Exchange } from './exchange.js';
 import { targetOf } from './options.js';
 import { presenterOf, sendText } from './present.js';
 import { findRow, storedSource } from './sources.js';
+
+/** Roughly what a body takes up while it is parsed, checked and stored. */
+const PARSED_BYTES_PER_BYTE = 8;
 
 const PATCH_TYPES = new Map<string, 'json' | 'merge' | 'apply' | 'strategic'>([
   ['application/json-patch+json', 'json'],
@@ -60,12 +71,20 @@ export function refuseIfBound(exchange: Exchange, creating = false): void {
 
 async function readChange(exchange: Exchange, target: Target, type: Exclude<Change['type'], 'edit'>): Promise<Json> {
   const bytes = await readBody(exchange.request);
+  exchange.call.hold?.(PARSED_BYTES_PER_BYTE * bytes.length);
   const repeated: string[] = [];
   const onDuplicate = (field: string): void => {
     if (repeated.length < MAX_CAUSES) repeated.push(`duplicate field ${JSON.stringify(field)}`);
   };
+  const { parseYaml: parseApart } = exchange.api;
+  const isYaml =
+    type === 'apply' || ((type === 'create' || type === 'replace') && mediaTypeOf(exchange.request) === YAML_TYPE);
   let body: Json;
-  if (type === 'create' || type === 'replace') {
+  if (parseApart && isYaml && bytes.length >= LARGE_BYTES && !/^\s*\{\s*"/.test(bytes.toString('latin1', 0, 100))) {
+    const { json, duplicates } = await parseApart(textOfBody(bytes));
+    duplicates.forEach(onDuplicate);
+    body = JSON.parse(json) as Json;
+  } else if (type === 'create' || type === 'replace') {
     const { schema } = target.subresource === 'scale' ? scaleKind() : target.kind;
     body = parseObject(bytes, mediaTypeOf(exchange.request), schema, onDuplicate);
   } else {
@@ -88,7 +107,7 @@ function typeOfChange({ request, call: { info, kind } }: Exchange): Exclude<Chan
 
 /** A create, update or patch. */
 export async function write(exchange: Exchange): Promise<void> {
-  const { api, request, reply, query, call, strategy } = exchange;
+  const { api, query, call, strategy } = exchange;
   const type = typeOfChange(exchange);
   const presenter = presenterOf(exchange);
   const target = targetOf(exchange, type === 'apply');
@@ -106,7 +125,7 @@ export async function write(exchange: Exchange): Promise<void> {
   }
   if (type !== 'create') refuseIfBound(exchange, type === 'apply');
 
-  const beforeCreate = (): Promise<unknown> => api.gate(request, reply, { ...call.info, verb: 'create' });
+  const beforeCreate = (): void => call.authorize?.('create');
   const change = type === 'apply' ? { type, body, force: queryFlag(query, 'force'), beforeCreate } : { type, body };
   const { object, created } = await api.objects.write(target, change);
   const { scale } = target.kind;

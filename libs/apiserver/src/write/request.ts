@@ -18,7 +18,7 @@ export interface Target {
 
 export type Change =
   | { type: 'create' | 'replace' | 'json' | 'merge' | 'strategic'; body: Json }
-  | { type: 'apply'; body: Json; force: boolean; beforeCreate?(): Promise<unknown> }
+  | { type: 'apply'; body: Json; force: boolean; beforeCreate?(): void }
   | { type: 'edit'; edit(object: KubeObject): KubeObject | undefined };
 
 export type Preconditions = { uid?: string; resourceVersion?: string };

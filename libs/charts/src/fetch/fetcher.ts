@@ -36,7 +36,7 @@ export function referenceId({ key, chart: { spec }, writing }: ChartReference): 
 export class Fetcher {
   readonly #options: FetcherOptions;
   readonly #signal: AbortSignal;
-  readonly #recent = new Recent<FetchedChart>(20);
+  readonly #recent = new Recent<FetchedChart>(({ archive }) => archive.data.length);
 
   constructor(options: FetcherOptions, signal: AbortSignal) {
     this.#options = options;

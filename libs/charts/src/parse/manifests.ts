@@ -34,7 +34,7 @@ export type ManifestContext = {
   force: boolean;
 };
 
-export type Manifest = RenderedObject & { object: KubeObject };
+export type Manifest = RenderedObject & { object: KubeObject; size: number };
 
 const MAX_OBJECTS = 2000;
 /** What one message to an agent can carry. */
@@ -113,6 +113,7 @@ function toManifest(written: KubeObject, context: ManifestContext): Manifest {
     hook,
     onRemove,
     object,
+    size: text.length,
   };
 }
 

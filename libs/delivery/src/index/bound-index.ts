@@ -11,6 +11,9 @@ export class BoundIndex {
   readonly byCluster = new MultiMap<string, Stored>();
   readonly byKey = new MultiMap<ObjectKey, Stored>();
 
+  /** The size of what each cluster has. */
+  readonly bytes = new Map<string, number>();
+
   constructor(records: StoreView) {
     for (const collection of records.collections()) {
       if (collection.startsWith(BOUND))
@@ -26,6 +29,9 @@ export class BoundIndex {
 
   #index(record: Stored, operation: 'add' | 'delete'): void {
     const { key, clusterUid } = parseReportKey(record.key);
+    const bytes = (this.bytes.get(clusterUid) ?? 0) + (operation === 'add' ? 1 : -1) * record.value.object.length;
+    if (bytes > 0) this.bytes.set(clusterUid, bytes);
+    else this.bytes.delete(clusterUid);
     this.byKey[operation](key, record);
     this.byCluster[operation](clusterUid, record);
     for (const { root } of record.value.bindings) this.byRoot[operation](root, record);

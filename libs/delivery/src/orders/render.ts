@@ -15,7 +15,7 @@ import type { DeliveryIndex } from '../index/delivery-index.js';
 import { versionDigest, type EffectiveOverride } from '../index/override-record.js';
 import type { Template } from '../index/source.js';
 
-export type Rendered = { object: KubeObject; digest: string };
+export type Rendered = { object: KubeObject; digest: string; /** The length of its JSON. */ size?: number };
 export type Variation = {
   cluster: ClusterInfo;
   overrides: readonly EffectiveOverride[];
@@ -30,7 +30,11 @@ export type Variation = {
 const MAX_RENDERED_CHARS = 2 * 1024 * 1024;
 
 const plain = new WeakMap<KubeObject, Rendered>();
-const varied = new LRUCache<string, Rendered | { error: string }>({ max: 20_000 });
+const varied = new LRUCache<string, Rendered | { error: string }>({
+  max: 20_000,
+  maxSize: 32 * 1024 * 1024,
+  sizeCalculation: (result, inputs) => inputs.length + ('error' in result ? result.error.length : (result.size ?? 0)),
+});
 
 /** Leaves out all metadata that is the hub's own business: owners, finalizers, identity and field ownership. */
 function finish(authored: KubeObject, templateUid: string | undefined): Rendered {
@@ -43,7 +47,7 @@ function finish(authored: KubeObject, templateUid: string | undefined): Rendered
   };
   const text = JSON.stringify(object);
   if (text.length > MAX_RENDERED_CHARS) throw new Error('the result is larger than the limit of 2 MiB');
-  return { object, digest: digestOf(`${templateUid}${text}`) };
+  return { object, digest: digestOf(`${templateUid}${text}`), size: text.length };
 }
 
 export function renderPlain({ object }: Template): Rendered {

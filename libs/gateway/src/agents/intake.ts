@@ -28,11 +28,13 @@ import {
 import { leadsTo } from '@umbra/interpreter';
 import { groupKindOf, hasCode, isJsonObject, jsonEqual, parseJson, validateLabels, type KubeObject } from '@umbra/kube';
 import { eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
+import type { Logger } from 'pino';
 import type { Counter, Histogram } from 'prom-client';
 
 const CONCURRENT_WRITES = 64;
 /** One cluster cannot fill the store by claiming bindings. */
 const MAX_BOUND_PER_CLUSTER = 20_000;
+const MAX_BOUND_BYTES = 128 * 1024 * 1024;
 
 const isTextMap = (value: unknown): boolean =>
   value === undefined || (isJsonObject(value) && Object.values(value).every((item) => typeof item === 'string'));
@@ -52,6 +54,9 @@ function parseObject(text: string, key: ObjectKey): KubeObject | undefined {
   }
 }
 
+/** Whether a write that has failed may work later: the store is away, or something else came between. */
+export const isPassing = (error: unknown): boolean => [409, 429, 503, 504].some((code) => hasCode(error, code));
+
 export type IntakeOptions = {
   cache: WatchCache;
   index: DeliveryIndex;
@@ -61,6 +66,7 @@ export type IntakeOptions = {
   slicer: TimeSlicer;
   reportWrites: RateLimiter;
   metrics: Metrics;
+  log: Logger;
 };
 
 /** Stores what clusters report. A cluster is believed only about what it was sent, and what a rule binds to that. */
@@ -94,8 +100,10 @@ export class Intake {
 
   async #count(taking: Promise<boolean>): Promise<void> {
     const taken = await taking.catch((error: unknown) => {
-      if (hasCode(error, 413)) return false;
-      throw error;
+      if (isPassing(error)) throw error;
+      // The rest of the batch, and every later one, would wait behind it for ever.
+      if (!hasCode(error, 413)) this.#options.log.warn({ err: error }, "gave up on an agent's report");
+      return false;
     });
     this.#reports.inc({ outcome: taken ? 'stored' : 'refused' });
   }
@@ -165,8 +173,12 @@ export class Intake {
     const stored = boundKey(key, clusterUid);
     const object = parseObject(text, key);
     const bindings = object ? claimed.filter((binding) => this.#binds(clusterUid, binding, object)) : [];
+    const { cache, bound } = this.#options;
+    const before = cache.get<StoredBound>(stored)?.value.object;
+    const bytes = (bound.bytes.get(clusterUid) ?? 0) - (before?.length ?? 0) + text.length;
     const full =
-      !this.#options.cache.get(stored) && this.#options.bound.byCluster.get(clusterUid).size >= MAX_BOUND_PER_CLUSTER;
+      bytes > MAX_BOUND_BYTES ||
+      (before === undefined && bound.byCluster.get(clusterUid).size >= MAX_BOUND_PER_CLUSTER);
     const taken = bindings.length > 0 && !full;
     await this.#write<StoredBound>(stored, () =>
       taken ? { version, bindings, object: JSON.stringify(object) } : null,

@@ -15,7 +15,7 @@ import { sleep, type TimeSlicer } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Presence } from '../replicas/presence.js';
 import type { AgentConnection, Connect } from './connection.js';
-import type { Intake } from './intake.js';
+import { isPassing, type Intake } from './intake.js';
 import { OrderFeed, type OrderFeedOptions } from './order-feed.js';
 import { receiptsFor } from './receipts.js';
 
@@ -112,6 +112,15 @@ export class AgentSession {
           await this.#handle(message);
           done = true;
         } catch (error) {
+          if (!isPassing(error)) {
+            this.#options.log.warn(
+              { cluster: this.#agent.clusterUid, type, err: error },
+              "gave up on an agent's message",
+            );
+            // The agent waits for an answer to these two, and starts afresh on a new connection.
+            if (type === 'hello' || type === 'reports') this.tunnel.close('the hub cannot take its message');
+            break;
+          }
           this.#options.log.debug(
             { cluster: this.#agent.clusterUid, type, reason: messageOf(error) },
             "cannot store an agent's message",

@@ -25,3 +25,10 @@ it.each([
 ])('turns a redirect to %s into %s', (location, kept) => {
   expect(responseHeaders({ location }, { prefix: '/clusters/c1/proxy', path: '/api/v1' }).location).toBe(kept);
 });
+
+it.each(['application/json', 'application/json, text/html', 'text/html'])('sandboxes a reply of type %s', (type) => {
+  expect(responseHeaders({ 'content-type': type }, { prefix: '', path: '/' })).toMatchObject({
+    'content-security-policy': expect.stringMatching(/^sandbox/),
+    'x-content-type-options': 'nosniff',
+  });
+});

@@ -76,7 +76,7 @@ export function responseHeaders(incoming: Headers, at: { prefix: string; path: s
   const location = typeof incoming.location === 'string' ? redirectWithin(incoming.location, at) : undefined;
   if (location) headers.location = location;
   // A page from a cluster gets an origin of its own, so its scripts cannot call the hub as the viewer.
-  if (!String(headers['content-type']).startsWith('application/json'))
-    headers['content-security-policy'] = 'sandbox allow-scripts allow-forms';
+  headers['content-security-policy'] = 'sandbox allow-scripts allow-forms';
+  headers['x-content-type-options'] = 'nosniff';
   return headers;
 }

@@ -5,8 +5,29 @@ import { changeTime, type Preview, type Strategy } from '@umbra/apiserver';
 import type { Charts } from '@umbra/charts';
 import { KIND, planOf, shiftsOf, storedKey, type PlannedWrite } from '@umbra/delivery';
 import { textAt } from '@umbra/interpreter';
-import { badRequest, forbidden, groupKindOf, objectOrEmpty, type KubeObject, type User } from '@umbra/kube';
+import {
+  badRequest,
+  forbidden,
+  groupKindOf,
+  objectOrEmpty,
+  StatusError,
+  type KubeObject,
+  type User,
+} from '@umbra/kube';
+import { TimeSlice } from '@umbra/runtime';
 import { planCharts } from './plan-charts.js';
+
+const MAX_OBJECTS = 1000;
+
+/** Each manifest is tried on what is stored, so of several for one object only the last would count. */
+function lastOfEach(manifests: readonly KubeObject[]): KubeObject[] {
+  const identityOf = (manifest: KubeObject): string =>
+    JSON.stringify(
+      ['apiVersion', 'kind', 'metadata.namespace', 'metadata.name'].map((field) => textAt(manifest, field)),
+    );
+  const last = new Map(manifests.map((manifest) => [identityOf(manifest), manifest]));
+  return manifests.filter((manifest) => last.get(identityOf(manifest)) === manifest);
+}
 
 /** What applying one manifest of a Plan would store, if the user may apply it. */
 async function plannedWrite(
@@ -51,11 +72,22 @@ async function plannedWrite(
 
 export function planStrategy(state: () => HubState, charts: Charts): Strategy {
   return {
-    answer: async (object, { user }, preview) => {
+    isCostly: true,
+    answer: async (object, { user, rest }, preview) => {
       if (!Array.isArray(objectOrEmpty(object.spec).objects)) throw badRequest('a Plan needs spec.objects');
       const all = (object as Plan).spec.objects;
+      if (all.length > MAX_OBJECTS)
+        throw new StatusError(
+          413,
+          'RequestEntityTooLarge',
+          `a Plan may have at most ${MAX_OBJECTS} objects, and this has ${all.length}`,
+        );
       const writes = [];
-      for (const manifest of all) writes.push(await plannedWrite(manifest, { state: state(), user, all, preview }));
+      const slice = new TimeSlice();
+      for (const manifest of lastOfEach(all)) {
+        writes.push(await plannedWrite(manifest, { state: state(), user, all, preview }));
+        if (slice.isSpent) await (rest?.() ?? Promise.resolve()).then(() => slice.next());
+      }
       const live = state();
       const shifts = shiftsOf(live, writes, { readRights });
       const rendered = await planCharts(live, charts, shifts, user);

@@ -1,0 +1,55 @@
+// Parsing that can take seconds is done on other threads. The hub is one file, so they start from that too.
+import { fileURLToPath } from 'node:url';
+import { parseYamlBody, type ParsedYaml } from '@umbra/apiserver';
+import { ChartError, TASKS, type Parse } from '@umbra/charts';
+import { messageOf, StatusError } from '@umbra/kube';
+import { pool, worker } from 'workerpool';
+
+const LIMIT = { ms: 60_000, mebibytes: 1024 };
+const OVER_LIMIT = `reading it takes over ${LIMIT.ms / 1000} seconds or ${LIMIT.mebibytes} MiB`;
+/** A thread that has parsed something large holds on to its memory. */
+const IDLE_MS = 30_000;
+
+type Run = (task: string, args: unknown[]) => Promise<unknown>;
+
+/** What a thread other than the main one does. */
+export const serveParsing = (): void => worker({ ...TASKS, parseYamlBody });
+
+/** Threads start when they are needed, and end when they are not. */
+function startThreads(maxWorkers: number, signal: AbortSignal): Run {
+  const workerThreadOpts = { resourceLimits: { maxOldGenerationSizeMb: LIMIT.mebibytes } };
+  const threads = pool(fileURLToPath(import.meta.url), { workerType: 'thread', maxWorkers, workerThreadOpts });
+  const idle = setTimeout(() => void (threads.stats().busyWorkers === 0 && threads.terminate()), IDLE_MS).unref();
+  signal.addEventListener('abort', () => void threads.terminate(true));
+  return async (task, args) => {
+    try {
+      return (await threads.exec(task, args).timeout(LIMIT.ms)) as unknown;
+    } finally {
+      idle.refresh();
+    }
+  };
+}
+
+const isOverLimit = (error: unknown): boolean =>
+  /^(Promise timed out|Workerpool Worker terminated)/.test(messageOf(error));
+
+export function chartParser(signal: AbortSignal): Parse {
+  const run = startThreads(2, signal);
+  return (task, ...args) =>
+    run(task, args).catch((error: unknown) => {
+      throw isOverLimit(error)
+        ? new ChartError('TooLarge', OVER_LIMIT)
+        : new ChartError('InvalidChart', messageOf(error));
+    }) as never;
+}
+
+export function bodyParser(signal: AbortSignal): (text: string) => Promise<ParsedYaml> {
+  const run = startThreads(1, signal);
+  return (text) =>
+    run('parseYamlBody', [text]).catch((error: unknown) => {
+      // An error keeps its fields on the way between threads, but not its class.
+      const { code, reason } = error as Partial<StatusError>;
+      if (isOverLimit(error)) throw new StatusError(413, 'RequestEntityTooLarge', OVER_LIMIT);
+      throw typeof code === 'number' && reason ? new StatusError(code, reason, messageOf(error)) : error;
+    }) as Promise<ParsedYaml>;
+}
