@@ -15,6 +15,7 @@ import { history } from './parts/history.js';
 import { pods } from './parts/pods.js';
 import { proxy } from './parts/proxy.js';
 import { revisions } from './parts/revisions.js';
+import { tenant } from './parts/tenant.js';
 import { stall } from './parts/stall.js';
 import { volume } from './parts/volume.js';
 
@@ -30,6 +31,7 @@ const PARTS: Record<string, Part> = {
   revisions,
   history,
   charts,
+  tenant,
   stall,
   copy,
   volume,

@@ -87,9 +87,7 @@ spec:
     - {apiVersion: apps.clusternet.io/v1alpha1, kind: HelmChart, name: mysql, namespace: default}
     - {apiVersion: apps/v1, kind: Deployment, name: weighted, namespace: default}
     - {apiVersion: v1, kind: ConfigMap, name: weighted, namespace: default}`;
-    expect((await hub.kubectl(['apply', '-f', '-'], { input })).stderr).toMatch(
-      /spec.priority has no effect\n.*run `helm install` against the hub/,
-    );
+    expect((await hub.kubectl(['apply', '-f', '-'], { input })).stderr).toMatch(/spec.priority has no effect/);
     await expect.poll(() => shares(web)).toEqual([2, 4, undefined]);
     expect(await values(settings)).toEqual(['value', 'value', undefined]);
     await finish(c2, web);
@@ -100,7 +98,7 @@ spec:
         replicas: { 'apps/v1/Deployment/default/weighted': [2, 4] },
         desiredReleases: 2,
         completedReleases: 2,
-        conditions: [{ status: 'True' }, { reason: 'HelmChartFeed' }, { status: 'False' }, { type: 'Stalled' }],
+        conditions: [{ status: 'True' }, { reason: 'FeedNotFound' }, { status: 'False' }, { type: 'Reconciling' }],
         aggregatedStatuses: [
           { kind: 'ConfigMap' },
           {

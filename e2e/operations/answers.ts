@@ -1,4 +1,4 @@
-import { hasCode, type Condition } from '@umbra/kube';
+import { hasCode, type Condition, type KubeObject } from '@umbra/kube';
 import type { Access } from '../harness/index.js';
 
 /** What a hub says to one user's GET requests, by path. */
@@ -30,12 +30,16 @@ const REWORDED = [
 
 /**
  * Answers as release 0.1.0 could have given them. A later hub may add fields and conditions, but may not drop or change
- * any. `toMatchObject` allows for the fields, but compares a list by its length, so the conditions are taken out here.
+ * any. `toMatchObject` allows for the fields, but compares a list by its length, so the conditions are taken out here,
+ * and so is the Namespace `kube-system`.
  */
 export function withoutNewerConditions<T>(answers: T): T {
   const isOld = ({ type }: Condition): boolean => !NEWER_CONDITIONS.includes(type);
-  const trimmed = (key: string, value: unknown): unknown =>
-    key === 'conditions' && Array.isArray(value) ? (value as Condition[]).filter(isOld) : value;
+  const trimmed = (key: string, value: unknown): unknown => {
+    if (key === 'items' && Array.isArray(value))
+      return (value as KubeObject[]).filter(({ metadata }) => metadata?.name !== 'kube-system');
+    return key === 'conditions' && Array.isArray(value) ? (value as Condition[]).filter(isOld) : value;
+  };
   const text = REWORDED.reduce((all, [now, then]) => all.replaceAll(now, then), JSON.stringify(answers, trimmed));
   return JSON.parse(text) as T;
 }

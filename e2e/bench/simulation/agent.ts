@@ -22,6 +22,7 @@ export type Tally = {
   /** Agents that are connected, and have been told that no more orders wait. */
   current: number;
   orders: number;
+  byKey: Map<ObjectKey, number>;
   lastOrderAt: number;
   disconnections: number;
 };
@@ -123,6 +124,7 @@ export class SimulatedAgent {
     this.#stamps.set(key, stamp);
     // The RBAC for the hub's administrators is reported like the rest, but is not what a run waits for.
     if (order.action !== 'apply' || !order.access) tally.orders++;
+    tally.byKey.set(key, (tally.byKey.get(key) ?? 0) + 1);
     tally.lastOrderAt = performance.now();
     if (order.action !== 'apply') return;
     const { digest, templateUid } = order;

@@ -44,7 +44,7 @@ export async function startSimulatedFleet(
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   teardown.add(() => stop.abort());
-  const tally = { current: 0, orders: 0, lastOrderAt: 0, disconnections: 0 };
+  const tally = { current: 0, orders: 0, byKey: new Map<string, number>(), lastOrderAt: 0, disconnections: 0 };
   const surroundings = { url: hub.url, ca: readFileSync(hub.caFile, 'utf8'), tally, signal: stop.signal };
 
   await applyAll(hub, grant('reader', 'reader', { role: 'view', namespaces: ['fleet'] }));

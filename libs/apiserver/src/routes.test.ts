@@ -27,8 +27,11 @@ async function serve(strategies: Record<string, Strategy> = {}, denied: string[]
     version: '1.2.3',
     gate: async (_request, _reply, info, cluster) => {
       asked.push({ ...info, cluster });
-      if (denied.includes(info.verb)) throw forbidden(`may not ${info.verb}`);
-      return { user: ALICE, signal: rights.signal };
+      const authorize = (verb) => {
+        if (denied.includes(verb)) throw forbidden(`may not ${verb}`);
+      };
+      authorize(info.verb);
+      return { user: ALICE, signal: rights.signal, authorize };
     },
   });
   onTestFinished(() => app.close());

@@ -10,7 +10,7 @@ export interface Pass {
   /** Says in the audit log what an action did, which its URL does not tell. */
   audit?: (outcome: string) => void;
   /** Throws unless the caller may also make this request with another verb, as an apply that creates needs. */
-  authorize?: (verb: string) => void;
+  authorize: (verb: string) => void;
   /** Says how many bytes the request holds in memory now. Throws a 429 if the caller's budget has no room for them. */
   hold?: (bytes: number) => void;
   /** Runs a large request when it is the caller's turn, unless they have hung up by then. */

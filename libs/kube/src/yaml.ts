@@ -160,7 +160,12 @@ export function parseYaml(text: string, onDuplicate?: OnDuplicate): Json {
 
 /** Quotes whatever YAML 1.1 or 1.2 would read as anything but a string. */
 export function toYaml(value: unknown): string {
-  return stringify(value, {
+  // The library would write a text of only spaces and line breaks as a block, which loses the spaces.
+  const quoteBlank = (_name: unknown, found: unknown): unknown =>
+    typeof found === 'string' && /^\s+$/.test(found)
+      ? Object.assign(new Scalar(found), { type: Scalar.QUOTE_DOUBLE })
+      : found;
+  return stringify(value, quoteBlank, {
     compat: 'yaml-1.1',
     aliasDuplicateObjects: false,
     indentSeq: false,

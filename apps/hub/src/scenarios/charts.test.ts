@@ -296,6 +296,7 @@ describe('the values of a chart', () => {
       await admin.condition(app),
       (await admin.status(app)).objects,
     ]).toEqual([['second', 'second'], [], 'True', 1]);
+    expect(await admin.why(values(''), 'dev')).toMatch(/^ForChart/);
     await admin.act(app, 'undo');
     expect(contents(configMap('login'))).toEqual(['first', 'first']);
   });

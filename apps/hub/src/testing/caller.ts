@@ -111,6 +111,7 @@ export class Caller {
         warn,
         cluster: undefined,
         query: new URLSearchParams(),
+        authorize: () => undefined,
         signal: new AbortController().signal,
       },
       target: { ...options, kind, namespace, name, user, warn },

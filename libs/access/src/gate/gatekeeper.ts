@@ -123,8 +123,10 @@ export class Gatekeeper {
       const clusters = this.#authorize(identity, ask);
       audited.cluster = family === 'fan-out' ? cluster : clusters[0]?.name;
       audited.allowed = true;
-      if (closed) return { identity, user, clusters, signal: AbortSignal.abort() };
-      if (identity.type === 'agent' && long) return { identity, user, clusters, signal: NEVER };
+      const authorize = (verb: string): void => void this.#authorize(identity, { ...ask, info: { ...info, verb } });
+      const pass = { identity, user, clusters, authorize };
+      if (closed) return { ...pass, signal: AbortSignal.abort() };
+      if (identity.type === 'agent' && long) return { ...pass, signal: NEVER };
       endings.push((long ? this.#streams : this.#requests).take(user.name));
       const holding = this.#bytes.open(user.name, isAdministrator(user));
       endings.push(() => holding.release());
@@ -133,13 +135,10 @@ export class Gatekeeper {
         this.#inFlight++;
         endings.push(() => this.#inFlight--);
         return {
-          identity,
-          user,
-          clusters,
+          ...pass,
           signal: NEVER,
           hold,
           audit: (outcome) => (audited.outcome = outcome),
-          authorize: (verb) => void this.#authorize(identity, { ...ask, info: { ...info, verb } }),
           inTurn: isAdministrator(user)
             ? undefined
             : (work) => this.#turns.run(user.name, async (rest) => (closed ? undefined : work(rest))),
@@ -154,7 +153,7 @@ export class Gatekeeper {
       };
       this.#watched.add(watched);
       endings.push(() => this.#watched.delete(watched));
-      return { identity, user, clusters, signal: watched.ending.signal, hold };
+      return { ...pass, signal: watched.ending.signal, hold };
     } catch (error) {
       audited.reason = messageOf(error);
       throw error;

@@ -125,7 +125,7 @@ export async function write(exchange: Exchange): Promise<void> {
   }
   if (type !== 'create') refuseIfBound(exchange, type === 'apply');
 
-  const beforeCreate = (): void => call.authorize?.('create');
+  const beforeCreate = (): void => call.authorize('create');
   const change = type === 'apply' ? { type, body, force: queryFlag(query, 'force'), beforeCreate } : { type, body };
   const { object, created } = await api.objects.write(target, change);
   const { scale } = target.kind;

@@ -40,14 +40,24 @@ function bearsMarksOf({ namespace, helmRelease }: Scope, object: KubeObject): bo
     : annotations[HELM.releaseName] === helmRelease && annotations[HELM.releaseNamespace] === namespace;
 }
 
+/**
+ * Helm's records hold a release's values, secrets among them. And `kube-system` is on the hub whether or not anyone has
+ * asked for it, so until someone labels or annotates it, there is nothing to send.
+ */
+function isOnlyFedByName(object: KubeObject): boolean {
+  const { name, labels, annotations } = object.metadata;
+  const isBare = (): boolean =>
+    Object.keys({ ...labels, ...annotations }).every((key) => key === 'kubernetes.io/metadata.name');
+  return releaseRecordedBy(object) !== undefined || (object.kind === 'Namespace' && name === 'kube-system' && isBare());
+}
+
 /** For a Helm release, its records must also name the object: see `membersOf`. */
 export function inScope(scope: Scope, object: KubeObject): boolean {
   const { groupKind, namespace, name, labelSelector, helmRelease } = scope;
   const isThere =
     helmRelease === undefined ? namespace === (object.metadata.namespace ?? '') : bearsMarksOf(scope, object);
   if (!isThere || (groupKind !== undefined && groupKind !== groupKindOf(object))) return false;
-  // Helm's records hold a release's values, secrets among them.
-  if (name === undefined ? releaseRecordedBy(object) !== undefined : name !== object.metadata.name) return false;
+  if (name === undefined ? isOnlyFedByName(object) : name !== object.metadata.name) return false;
   return !labelSelector || matchesLabelSelector(labelSelector, object.metadata.labels);
 }
 

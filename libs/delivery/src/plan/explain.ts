@@ -1,11 +1,13 @@
 import { describeKey, parseKey, type Explanation, type ObjectKey } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { byName, eligibility } from '@umbra/placement';
+import { isOnlyForCharts } from '../charts/inputs.js';
 import type { IndexedCluster } from '../index/clusters.js';
 import { describeSource, type Source } from '../index/source.js';
 import { assess } from '../orders/assess.js';
 import { caseOf } from '../orders/intent.js';
 import { PAUSED } from '../orders/outcome.js';
+import { Head } from '../revisions/snapshot.js';
 import type { DeliveryState } from '../state.js';
 import { ObjectStatus } from '../status/object-status.js';
 import { describeWaiting, waitingOverrides } from './waiting-overrides.js';
@@ -17,6 +19,8 @@ const FOR_CHECK: Finding = {
   reason: 'ForCheck',
   message: "only a check needs it, and that runs in its own wave's clusters, under a name of its own",
 };
+
+const FOR_CHART: Finding = { reason: 'ForChart', message: 'a HelmChart takes values from it, and it is not sent' };
 
 function whyNotChosen(
   { index, rights, now }: DeliveryState,
@@ -84,9 +88,14 @@ function findingsIn(
       return findings.map((finding) => ({ subscription, ...finding }));
     }
     const { reason, message } =
-      status.problemFor(source.id) ?? (intent?.isForCheck && intent.action !== 'apply' ? FOR_CHECK : READY);
+      status.problemFor(source.id) ??
+      (intent?.isForCheck && intent.action !== 'apply'
+        ? FOR_CHECK
+        : isOnlyForCharts(new Head(state.index, source), key)
+          ? FOR_CHART
+          : READY);
     const paused = intent?.say === 'pause' && reason !== 'Paused' ? [{ subscription, ...PAUSED }] : [];
-    const isPlain = reason === READY.reason || reason === FOR_CHECK.reason || reason === 'Forbidden';
+    const isPlain = [READY, FOR_CHECK, FOR_CHART].some((plain) => plain.reason === reason) || reason === 'Forbidden';
     return [
       {
         subscription,

@@ -107,7 +107,14 @@ export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy
     views: {
       reports: ({ value }, { user }) =>
         listOf(new Reported(options, user).reportsOf(keyOf(value.object)), cache.revision),
-      bound: ({ value }, { user }) => listOf(new Reported(options, user).boundTo(keyOf(value.object)), cache.revision),
+      bound: ({ value }, { user }) => {
+        const key = keyOf(value.object);
+        const reported = new Reported(options, user);
+        // For a HelmChart, it is what is bound to the objects that it renders.
+        const roots = [key, ...state().index.releases.keysOf(key).keys()];
+        const objects = roots.flatMap((root) => reported.boundTo(root));
+        return listOf([...new Map(objects.map((object) => [keyOf(object), object])).values()], cache.revision);
+      },
       why: ({ value }, { user }) => explain(state(), keyOf(value.object), user),
     },
     advertised:
