@@ -238,9 +238,7 @@ describe.runIf(canRunPods() && canRunRegistry())('a chart, beside Helm', () => {
     await ready('release');
     const names = async () => (await objectsIn(fed)).map(({ name }) => name);
     expect(await names()).toEqual(expect.arrayContaining(['old', 'shop-reader', 'shop-dns', 'first', 'web']));
-    await hub
-      .kubectl(['umbra', 'why', 'crd/shelves.shop.example.com'])
-      .then(({ stdout }) => expect(stdout).toContain('shop/release'));
+    expect((await hub.umbra(['why', 'crd/shelves.shop.example.com'])).stdout).toContain('shop/release');
     await helm('upgrade', 'shop', archives[1], '--set', 'greeting=two', '--wait', '--timeout=90s');
     await helm('rollback', 'shop', '1', '--wait', '--timeout=90s');
     await expect.poll(names).not.toContain('new');
