@@ -34,7 +34,7 @@ export type ChartsOptions = {
   repositories: readonly URL[];
   /** How long fetching a chart may take, and how long rendering it. */
   timeoutMs: number;
-  onRender(): void;
+  onRender: () => void;
 };
 
 /** A render, whether or not it is stored. */

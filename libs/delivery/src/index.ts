@@ -95,15 +95,8 @@ export {
   type ChartInputs,
   type ChartReference,
 } from './charts/inputs.js';
-export {
-  knownRender,
-  releaseStep,
-  renderDenial,
-  takeOrder,
-  type DueOrder,
-  type Prepared,
-  type ReleaseStep,
-} from './charts/next-release.js';
+export { releaseStep, type DueOrder, type ReleaseStep } from './charts/next-release.js';
+export { knownRender, renderDenial, takeOrder, type Prepared } from './charts/take-order.js';
 export * from './charts/records.js';
 export { failedReport } from './charts/report.js';
 export { pullSecretOf, validateChart, valuesKeysOf } from './charts/spec.js';

@@ -29,7 +29,7 @@ export interface Rights {
   reaches(user: User, place: { cluster: ClusterInfo }): boolean;
   administers(user: User, place: { namespace: string; cluster: ClusterInfo }): boolean;
   /** Why a user may not have the agent write or delete an object. A key with no name stands for all of its kind. */
-  denial(user: User, operation: Operation, key: ObjectKey, cluster: ClusterInfo): string | undefined;
+  denial(user: User, operation: Operation, key: ObjectKey, cluster?: ClusterInfo): string | undefined;
   /** Whether every one of these users could have written this very object in the cluster or, with none, on the hub. */
   clearance(users: readonly User[], object: KubeObject, cluster?: ClusterInfo, beside?: Beside): Clearance;
   /** Whether a user may read an object on the hub or, given a cluster, what that cluster has to say of it. */

@@ -1,5 +1,5 @@
-import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser, stringify } from 'yaml';
-import type { Document, Scalar, YAMLMap } from 'yaml';
+import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser, Scalar, stringify } from 'yaml';
+import type { Document, YAMLMap } from 'yaml';
 import { checkJson, formatPath, MAX_DEPTH, parseJson, setField, tooDeep } from './json.js';
 import { isJsonObject, type Json, type JsonObject } from './object.js';
 import { badRequest } from './status.js';

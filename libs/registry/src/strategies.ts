@@ -91,9 +91,9 @@ export function createStrategies({
       : (own.get(kind.groupKind) ?? {});
   };
   const usage = new NamespaceQuota(cache, quota);
-  const withQuota = ({ admit = () => undefined, ...strategy }: Strategy): Strategy => ({
+  const withQuota = (strategy: Strategy): Strategy => ({
     ...strategy,
-    admit: (write) => usage.check(write) ?? admit(write),
+    admit: (write) => usage.check(write) ?? strategy.admit?.(write),
   });
   const known = new WeakMap<Kind, Strategy>();
   return (kind) => {

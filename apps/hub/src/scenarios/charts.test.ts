@@ -353,6 +353,14 @@ describe('a tenant with a chart', () => {
     expect([where(web()), where(everything), await admin.condition(app)]).toEqual([[], [], 'Forbidden']);
   });
 
+  it('cannot remove through its values what they may only write', async () => {
+    const { admin, tenant, where } = await startScenario();
+    const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'create', 'patch'] }];
+    await admin.apply(grant('tenant', {}, { role: undefined, rules }), chart, app);
+    await tenant.apply(chartOf([settings]));
+    expect([where(web()), await admin.condition(app)]).toEqual([['dev', 'prod'], 'Forbidden']);
+  });
+
   it("cannot widen an administrator's chart through its values", async () => {
     const { admin, tenant, where } = await startScenario();
     await admin.apply(grant('tenant', {}), chart, app);

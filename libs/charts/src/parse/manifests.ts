@@ -1,4 +1,5 @@
 // Makes of Helm's output the objects that `helm install` would send.
+import { ACCESS_NAME_PREFIX } from '@umbra/access';
 import {
   ANNOTATION,
   describeKey,
@@ -78,6 +79,7 @@ function toManifest(written: KubeObject, context: ManifestContext): Manifest {
   const groupKind = groupKindOf(written);
   const { name, labels, annotations } = metadata;
   const namespace = context.clusterScoped.includes(groupKind) ? undefined : metadata.namespace || context.namespace;
+  if (name.startsWith(ACCESS_NAME_PREFIX)) throw new Error(`names that start with ${ACCESS_NAME_PREFIX} are reserved`);
   if (groupKind === HELM_CHART) throw new Error('a chart may not render a HelmChart');
   if (typeof (namespace ?? '') !== 'string' || `${groupKind}${namespace}${name}`.includes('/'))
     throw new Error('a kind, a namespace and a name must be strings with no slash');

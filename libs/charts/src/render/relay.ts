@@ -11,7 +11,7 @@ export type RelayOptions = {
   /** Absent if the chart has no `lookup`. Helm still asks whether each object exists, and is then told that none does. */
   lookUp: ((path: string) => Promise<Answer>) | undefined;
   /** A lookup that fails must end the render, since a chart could take any answer for "absent". */
-  onFailure(error: unknown): void;
+  onFailure: (error: unknown) => void;
 };
 
 const json = (status: number, body: Json): Answer => ({ status, body: Buffer.from(JSON.stringify(body)) });

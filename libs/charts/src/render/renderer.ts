@@ -17,7 +17,7 @@ export type RenderRequest = {
   reader?: ClusterReader;
 };
 
-export type RendererOptions = { helm: Helm; parse: Parse; onRender(): void };
+export type RendererOptions = { helm: Helm; parse: Parse; onRender: () => void };
 
 const CONCURRENT_RENDERS = 4;
 

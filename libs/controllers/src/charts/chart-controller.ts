@@ -3,7 +3,7 @@ import { collectionOf, OBJECTS, type ObjectRecord, type Objects } from '@umbra/a
 import { ChartError, type FetchedChart } from '@umbra/charts';
 import { concealer, pullSecretOf, referenceOf, renderPlain, storedKey, type Template } from '@umbra/delivery';
 import { withTransitionTimes } from '@umbra/interpreter';
-import { hasCode, jsonEqual, messageOf, timestamp, type Condition } from '@umbra/kube';
+import { jsonEqual, timestamp, type Condition } from '@umbra/kube';
 import { WorkQueue } from '@umbra/runtime';
 import type { Term } from '../election.js';
 import { ChartStore } from './chart-store.js';
@@ -85,10 +85,7 @@ export class ChartController {
     try {
       fetched = await charts.fetch(referenceOf({ template, rendered: renderPlain(template) }));
       await this.#store.keepChart(key, fetched);
-    } catch (thrown) {
-      const error = hasCode(thrown, 413)
-        ? new ChartError('TooLarge', `the store cannot hold the chart: ${messageOf(thrown)}`)
-        : thrown;
+    } catch (error) {
       if (error instanceof ChartError)
         await this.#write(template, {
           phase: 'NotFound',

@@ -1,5 +1,5 @@
 import type { WatchCache } from '@umbra/apiserver';
-import { referenceId, type FetchedChart, type PreparedChart } from '@umbra/charts';
+import { ChartError, referenceId, type FetchedChart, type PreparedChart } from '@umbra/charts';
 import type { ObjectKey } from '@umbra/api';
 import {
   CHART_ARCHIVES,
@@ -14,6 +14,7 @@ import {
   type Release,
   type Template,
 } from '@umbra/delivery';
+import { hasCode, messageOf } from '@umbra/kube';
 import { eachAtOnce } from '@umbra/runtime';
 
 /** The versions of a HelmChart that may yet be sent: the one that is on the hub, and those of kept Revisions. */
@@ -63,7 +64,14 @@ export class ChartStore {
 
   async #keep(key: string, value: unknown): Promise<void> {
     const wasUnneeded = this.#unneeded.delete(key);
-    if (wasUnneeded || !this.#cache.get(key)) await this.#cache.update(key, (current) => (current ? undefined : value));
+    if (!wasUnneeded && this.#cache.get(key)) return;
+    await this.#cache
+      .update(key, (current) => (current ? undefined : value))
+      .catch((error: unknown) => {
+        throw hasCode(error, 413)
+          ? new ChartError('TooLarge', `the store cannot hold the chart: ${messageOf(error)}`)
+          : error;
+      });
   }
 
   #needed(): Set<string> {

@@ -20,7 +20,7 @@ import {
   type ReleaseStep,
   type StoredReport,
 } from '@umbra/delivery';
-import { hasCode, jsonEqual, messageOf } from '@umbra/kube';
+import { jsonEqual, messageOf } from '@umbra/kube';
 import { WorkQueue, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
@@ -166,10 +166,7 @@ export class ReleaseController {
       const denial = renderDenial(now, prepared.inputs, prepared.objects);
       if (denial) throw new ChartError('Forbidden', denial);
       await this.#write(key, takeOrder(now, prepared), expected);
-    } catch (thrown) {
-      const error = hasCode(thrown, 413)
-        ? new ChartError('TooLarge', `the store cannot hold the chart: ${messageOf(thrown)}`)
-        : thrown;
+    } catch (error) {
       if (!(error instanceof ChartError)) throw error;
       const delayMs = Math.min(RETRY_MS.most, last ? last.delayMs * 2 : RETRY_MS.first);
       this.#failures.set(key, { digest: due.digest, delayMs, retryAt: Date.now() + delayMs, reason: error.reason });

@@ -19,8 +19,9 @@ function checkReading({ rights }: HubState, write: Write): undefined {
   forbidIf(write, readingDenial(rights, user, [...valuesKeysOf(object), pullSecretOf(object) ?? []].flat()));
 }
 
-function warnOfIneffective({ object, warn }: Write): undefined {
-  const { createNamespace, replaceCRDs, skipCRDs, atomic, upgradeAtomic, replace } = (object as HelmChart).spec;
+function warnOfIneffective(write: Write): undefined {
+  const warn = (text: string): void => write.warn(text);
+  const { createNamespace, replaceCRDs, skipCRDs, atomic, upgradeAtomic, replace } = (write.object as HelmChart).spec;
   if (createNamespace === false) warn('spec.createNamespace has no effect: a missing namespace is always created');
   if (replaceCRDs === false && !skipCRDs)
     warn('spec.replaceCRDs has no effect: definitions are upgraded unless skipCRDs is set');
@@ -47,7 +48,7 @@ const COLUMNS = [
 
 /** A HelmChart is a template in all but its status, which is the hub's own. */
 export function helmChartStrategy(kind: Kind, options: TemplateOptions): Strategy {
-  const { admit = () => undefined, ...template } = templateStrategy(kind, options);
+  const template = templateStrategy(kind, options);
   return {
     ...template,
     columns: COLUMNS,
@@ -56,7 +57,7 @@ export function helmChartStrategy(kind: Kind, options: TemplateOptions): Strateg
       on(['update'], keepNamespace),
       on(WRITES, (write) => checkReading(options.state(), write)),
       on(WRITES, warnOfIneffective),
-      admit,
+      (write) => template.admit?.(write),
     ),
   };
 }
