@@ -68,7 +68,8 @@ describe.runIf(await canUse('helm3'))('charts', () => {
     fleet = await startFleet({ clusters: 2, hubFlags });
     ({ hub } = fleet);
     for (const server of [open, locked, other]) await server.publish(echo('1.0.0'));
-    await open.publish(echo('1.1.0'));
+    // This one is more than the store takes in one record.
+    await open.publish({ ...echo('1.1.0'), 'ballast.txt': randomBytes(2.5 * 2 ** 20).toString('base64') });
     await applyAll(
       hub,
       namespace('shop'),

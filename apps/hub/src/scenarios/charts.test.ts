@@ -59,6 +59,19 @@ describe('a HelmChart', () => {
     expect(collections.filter((collection) => stored(world, collection) > 0)).toEqual([]);
   });
 
+  it('keeps the archive of an earlier Revision for as long as that is kept', async () => {
+    const { world, admin, wait } = await startScenario();
+    await admin.apply(chart, subscription('app', [chart], { revisionHistoryLimit: 2, ...toClusters({ env: 'none' }) }));
+    for (const version of ['2.0.0', '3.0.0', '4.0.0', '5.0.0']) await admin.apply(chartOf([], { version }));
+    await wait(130);
+    const versions = [...world.replica(0).cache.list('chart-versions')].map(({ value }) => value.version);
+    expect([versions.includes('1.0.0'), versions.slice(-2), stored(world, 'chart-archives')]).toEqual([
+      false,
+      ['4.0.0', '5.0.0'],
+      2 * versions.length,
+    ]);
+  });
+
   it('is Ready only while all that it rendered is healthy, and puts back what drifts', async () => {
     const { admin, agents, where, wait } = await startScenario();
     await admin.apply(chart, app);

@@ -17,7 +17,7 @@ export class ScriptedCharts implements Charts {
 
   fetch(reference: ChartReference): Promise<FetchedChart> {
     const { version = '1.0.0' } = reference.chart.spec;
-    const archive = { data: '', callsLookup: false, definitions: [] };
+    const archive = { data: 'archive', callsLookup: false, definitions: [] };
     return Promise.resolve({ id: referenceId(reference), version, digest: version, archive });
   }
 

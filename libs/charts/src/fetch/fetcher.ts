@@ -4,12 +4,14 @@ import { describeKey, digestOf } from '@umbra/api';
 import {
   CHART_ARCHIVES,
   CHART_VERSIONS,
+  pieceKeys,
   pullSecretOf,
   readingDenial,
   textIn,
   type ChartArchive,
   type ChartReference,
   type ChartVersion,
+  type StoredArchive,
 } from '@umbra/delivery';
 import { ChartError } from '../chart-error.js';
 import type { Parse } from '../parse/tasks.js';
@@ -32,6 +34,15 @@ export function referenceId({ key, chart: { spec }, writing }: ChartReference): 
   return digestOf(JSON.stringify([key, writing.uid, repo, chart, version, isExact(version) ? '' : writing.digest]));
 }
 
+function storedArchive(stored: StoreView, digest: string): ChartArchive | undefined {
+  const found = stored.get<StoredArchive>(`${CHART_ARCHIVES}/${digest}`)?.value;
+  const pieces = pieceKeys(digest, found?.pieces ?? 0).map((key) => stored.get<string>(key)?.value);
+  if (!found || pieces.includes(undefined)) return undefined;
+  const { pieces: count, ...facts } = found;
+  // Adding strings copies nothing, and every cluster of a fleet comes by here.
+  return { ...facts, data: pieces.reduce<string>((data, piece) => data + piece, '') };
+}
+
 /** Gets charts from the store or, failing that, from their repositories. */
 export class Fetcher {
   readonly #options: FetcherOptions;
@@ -47,7 +58,7 @@ export class Fetcher {
     const { stored } = this.#options.state().index;
     const id = referenceId(reference);
     const known = stored.get<ChartVersion>(`${CHART_VERSIONS}/${id}`)?.value;
-    const archive = known && stored.get<ChartArchive>(`${CHART_ARCHIVES}/${known.digest}`)?.value;
+    const archive = known && storedArchive(stored, known.digest);
     if (known && archive) return { id, version: known.version, digest: known.digest, archive };
     const login = this.#loginFor(reference);
     const isFree = reference.writers.every(isAdministrator);

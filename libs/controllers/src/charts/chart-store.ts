@@ -5,6 +5,7 @@ import {
   CHART_ARCHIVES,
   CHART_OBJECTS,
   CHART_VERSIONS,
+  pieceKeys,
   referenceOf,
   RELEASES,
   renderPlain,
@@ -12,10 +13,13 @@ import {
   type ChartVersion,
   type DeliveryIndex,
   type Release,
+  type StoredArchive,
   type Template,
 } from '@umbra/delivery';
 import { hasCode, messageOf } from '@umbra/kube';
 import { eachAtOnce } from '@umbra/runtime';
+
+const PIECE_CHARS = 512 * 1024;
 
 /** The versions of a HelmChart that may yet be sent: the one that is on the hub, and those of kept Revisions. */
 function versionsOf(index: DeliveryIndex, key: ObjectKey): Template[] {
@@ -38,7 +42,11 @@ export class ChartStore {
   }
 
   async keepChart(chart: ObjectKey, { id, version, digest, archive }: FetchedChart): Promise<void> {
-    await this.#keep(`${CHART_ARCHIVES}/${digest}`, archive);
+    const { data, ...facts } = archive;
+    const pieces = Math.ceil(data.length / PIECE_CHARS);
+    for (const [at, key] of pieceKeys(digest, pieces).entries())
+      if (!this.#isKept(key)) await this.#keep(key, data.slice(at * PIECE_CHARS, (at + 1) * PIECE_CHARS));
+    await this.#keep(`${CHART_ARCHIVES}/${digest}`, { ...facts, pieces } satisfies StoredArchive);
     await this.#keep(`${CHART_VERSIONS}/${id}`, { chart, version, digest, at: Date.now() } satisfies ChartVersion);
   }
 
@@ -62,9 +70,13 @@ export class ChartStore {
       await this.#cache.update(key, (current) => (current && this.#unneeded.has(key) ? null : undefined));
   }
 
+  #isKept(key: string): boolean {
+    return this.#cache.get(key) !== undefined && !this.#unneeded.has(key);
+  }
+
   async #keep(key: string, value: unknown): Promise<void> {
-    const wasUnneeded = this.#unneeded.delete(key);
-    if (!wasUnneeded && this.#cache.get(key)) return;
+    if (this.#isKept(key)) return;
+    this.#unneeded.delete(key);
     await this.#cache
       .update(key, (current) => (current ? undefined : value))
       .catch((error: unknown) => {
@@ -93,8 +105,10 @@ export class ChartStore {
       const isNeeded = (template: Template): boolean =>
         template.changedAt <= value.at ||
         key === `${CHART_VERSIONS}/${referenceId(referenceOf({ template, rendered: renderPlain(template) }))}`;
-      if (needed.has(key) || versionsOf(this.#index, value.chart).some(isNeeded))
-        needed.add(key).add(`${CHART_ARCHIVES}/${value.digest}`);
+      if (!needed.has(key) && !versionsOf(this.#index, value.chart).some(isNeeded)) continue;
+      const archive = `${CHART_ARCHIVES}/${value.digest}`;
+      const { pieces = 0 } = this.#cache.get<StoredArchive>(archive)?.value ?? {};
+      for (const kept of [key, archive, ...pieceKeys(value.digest, pieces)]) needed.add(kept);
     }
     return needed;
   }

@@ -18,6 +18,9 @@ export type ChartArchive = {
   definitions: { key: ObjectKey; serves: ApiResource[] }[];
 };
 
+/** The data can be more than one record holds, so it is stored in pieces, before this is. */
+export type StoredArchive = Omit<ChartArchive, 'data'> & { pieces: number };
+
 export type ApiResource = { apiVersion: string; kind: string; plural: string; namespaced: boolean };
 
 export type Hook = { events: string[]; weight: number; deletePolicies: string[] };
@@ -86,6 +89,9 @@ export const CHART_ARCHIVES = 'chart-archives';
 export const CHART_OBJECTS = 'chart-objects';
 export const RENDERS = 'chart-renders';
 export const RELEASES = 'chart-releases';
+
+export const pieceKeys = (digest: string, pieces: number): string[] =>
+  Array.from({ length: pieces }, (_, at) => `${CHART_ARCHIVES}/${digest}/${at}`);
 
 export const releaseKey = (chart: ObjectKey, clusterUid: string): string => `${RELEASES}/${chart}/${clusterUid}`;
 
