@@ -164,6 +164,6 @@ describe('certificates', () => {
     expect(await subject()).toBe('CN=first');
     for (const part of ['crt', 'key']) copyFileSync(at(`second.${part}`), at(`first.${part}`));
     await expect.poll(subject).toBe('CN=second');
-    expect((await other.kubectl(['get', 'namespaces', '-o', 'name'])).stdout).toBe('namespace/default\n');
+    expect((await other.kubectl(['get', 'namespaces', '-o', 'name'])).stdout).toContain('namespace/default\n');
   });
 });

@@ -76,6 +76,7 @@ export {
   type ReplicaLease,
   type StoredBound,
   type StoredReport,
+  type StoreView,
   type Tombstone,
 } from './schema.js';
 export type { DeliveryState } from './state.js';
