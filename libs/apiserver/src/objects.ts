@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import {
   badRequest,
   groupKindOf,
@@ -93,8 +94,13 @@ export class Objects {
   }
 
   /** What `kubectl apply --server-side --force-conflicts` would store, even in a namespace that is yet to be made. */
-  async preview(manifest: KubeObject, user: User): Promise<{ key: string; record: ObjectRecord }> {
-    const target = { ...targetOf(this.#served(manifest), manifest.metadata, user), manager: 'kubectl', dryRun: true };
+  async preview(manifest: KubeObject, user: User, givesWay = false): Promise<{ key: string; record: ObjectRecord }> {
+    const target = {
+      ...targetOf(this.#served(manifest), manifest.metadata, user),
+      manager: 'kubectl',
+      dryRun: true,
+      givesWay,
+    };
     const key = keyIn(target);
     const change = { type: 'apply', body: manifest, force: true } as const;
     const current = this.#cache.get<ObjectRecord>(key);
@@ -174,6 +180,7 @@ export class Objects {
       if (isGone(last.record)) return null;
       return current && isSameRecord(last.record, current.value) ? undefined : last.record;
     });
+    if (target.givesWay) await setImmediate();
     const { record, admission, current } = last as NonNullable<typeof last>;
     const kind = this.#kindOf(record.object) ?? target.kind;
     const shown =
@@ -216,11 +223,13 @@ export class Objects {
     { object: proposed, status, preconditions }: Proposal,
     previous: ObjectRecord | undefined,
   ): Promise<Plan> {
+    if (target.givesWay) await setImmediate();
     let object = stamp(proposed, previous?.object);
     const storage = target.kind.storedAs && this.#kinds.byType(target.kind.storedAs, target.kind.kind);
     const before = previous?.object;
     this.#validate(target, object, before && storage ? target.kind.convert?.(before) : before);
     if (storage) object = stamp(storage.convert?.(proposed) ?? proposed, previous?.object);
+    if (target.givesWay) await setImmediate();
     const admission = await this.#admit(target, {
       operation: previous ? 'update' : 'create',
       object,

@@ -41,7 +41,7 @@ export class Turns {
     const rest = async (): Promise<void> => {
       pay();
       const owedMs = lane.paidAt - BURST_MS / SHARE - clock.now();
-      if (owedMs > 0) await clock.sleep(owedMs);
+      await clock.sleep(Math.max(0, owedMs));
       since = clock.busyMs();
     };
     const result = lane.last.then(rest).then(() => work(rest).finally(pay));

@@ -112,9 +112,10 @@ export async function write(exchange: Exchange): Promise<void> {
   const presenter = presenterOf(exchange);
   const target = targetOf(exchange, type === 'apply');
   const body = await readChange(exchange, target, type);
+  await call.rest?.();
   if (strategy.answer) {
     const answer = await strategy.answer(decodeObject(target, body), call, (manifest) =>
-      api.objects.preview(manifest, call.user),
+      api.objects.preview(manifest, call.user, target.givesWay),
     );
     return sendText(exchange, presenter, presenter.single({ object: answer }), 201);
   }

@@ -12,6 +12,7 @@ import {
   type ChartReference,
   type ChartVersion,
   type StoredArchive,
+  type StoreView,
 } from '@umbra/delivery';
 import { ChartError } from '../chart-error.js';
 import type { Parse } from '../parse/tasks.js';

@@ -86,7 +86,7 @@ export function planStrategy(state: () => HubState, charts: Charts): Strategy {
       const slice = new TimeSlice();
       for (const manifest of lastOfEach(all)) {
         writes.push(await plannedWrite(manifest, { state: state(), user, all, preview }));
-        if (slice.isSpent) await (rest?.() ?? Promise.resolve()).then(() => slice.next());
+        if (slice.isSpent) await Promise.resolve(rest?.()).then(() => slice.next());
       }
       const live = state();
       const shifts = shiftsOf(live, writes, { readRights });
