@@ -37,7 +37,7 @@ export const charts: Part = async function* (teardown) {
     return answer;
   };
   const templates = Array.from({ length: OBJECTS }, (_, index) =>
-    toYaml(simulatedTemplate(index)).replace('value: "0"', 'value: {{ .Values.tier }}'),
+    toYaml(simulatedTemplate(index + 1)).replace('value: "0"', 'value: {{ .Values.tier }}'),
   );
   await repository.publish({
     'Chart.yaml': { apiVersion: 'v2', name: 'app', version: '1.0.0' },
@@ -53,6 +53,8 @@ export const charts: Part = async function* (teardown) {
     }),
   );
   await until('every agent to connect', () => tally.current === CLUSTERS, PATIENCE);
+  // This is what the reader asks for.
+  await applyAll(hub, namespace('fleet'), simulatedTemplate(0));
   await calm(fleet);
 
   const chart = manifest(CLUSTERNET_API, 'HelmChart', 'fleet/app', {
@@ -69,7 +71,6 @@ export const charts: Part = async function* (teardown) {
     elapsed = await timed(async () => {
       await applyAll(
         hub,
-        namespace('fleet'),
         chart,
         manifest(UMBRA_API, 'Override', 'fleet/tier', { spec: { feed, overrides } }),
         everywhere,
