@@ -1,3 +1,4 @@
+import type { ClusterStatus } from './kinds/cluster.js';
 import type { Facts } from './protocol.js';
 
 /** What an agent can do beyond those of release 0.1.0, each with what follows from its absence. */
@@ -17,13 +18,30 @@ export const ABILITIES = {
   ReportPods: "it disregards a Subscription's reportPods",
 } as const;
 
+const UPGRADE = 'upgrade the agent';
+
 export type Ability = keyof typeof ABILITIES;
 export type MissingAbility = { name: string; reason: string };
 
 /** What an agent cannot do, either because it is of an older release or because its cluster does not let it. */
 export function missingAbilities({ abilities = [], denied = [] }: Facts): MissingAbility[] {
   return Object.entries(ABILITIES).flatMap(([name, consequence]) => {
-    const why = abilities.includes(name) ? denied.find((each) => each.name === name)?.reason : 'upgrade the agent';
+    const why = abilities.includes(name) ? denied.find((each) => each.name === name)?.reason : UPGRADE;
     return why === undefined ? [] : [{ name, reason: `${consequence}: ${why}` }];
   });
+}
+
+/** Whether an ability is missing because of the agent's release, rather than of its rights. */
+export const needsUpgrade = ({ reason }: MissingAbility): boolean => reason.endsWith(`: ${UPGRADE}`);
+
+/** Orders two versions by their major, minor and patch numbers. */
+export function compareVersions(a: string, b: string): number {
+  const numbers = (version: string): string => /\d+(\.\d+){0,2}/.exec(version)?.[0] ?? '';
+  return numbers(a).localeCompare(numbers(b), 'en', { numeric: true });
+}
+
+export function isAgentOutdated({ agentVersion, missingAbilities = [] }: ClusterStatus, hubVersion: string): boolean {
+  return (
+    missingAbilities.some(needsUpgrade) || (agentVersion !== undefined && compareVersions(agentVersion, hubVersion) < 0)
+  );
 }

@@ -28,6 +28,7 @@ export { intentOf } from './orders/intent.js';
 export { reportOf } from './orders/outcome.js';
 export { isOnlyHolder } from './orders/unwanted.js';
 export type { Shift } from './plan/change.js';
+export { drainPlan, serviceOf } from './plan/drain.js';
 export { compare } from './plan/compare.js';
 export { explain } from './plan/explain.js';
 export { concealer } from './plan/concealing.js';

@@ -36,6 +36,7 @@ export function eligibility(
 ): Eligibility {
   if (!selects(spec, cluster))
     return { eligible: false, reason: 'NotSelected', message: "no clusterAffinity matches the cluster's labels" };
+  if (cluster.drain?.force) return { eligible: false, reason: 'Tainted', message: 'the cluster is drained by force' };
   let until = Infinity;
   for (const taint of cluster.taints) {
     until = Math.min(until, borneUntil(taint, spec.clusterTolerations ?? [], placed));

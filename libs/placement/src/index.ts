@@ -1,7 +1,7 @@
 export { eligibility, selects } from './choose.js';
 export { replicasThatFit } from './divide.js';
 export { decideFailover, type Outages } from './failover.js';
-export { byName, type ClusterInfo } from './cluster-info.js';
+export { byName, taintsOf, type ClusterInfo } from './cluster-info.js';
 export { applyPatches, parsePatch } from './override.js';
 export { pruneVersions, versionInEffect, type OverrideVersion } from './override-versions.js';
 export { needsApproval } from './removal.js';

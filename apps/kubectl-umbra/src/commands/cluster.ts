@@ -1,19 +1,74 @@
-import { ANNOTATION, type Cluster } from '@umbra/api';
+import { ANNOTATION, LABEL, type Cluster } from '@umbra/api';
+import { validateLabels, type JsonObject } from '@umbra/kube';
 import type { Command } from 'commander';
 import { mapBounded } from '../bounded.js';
 import { CLUSTERS, Hub, WRITER } from '../hub.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { printable } from '../terminal/text.js';
+import { addDrain, addRetire } from './drain.js';
 import { examples } from './examples.js';
 
-const VERBS = {
-  freeze: { description: 'Keep clusters at their Revisions; drift is still put back', frozen: true, outcome: 'frozen' },
-  thaw: { description: 'Let frozen clusters catch up', frozen: null, outcome: 'thawed' },
+const VERBS: Record<string, { description: string; spec: JsonObject; outcome: string }> = {
+  cordon: {
+    description: 'Keep new Subscriptions out of clusters; those that are there stay',
+    spec: { unschedulable: true },
+    outcome: 'cordoned',
+  },
+  uncordon: {
+    description: 'Put cordoned or drained clusters back in service',
+    spec: { unschedulable: null, drain: null },
+    outcome: 'uncordoned',
+  },
+  freeze: {
+    description: 'Keep clusters at their Revisions; drift is still put back',
+    spec: { frozen: true },
+    outcome: 'frozen',
+  },
+  thaw: { description: 'Let frozen clusters catch up', spec: { frozen: null }, outcome: 'thawed' },
 };
 
+/** Every name is looked up first, so that a misspelt one changes nothing. */
+async function namesOf(hub: Hub, given: string[]): Promise<string[]> {
+  return [...new Set(await mapBounded(given, (each) => hub.clusterName(each)))];
+}
+
+function report(options: OutputOptions, items: Cluster[], outcome: string): void {
+  show(options, { items }, () => items.map(({ metadata }) => printable(`cluster/${metadata.name} ${outcome}`)));
+}
+
+/** Splits `c1 c2 env=prod tier-` as kubectl does. No cluster's name has `=` in it or ends with `-`. */
+export function parseLabelling(words: string[]): { clusters: string[]; labels: Record<string, string | null> } {
+  const isChange = (word: string): boolean => word.includes('=') || word.endsWith('-');
+  const changes = words.filter(isChange).map((word): [string, string | null] => {
+    const at = word.indexOf('=');
+    return at < 0 ? [word.slice(0, -1), null] : [word.slice(0, at), word.slice(at + 1)];
+  });
+  const clusters = words.filter((word) => !isChange(word));
+  if (clusters.length === 0 || changes.length === 0) throw new Error('name a cluster, and then KEY=VALUE or KEY-');
+  for (const [key, value] of changes) {
+    const [problem] = validateLabels({ [key]: value ?? '' }, 'labels');
+    if (problem) throw new Error(problem.message);
+    if (key === LABEL.clusterName || key === LABEL.clusterId) throw new Error(`only the hub sets ${key}`);
+    if (changes.some((other) => other[0] === key && other[1] !== value)) throw new Error(`${key} is given twice`);
+  }
+  return { clusters, labels: Object.fromEntries(changes) };
+}
+
+async function label(hub: Hub, words: string[], options: OutputOptions & { overwrite?: boolean }): Promise<void> {
+  const { clusters, labels } = parseLabelling(words);
+  const names = await namesOf(hub, clusters);
+  for (const { metadata } of await mapBounded(names, (name) => hub.client.get<Cluster>({ ...CLUSTERS, name })))
+    for (const [key, had] of Object.entries(metadata.labels ?? {}))
+      if (!options.overwrite && Object.hasOwn(labels, key) && labels[key] !== null && labels[key] !== had)
+        throw new Error(`${metadata.name} already has ${key}=${had}: add --overwrite to change it`);
+  const patch = { metadata: { labels } };
+  const items = await mapBounded(names, (name) => hub.client.patch<Cluster>({ ...CLUSTERS, name }, patch, WRITER));
+  report(options, items, 'labeled');
+}
+
 export function addCluster(program: Command): void {
-  const parent = program.command('cluster').description('Freeze and thaw clusters');
-  for (const [verb, { description, frozen, outcome }] of Object.entries(VERBS)) {
+  const parent = program.command('cluster').description('Cordon, drain, label, freeze and retire clusters');
+  for (const [verb, { description, spec, outcome }] of Object.entries(VERBS)) {
     const command = parent
       .command(verb)
       .description(description)
@@ -22,13 +77,11 @@ export function addCluster(program: Command): void {
       .addHelpText('after', examples(`cluster ${verb} c1 c2`))
       .action((given: string[], options: OutputOptions) =>
         Hub.use(command, async (hub) => {
-          // Every name is looked up first, so that a misspelt one changes nothing.
-          const names = new Set(await mapBounded(given, (each) => hub.clusterName(each)));
-          const items = await mapBounded([...names], (name) =>
-            hub.client.patch<Cluster>({ ...CLUSTERS, name }, { spec: { frozen } }, WRITER),
+          const items = await mapBounded(await namesOf(hub, given), (name) =>
+            hub.client.patch<Cluster>({ ...CLUSTERS, name }, { spec }, WRITER),
           );
-          show(options, { items }, () => items.map(({ metadata }) => printable(`cluster/${metadata.name} ${outcome}`)));
-          for (const { metadata, status } of frozen ? [] : items)
+          report(options, items, outcome);
+          for (const { metadata, status } of verb === 'thaw' ? items : [])
             if (status?.frozen)
               process.stderr.write(
                 `Warning: ${printable(metadata.name)} stays frozen until its operator takes ${ANNOTATION.freeze} off the Namespace umbra-system\n`,
@@ -36,4 +89,14 @@ export function addCluster(program: Command): void {
         }),
       );
   }
+  const labelling = parent
+    .command('label')
+    .description('Set or remove the labels by which Subscriptions and Grants select clusters')
+    .argument('<clusters-and-labels...>', 'clusters by name or ID, and KEY=VALUE to set or KEY- to remove')
+    .option('--overwrite', 'allow a label to change its value')
+    .addOption(outputOption())
+    .addHelpText('after', examples('cluster label c1 c2 env=prod', 'cluster label c1 canary-'))
+    .action((words: string[], options: OutputOptions) => Hub.use(labelling, (hub) => label(hub, words, options)));
+  addDrain(parent);
+  addRetire(parent);
 }

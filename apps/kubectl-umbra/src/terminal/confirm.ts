@@ -11,3 +11,9 @@ export async function confirm(question: string): Promise<boolean> {
   lines.close();
   return /^y(es)?$/i.test(answer.trim());
 }
+
+/** Asks unless `--yes` was given. A script that gives neither an answer nor that gets an error, not a silent no. */
+export async function agreed({ yes }: { yes?: boolean }, question: string): Promise<boolean> {
+  if (!yes && !process.stdin.isTTY) throw new Error('there is no terminal to ask on: add --yes to go ahead');
+  return yes === true || confirm(question);
+}

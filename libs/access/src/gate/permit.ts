@@ -59,7 +59,11 @@ function mayUseApi(
   if (!cluster && verb === 'create' && QUESTIONS.has(`${group}/${resource}`)) return true;
   // Each object of a Plan is judged by itself.
   if (!cluster && verb === 'create' && group === 'umbra.dev' && resource === 'plans') return rights.reaches(user, {});
-  if (group === 'umbra.dev' && ADMINISTERED.has(resource) && (!isRead(verb) || subresource === 'differences'))
+  if (
+    group === 'umbra.dev' &&
+    ADMINISTERED.has(resource) &&
+    (!isRead(verb) || ['differences', 'drain'].includes(subresource))
+  )
     return false;
   if (group === 'certificates.k8s.io' && subresource !== '' && !isRead(verb)) return false;
   const action = actionOf(info);

@@ -13,6 +13,13 @@ export const clusterSpec = Type.Object(
     clusterId: optional(text('The UID of its kube-system namespace. Set when it joins.')),
     namespace: optional(text('The namespace that holds its Localizations. The default is cluster-<name>.')),
     frozen: optional(flag('It stays at its Revisions, and is still repaired.')),
+    unschedulable: optional(flag('It is cordoned: Subscriptions that are there stay, and no other comes.')),
+    drain: optional(
+      Type.Object(
+        { force: optional(flag('Waits for no replacement, and disregards tolerations.')) },
+        { description: 'While present, Subscriptions leave it, each once the clusters that replace it are ready.' },
+      ),
+    ),
     taints: optional(Type.Array(taint, { description: 'Keep away Subscriptions that do not tolerate them.' })),
   },
   { description: 'What administrators decide about the cluster.' },
@@ -45,3 +52,19 @@ export const clusterStatus = Type.Object(
 export type Taint = Type.Static<typeof taint>;
 export type ClusterStatus = Type.Static<typeof clusterStatus>;
 export type Cluster = Resource<Type.Static<typeof clusterSpec>, ClusterStatus>;
+
+/** What draining a cluster does to one Subscription. */
+export type DrainItem = {
+  namespace: string;
+  name: string;
+  /** `Move`: other clusters take its work over. `Remove`: it runs elsewhere too. `Stop`: it will run nowhere. */
+  outcome: 'Move' | 'Remove' | 'Stop' | 'Stay';
+  /** The clusters that take its work over, or that go on running it. */
+  clusters: string[];
+  notes: string[];
+  /** Once the drain has begun, why it has yet to leave. */
+  waitsFor?: string;
+};
+
+/** The reply of a Cluster's `drain` subresource. It lists what is still there. */
+export type DrainPlan = { items: DrainItem[]; /** Whether Grants still have roles there. */ hasRoles: boolean };

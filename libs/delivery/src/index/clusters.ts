@@ -1,7 +1,7 @@
 import type { Cluster, ClusterStatus } from '@umbra/api';
 import type { Cached, ObjectRecord } from '@umbra/apiserver';
 import { jsonEqual } from '@umbra/kube';
-import type { ClusterInfo } from '@umbra/placement';
+import { taintsOf, type ClusterInfo } from '@umbra/placement';
 
 export type IndexedCluster = ClusterInfo & {
   record: Cached<ObjectRecord<Cluster>>;
@@ -24,7 +24,8 @@ function toCluster(record: Cached<ObjectRecord<Cluster>>): IndexedCluster {
     labels,
     id: spec.clusterId ?? '',
     namespace: spec.namespace ?? '',
-    taints: spec.taints ?? [],
+    taints: taintsOf(spec),
+    drain: spec.drain,
     record,
     status,
     downSince,
@@ -34,7 +35,7 @@ function toCluster(record: Cached<ObjectRecord<Cluster>>): IndexedCluster {
 
 export function isPlacedAlike(a: IndexedCluster | undefined, b: IndexedCluster | undefined): boolean {
   const facts = (cluster: IndexedCluster | undefined): Parameters<typeof jsonEqual>[0] =>
-    cluster && [cluster.uid, cluster.labels, cluster.taints, cluster.namespace, cluster.frozen];
+    cluster && [cluster.uid, cluster.labels, cluster.taints, cluster.drain ?? null, cluster.namespace, cluster.frozen];
   return jsonEqual(facts(a), facts(b));
 }
 

@@ -1,5 +1,5 @@
 import { ANNOTATION, digestOf } from '@umbra/api';
-import { needsApproval, type ClusterInfo } from '@umbra/placement';
+import { hasChoice, needsApproval, type ClusterInfo } from '@umbra/placement';
 import type { Source } from '../index/source.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
 import type { DeliveryState } from '../state.js';
@@ -47,6 +47,11 @@ function checkApproval(
   return { departures: { clusters: [...recent, ...dropped], at: now } };
 }
 
+/** Whether a cluster that is drained keeps a source's objects until the chosen clusters are ready without it. */
+export function handsOver(source: Source, { chosen }: Placement, { drain }: ClusterInfo): boolean {
+  return drain !== undefined && !drain.force && chosen.length > 0 && hasChoice(source.subscription.spec);
+}
+
 function nextBindings(step: Step): Pick<Ledger, 'seats' | 'approval' | 'departures'> {
   const { index, placement, previous, now } = step;
   const seats: Record<string, ClusterBinding> = {};
@@ -61,15 +66,18 @@ function nextBindings(step: Step): Pick<Ledger, 'seats' | 'approval' | 'departur
     displaced: placement.eligible.has(uid) || undefined,
   });
   let replaced: boolean | undefined;
+  // The replacements are judged only once a ledger has told them what to run.
+  const isReplaced = ({ state }: ClusterBinding): boolean =>
+    state === 'retiring' && (replaced ??= placement.chosen.length > 0 && isReadyIn(step, placement.chosen));
   for (const [uid, binding] of Object.entries(previous?.seats ?? {})) {
     const cluster = index.clusters.get(uid);
     if (seats[uid] || !cluster) continue;
     if (binding.state === 'leaving') {
       if (!hasLeft(step, cluster)) seats[uid] = leave(uid, binding.since);
     } else if (placement.failedOver.includes(uid)) {
-      const ready =
-        binding.state === 'retiring' && (replaced ??= placement.chosen.length > 0 && isReadyIn(step, placement.chosen));
-      seats[uid] = ready ? leave(uid, now) : { since: binding.since, state: 'retiring' };
+      seats[uid] = isReplaced(binding) ? leave(uid, now) : { since: binding.since, state: 'retiring' };
+    } else if (binding.state !== 'awaiting' && handsOver(step.source, placement, cluster) && !isReplaced(binding)) {
+      seats[uid] = { since: binding.since, state: 'retiring' };
     } else {
       dropped.push(uid);
     }

@@ -90,8 +90,12 @@ function failOver(
   return { failedOver: failedOver.map(({ uid }) => uid), nextAt, shortfall };
 }
 
-/** Where a source's objects should be now, and how its replicas divide. */
-export function place(state: DeliveryState, source: Source): Placement {
+/** Where a source's objects should be now, and how its replicas divide. A plan can pass other `clusters`. */
+export function place(
+  state: DeliveryState,
+  source: Source,
+  clusters: Iterable<IndexedCluster> = state.index.clusters.all(),
+): Placement {
   const { index, rights, now } = state;
   if (source.deleting) return { chosen: [], divisions: new Map(), eligible: new Set(), failedOver: [] };
   const { spec } = source.subscription;
@@ -103,7 +107,7 @@ export function place(state: DeliveryState, source: Source): Placement {
   const eligible: IndexedCluster[] = [];
   const barred: string[] = [];
   let nextAt = Infinity;
-  for (const cluster of index.clusters.all()) {
+  for (const cluster of clusters) {
     const verdict = eligibility(spec, cluster, { placed: placed.has(cluster.uid), now });
     if (!verdict.eligible) continue;
     nextAt = Math.min(nextAt, verdict.until ?? Infinity);

@@ -23,6 +23,7 @@ export type WaitReason =
   | 'RolledBack'
   | 'AwaitingApproval'
   | 'FailingOver'
+  | 'Draining'
   | 'StillNeeded';
 
 /** Why a cluster is not ordered to have an object as the hub has it. */

@@ -94,11 +94,12 @@ const DEPARTURE_WAITS: Partial<Record<string, Wait>> = {
 
 /** What to do about any object, once the cluster is no longer chosen. */
 export function whenDeparting(context: Case): Outcome {
-  const { binding, source, assume } = context;
+  const { binding, source, cluster, assume } = context;
   const first = beforeAll(context);
   if (first) return first;
   const wait = source.deleting ? undefined : DEPARTURE_WAITS[binding.state ?? ''];
-  if (wait && !assume?.resumed) return staying(context, wait);
+  if (wait && !assume?.resumed)
+    return staying(context, binding.state === 'retiring' && cluster.drain ? { ...wait, reason: 'Draining' } : wait);
   return wait || isLeaving(context) ? removing(context, binding.since) : leftAlone(context, PENDING);
 }
 

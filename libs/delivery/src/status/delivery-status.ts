@@ -47,6 +47,7 @@ export function departingStatus(
     type,
     status: 'False',
     ...DEPARTING[departure],
+    ...(departure === 'retiring' && cluster.drain && { reason: 'Draining' }),
   }));
   return {
     observedGeneration: 1,

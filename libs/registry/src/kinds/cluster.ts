@@ -1,8 +1,8 @@
 import { HUB_USER, isAdministrator, type HubState } from '@umbra/access';
-import { ANNOTATION, LABEL, type Cluster, type ClusterStatus, type Taint } from '@umbra/api';
+import { ANNOTATION, isAgentOutdated, LABEL, VERSION, type Cluster, type ClusterStatus, type Taint } from '@umbra/api';
 import type { Admission, Strategy, Write } from '@umbra/apiserver';
 import type { AgentPresence } from '@umbra/controllers';
-import { differencesKey, type DeliveryIndex, type Differences } from '@umbra/delivery';
+import { differencesKey, drainPlan, serviceOf, type DeliveryIndex, type Differences } from '@umbra/delivery';
 import { column, conditionOf, numberAt, textAt, textColumn, wide } from '@umbra/interpreter';
 import {
   ageColumn,
@@ -95,6 +95,17 @@ function describeReadiness(cluster: KubeObject): string {
   return reason === 'AgentOffline' ? 'Offline' : typeof reason === 'string' ? reason : 'Joining';
 }
 
+/** As with a node, what else is special about a cluster follows its readiness: `Ready,Cordoned`. */
+function describeStatus(state: HubState, object: KubeObject): string {
+  const cluster = state.index.clusters.get(object.metadata.uid ?? '');
+  const marks = cluster && [
+    serviceOf(state, cluster),
+    cluster.frozen && 'Frozen',
+    isAgentOutdated(cluster.status, VERSION) && 'AgentOutdated',
+  ];
+  return [describeReadiness(object), ...(marks ?? [])].filter(Boolean).join(',');
+}
+
 export function clusterStrategy(state: () => HubState, presence: Pick<AgentPresence, 'lastHeardAt'>): Strategy {
   return {
     statusWriters: ['status'],
@@ -118,6 +129,11 @@ export function clusterStrategy(state: () => HubState, presence: Pick<AgentPrese
       return [{ ...stored, find, show }];
     },
     views: {
+      drain: ({ value: { object } }, { user, kind }) => {
+        const cluster = state().index.clusters.get(object.metadata.uid ?? '');
+        if (!cluster || !isAdministrator(user)) throw notFound(kind, object.metadata.name);
+        return drainPlan(state(), cluster);
+      },
       differences: ({ value: { object, observed } }, { user, kind }) => {
         if (!isAdministrator(user)) throw notFound(kind, object.metadata.name);
         const stored = state().index.stored.get<Differences>(differencesKey(object.metadata.uid ?? ''))?.value;
@@ -129,7 +145,9 @@ export function clusterStrategy(state: () => HubState, presence: Pick<AgentPrese
       },
     },
     columns: [
-      column('Status', 'Whether its agent is connected and takes orders.', describeReadiness),
+      column('Status', 'Whether its agent is connected and takes orders, and whether it is in service.', (cluster) =>
+        describeStatus(state(), cluster),
+      ),
       textColumn('Version', 'status.kubernetesVersion'),
       column(
         'Nodes',
