@@ -38,4 +38,3 @@ export * from './object-key.js';
 export * from './protocol.js';
 export * from './reportable.js';
 export * from './version.js';
-export { compareVersions, isAgentOutdated, needsUpgrade } from './abilities.js';

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { claim, cluster, configMap, delivery, deployment, grant, subscription, toClusters } from '../testing/manifests.js';
 import { alike, DEV_AND_PROD, startScenario } from '../testing/scenario.js';
+import { FACTS } from '../testing/scripted-agent.js';
 
 const [settings, web] = [configMap('settings'), deployment('web', { replicas: 6 })];
 const DRAIN = { spec: { unschedulable: true, drain: {} } };
@@ -140,4 +141,16 @@ it("leaves a deleted Cluster's workloads running, and starts its replicas elsewh
   await scenario.admin.apply(web, subscription('app', [web], { schedulingStrategy: 'Dividing' }));
   await scenario.admin.delete(cluster('c1'));
   expect(sharesOf(scenario)).toEqual([3, 6]);
+});
+
+it.each([
+  [{ agentVersion: '0.0.9' }, 'Ready,AgentOutdated'],
+  [{ abilities: [] }, 'Ready,AgentOutdated'],
+  [{ agentVersion: '10.0.0' }, 'Ready'],
+  [{ denied: [{ name: 'Lease', reason: 'leases are forbidden' }] }, 'Ready'],
+])('shows a cluster whose agent reports %j as %s', async (differences, shown) => {
+  const scenario = await startScenario(alike(1));
+  scenario.agents.c1.send({ type: 'facts', facts: { ...FACTS, ...differences } });
+  await scenario.wait(1);
+  expect(await statusColumn(scenario, 'c1')).toBe(shown);
 });
