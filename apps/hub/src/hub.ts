@@ -85,6 +85,9 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const authority = await ensureAuthority(cache);
   const serving = await Serving.load(authority, options.serving);
   const address = Object.assign(status, { trust: () => serving.trust });
+  metrics.gaugeBy('certificate_expiry_timestamp_seconds', 'When each of these certificates ends.', 'certificate', () =>
+    Object.fromEntries(Object.entries(serving.expiries).map(([name, at]) => [name, at / 1000])),
+  );
   const oidc = options.oidc && new OidcVerifier(options.oidc);
   const renders = metrics.counter('chart_renders_total', 'Runs of `helm template`.');
   const createCharts: ReplicaOptions['createCharts'] = (state) =>
@@ -123,6 +126,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   registerHubRoutes(app, {
     cache,
     metrics,
+    fleetMetrics: (user) => replica.fleetMetrics(user),
     keepAliveMs: options.keepAliveMs,
     gatekeeper,
     sessions,

@@ -5,8 +5,8 @@ import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver
 import type { Charts } from '@umbra/charts';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
 import { KIND } from '@umbra/delivery';
-import { Intake, Presence, Sessions } from '@umbra/gateway';
-import { kindsOfCrd, type Kind } from '@umbra/kube';
+import { fleetMetrics, Intake, Presence, Sessions } from '@umbra/gateway';
+import { kindsOfCrd, type Kind, type User } from '@umbra/kube';
 import { createStrategies, type RegistryOptions } from '@umbra/registry';
 import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
 import type { Store } from '@umbra/store';
@@ -41,6 +41,7 @@ export type Replica = {
   presence: Presence;
   sessions: Sessions;
   slicers: TimeSlicer[];
+  fleetMetrics(user: User): Promise<string>;
   /** Publishes its lease and leads when it can, until `signal` aborts. Resolves once it has stepped down. */
   takePart(duties: Duties, signal: AbortSignal): Promise<void>;
 };
@@ -115,6 +116,7 @@ export function assembleReplica(
     () => leading?.queueDepths() ?? {},
   );
 
+  const scrapes = new TimeSlicer();
   const cutTimes = metrics.histogram('revision_seconds', 'Cutting and storing a Revision.');
 
   const takePart: Replica['takePart'] = async ({ peerUrl, ...signing }, stopping) => {
@@ -142,6 +144,7 @@ export function assembleReplica(
     presence,
     sessions,
     slicers: Object.values(slicers),
+    fleetMetrics: (user) => fleetMetrics({ state, presence, repairs: intake.repairs, slicer: scrapes }, user),
     takePart,
   };
 }

@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import {
   agentSubject,
   HUB_USER,
@@ -80,14 +81,20 @@ async function sign(options: SignerOptions, key: string): Promise<void> {
     return note({ conditions: [...arrayOrEmpty(state.status?.conditions), failure] });
   }
   const { publicKey, subject: asked } = await readRequest(record.object);
-  let subject: Subject = asked;
-  if (join) subject = agentSubject(await enrol(options, join), join.key);
-  else if (renewal) subject = agentSubject(renewal.clusterUid, renewal.joinKey);
+  const agent = join ? { clusterUid: await enrol(options, join), joinKey: join.key } : renewal;
+  const subject: Subject = agent ? agentSubject(agent.clusterUid, agent.joinKey) : asked;
   const askedSeconds = Math.min(365 * DAY_SECONDS, numberAt(record.object, 'spec.expirationSeconds', DAY_SECONDS));
   const certificate = await authority.sign(publicKey, {
     subject,
-    lifetimeMs: (join ?? renewal) ? agentCertLifetimeMs : askedSeconds * 1000,
+    lifetimeMs: agent ? agentCertLifetimeMs : askedSeconds * 1000,
   });
+  const cluster = agent && index.clusters.get(agent.clusterUid);
+  if (cluster) {
+    const certificateExpiresAt = timestamp(Date.parse(new X509Certificate(certificate).validTo));
+    await objects.observe(cluster.record.key, cluster.uid, (observed) => ({
+      status: { ...observed?.status, certificateExpiresAt },
+    }));
+  }
   await note({ certificate: Buffer.from(certificate).toString('base64') });
   if (renewal) await dropEarlierRenewals(cache, key, record);
 }

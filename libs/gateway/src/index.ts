@@ -2,6 +2,7 @@ export type { AgentConnection, Connect } from './agents/connection.js';
 export { Intake } from './agents/intake.js';
 export type { AgentIdentity } from './agents/session.js';
 export { Sessions } from './agents/sessions.js';
+export { fleetMetrics } from './fleet-metrics.js';
 export { paceHandshakes } from './handshakes.js';
 export { registerProxy } from './proxy/routes.js';
 export { Upstream } from './proxy/upstream.js';

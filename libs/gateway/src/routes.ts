@@ -1,7 +1,7 @@
 import type { Admitted, Gatekeeper } from '@umbra/access';
 import { PATH, PROTOCOL } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
-import { parseRequestInfo, StatusError, unavailable } from '@umbra/kube';
+import { parseRequestInfo, StatusError, unavailable, type User } from '@umbra/kube';
 import type { Metrics } from '@umbra/runtime';
 import { MAX_PACKET_BYTES, Tunnel } from '@umbra/tunnel';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
@@ -13,6 +13,8 @@ import { upgradeHeadOf } from './upgrades.js';
 export type HubRoutes = {
   cache: Pick<WatchCache, 'sync'>;
   metrics: Metrics;
+  /** The series about the clusters and Subscriptions that a user may read. */
+  fleetMetrics(user: User): Promise<string>;
   keepAliveMs: number;
   gatekeeper: Gatekeeper;
   sessions: Sessions;
@@ -56,11 +58,12 @@ export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
   });
   app.get(PATH.caCertificate, (_request, reply) => reply.type('application/x-pem-file').send(hub.trust()));
   app.get('/metrics', async (request, reply) => {
-    await gatekeeper.admit(request, reply, {
+    const { identity } = await gatekeeper.admit(request, reply, {
       family: 'hub',
       info: parseRequestInfo(request.method, '/metrics', new URLSearchParams()),
     });
-    return reply.type(metrics.registry.contentType).send(await metrics.registry.metrics());
+    const parts = await Promise.all([metrics.registry.metrics(), hub.fleetMetrics(identity.user)]);
+    return reply.type(metrics.registry.contentType).send(parts.join(''));
   });
 
   app.get(PATH.agent, async (request, reply) => {

@@ -76,6 +76,12 @@ export class Serving {
     return this.#current.trust;
   }
 
+  /** When each certificate ends, in epoch milliseconds. */
+  get expiries(): { ca: number; serving: number } {
+    const endOf = (pem: string): number => Date.parse(new X509Certificate(pem).validTo);
+    return { ca: endOf(this.authority.cert), serving: endOf(this.#current.serving.cert) };
+  }
+
   get tls(): KeyPairPem & { ca: string } {
     return { ...this.#current.serving, ca: this.authority.cert };
   }

@@ -30,6 +30,7 @@ export const clusterStatus = Type.Object(
     conditions: optional(conditions('Ready: its agent is connected, reaches its API server and takes orders.')),
     kubernetesVersion: optional(text('The version of its API server.')),
     agentVersion: optional(text('The version of its agent.')),
+    certificateExpiresAt: optional(time('When the last certificate that its agent was given ends.')),
     missingAbilities: optional(
       Type.Array(Type.Object({ name: text('The ability.'), reason: text('What follows, and why it is missing.') }), {
         description: 'What its agent cannot do, because it is older than the hub or lacks a right.',

@@ -30,6 +30,7 @@ import { groupKindOf, hasCode, isJsonObject, jsonEqual, parseJson, validateLabel
 import { eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Counter, Histogram } from 'prom-client';
+import { LRUCache } from 'lru-cache';
 
 const CONCURRENT_WRITES = 64;
 /** One cluster cannot fill the store by claiming bindings. */
@@ -71,6 +72,8 @@ export type IntakeOptions = {
 
 /** Stores what clusters report. A cluster is believed only about what it was sent, and what a rule binds to that. */
 export class Intake {
+  /** How often drift was put back through this replica, by the UID of the cluster and of each Subscription. */
+  readonly repairs = new LRUCache<string, number>({ max: 50_000 });
   readonly #options: IntakeOptions;
   readonly #reports: Counter;
   readonly #deliveryTimes: Histogram;
@@ -133,10 +136,13 @@ export class Intake {
     const template = news || repaired ? index.templates.get(key) : undefined;
     const cluster = index.clusters.get(clusterUid);
     if (!template?.changedAt || !cluster) return true;
-    const boundAt = Math.max(
-      ...index.ledgers.covering(key, cluster.uid).map((id) => index.ledgers.get(id)?.seats[cluster.uid]?.since ?? 0),
-    );
-    if (news) this.#deliveryTimes.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
+    const sourceIds = index.ledgers.covering(key, cluster.uid);
+    const bindings = sourceIds.map((id) => index.ledgers.get(id)?.seats[cluster.uid]);
+    const boundAt = Math.max(...bindings.map((binding) => binding?.since ?? 0));
+    for (const uid of repaired ? [cluster.uid, ...sourceIds] : [])
+      this.repairs.set(uid, (this.repairs.get(uid) ?? 0) + 1);
+    // A cluster that is pinned to a Revision waits for its wave by design, which says nothing of the hub's speed.
+    if (news && bindings.some((binding) => binding?.revision === undefined)) this.#deliveryTimes.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
     if (repaired)
       events.record(template.object, {
         type: 'Warning',
