@@ -107,6 +107,10 @@ const TABLE = [
   ...['/api', '/apis', '/metrics'].map((path) => [path, 'GET', path, PEOPLE]),
   ['/openapi/*', 'GET', '/openapi/v3', PEOPLE],
   ['/umbra/agent', 'GET', '/umbra/agent', ['agent']],
+  ['/apis/*', 'GET', '/apis/umbra.dev/v1alpha1/clusters/c1/drain', ADMIN],
+  ['/clusters/:cluster/proxy/*', 'GET', '/clusters/c1/proxy/umbra/agent-health', ADMIN],
+  ['/umbra/admin/health', 'GET', '/umbra/admin/health', ADMIN],
+  ...['/umbra/admin/rotate-key', '/umbra/admin/rotate-ca'].map((path) => [path, 'POST', path, ADMIN]),
   ['/umbra/peer', 'UPGRADE', '/umbra/peer', []],
   ...['/livez', '/readyz', '/healthz', '/version', '/version/', '/ca.crt'].map((path) => [path, 'GET', path, EVERYONE]),
 ];

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Authority, createAuthority, type KeyPairPem } from '@umbra/access';
+import { Authority, createAuthority, type AuthorityRecord } from '@umbra/access';
 import { OBJECTS, STORE_ID_KEY, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
 import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS } from '@umbra/delivery';
 
@@ -8,9 +8,12 @@ export async function ensureStoreId(cache: WatchCache): Promise<void> {
   await cache.update(STORE_ID_KEY, (current) => (current ? undefined : { id: randomUUID() }));
 }
 
-export async function ensureAuthority(cache: WatchCache): Promise<Authority> {
-  const stored = await cache.update<KeyPairPem>(AUTHORITY_KEY, (current) => (current ? undefined : createAuthority()));
-  return new Authority(stored?.value as KeyPairPem);
+/** Gives a way to read the CA as it is at any time. */
+export async function ensureAuthority(cache: WatchCache): Promise<() => Authority> {
+  const stored = await cache.update<AuthorityRecord>(AUTHORITY_KEY, (current) =>
+    current ? undefined : createAuthority(),
+  );
+  return () => Authority.of((cache.get<AuthorityRecord>(AUTHORITY_KEY) ?? stored)?.value as AuthorityRecord);
 }
 
 type StoredEntry = { key: string; value: string };

@@ -43,9 +43,7 @@ async function lastingCredentials(path: string, authority: Authority): Promise<J
   try {
     const [entry] = valueAt(parseYaml(await readFile(path, 'utf8')), ['users']) as Json[];
     const certificate = new X509Certificate(Buffer.from(textAt(entry, 'user.client-certificate-data') ?? '', 'base64'));
-    const sound =
-      certificate.verify(new X509Certificate(authority.cert).publicKey) &&
-      Date.parse(certificate.validTo) - Date.now() > YEAR_MS / 2;
+    const sound = authority.wouldIssue(certificate) && Date.parse(certificate.validTo) - Date.now() > YEAR_MS / 2;
     return sound ? valueAt(entry, ['user']) : undefined;
   } catch {
     return undefined;

@@ -9,6 +9,7 @@ import { ensureNamespace } from '@umbra/controllers';
 import {
   paceHandshakes,
   Peers,
+  registerAdminRoutes,
   registerHubRoutes,
   registerProxy,
   routeUpgrades,
@@ -17,7 +18,7 @@ import {
   type ServingOptions,
 } from '@umbra/gateway';
 import { Metrics, sleep } from '@umbra/runtime';
-import { StoreUnavailable, type Store } from '@umbra/store';
+import { StoreUnavailable, type KeyRotation, type Store } from '@umbra/store';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { ensureAuthority, ensureStoreId } from './bootstrap.js';
@@ -26,7 +27,7 @@ import { bodyParser, chartParser } from './parsers.js';
 import { assembleReplica, type ReplicaOptions } from './replica.js';
 
 export type HubOptions = {
-  store: Store;
+  store: Store & { keys?: KeyRotation };
   log: Logger;
   audit: AuditLog;
   listen: { host: string; port: number };
@@ -45,8 +46,8 @@ export type HubOptions = {
   chartRepositories: URL[];
   /** In milliseconds. */
   chartTimeout: number;
-  /** Called before the hub says that it is ready. */
-  onListening?(hub: { url: string; authority: Authority; trust: string }): Promise<void>;
+  /** Called before the hub says that it is ready, and again whenever its certificates change. */
+  onCertificates?(hub: { url: string; authority: Authority; trust: string }): Promise<void>;
   /** Told of each route that is registered. */
   onRoute?(route: { url: string }): void;
 };
@@ -104,7 +105,12 @@ export async function startHub(options: HubOptions): Promise<Hub> {
       signal,
     );
   const quota = { objects: options.maxObjectsPerNamespace, mebibytes: options.maxMibPerNamespace };
-  const replica = assembleReplica({ quota, store, cache, metrics, log, address, oidc, createCharts }, signal);
+  const rotatedTrust = (): string | undefined =>
+    !options.serving.files && (authority().isRotating || authority().hasRetired) ? authority().trust : undefined;
+  const replica = assembleReplica(
+    { quota, store, cache, metrics, log, address, oidc, rotatedTrust, createCharts },
+    signal,
+  );
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
   const { state, bound } = replica.informer;
   for (const name of ['default', 'kube-system']) await ensureNamespace(objects, name);
@@ -134,16 +140,23 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     trust: () => serving.trust,
     unready: () => status.phase ?? status.storeError,
   });
+  const { keys } = options.store;
+  const storeError = (): string | undefined => status.storeError;
+  registerAdminRoutes(app, { cache, store, keys, gatekeeper, presence, serving, authority, storeError });
   registerProxy(app, { cache, state, bound, authenticator, gatekeeper, upstream });
   registerApi(app, { cache, kinds, objects, strategy, gate, parseYaml: bodyParser(signal), version: VERSION });
-  serving.keepFresh(app.server as unknown as Server, log, signal);
+  const announce = async (): Promise<void> =>
+    options.onCertificates?.({ url: status.url, authority: authority(), trust: serving.trust });
+  const onRenewed = (): Promise<void> | undefined => (status.phase ? undefined : announce());
+  serving.keepFresh(app.server as unknown as Server, { cache, log, onRenewed }, signal);
   await app.listen({ ...options.listen, backlog: 4096 });
 
   const { publicUrl, peerUrl } = options.urls((app.server.address() as AddressInfo).port);
   status.url = publicUrl;
   gatekeeper.start(signal);
-  const leadership = replica.takePart({ authority, agentCertLifetimeMs, peerUrl }, leading.signal);
-  await options.onListening?.({ url: publicUrl, authority, trust: serving.trust });
+  const keysHeld = store.shared && keys ? () => keys.held() : undefined;
+  const leadership = replica.takePart({ authority, agentCertLifetimeMs, peerUrl, keysHeld }, leading.signal);
+  await announce();
   status.phase = undefined;
 
   const stop = async (): Promise<void> => {

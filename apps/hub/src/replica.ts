@@ -9,7 +9,7 @@ import { fleetMetrics, Intake, Presence, Sessions } from '@umbra/gateway';
 import { kindsOfCrd, type Kind, type User } from '@umbra/kube';
 import { createStrategies, type RegistryOptions } from '@umbra/registry';
 import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
-import type { Store } from '@umbra/store';
+import type { KeysHeld, Store } from '@umbra/store';
 import type { Logger } from 'pino';
 
 export type ReplicaOptions = {
@@ -19,12 +19,15 @@ export type ReplicaOptions = {
   log: Logger;
   address: RegistryOptions['address'];
   oidc?: OidcVerifier;
+  /** What agents should verify the hub by, if a rotation of its CA has changed that. */
+  rotatedTrust?: () => string | undefined;
   quota: RegistryOptions['quota'];
   createCharts: (state: () => HubState) => Charts;
 };
 
 export type Duties = {
-  authority: Authority;
+  authority: () => Authority;
+  keysHeld?: () => Promise<KeysHeld>;
   agentCertLifetimeMs: number;
   /** Where the other replicas reach this one. */
   peerUrl: string | undefined;
@@ -66,7 +69,7 @@ function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: Abo
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica(
-  { store, cache, metrics, log, address, oidc, quota, createCharts }: ReplicaOptions,
+  { store, cache, metrics, log, address, oidc, quota, rotatedTrust, createCharts }: ReplicaOptions,
   signal: AbortSignal,
 ): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
@@ -97,7 +100,10 @@ export function assembleReplica(
     metrics,
     log,
   });
-  const sessions = new Sessions({ cache, objects, informer, presence, intake, slicers, metrics, log }, signal);
+  const sessions = new Sessions(
+    { cache, objects, informer, presence, intake, slicers, rotatedTrust, metrics, log },
+    signal,
+  );
   const load = (): Load => ({
     revision: cache.revision,
     agents: presence.tunnels.size,
@@ -119,8 +125,8 @@ export function assembleReplica(
   const scrapes = new TimeSlicer();
   const cutTimes = metrics.histogram('revision_seconds', 'Cutting and storing a Revision.');
 
-  const takePart: Replica['takePart'] = async ({ peerUrl, ...signing }, stopping) => {
-    presence.start({ url: peerUrl, log }, stopping);
+  const takePart: Replica['takePart'] = async ({ peerUrl, keysHeld, ...signing }, stopping) => {
+    presence.start({ url: peerUrl, log, keysHeld }, stopping);
     const begin = (term: Term): void => {
       const status = { informer, events, slicer: slicers.status, reportWrites, load };
       leading = {

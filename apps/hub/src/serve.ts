@@ -99,7 +99,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
         peerUrl:
           flags.peerUrl ?? urlOf(isWildcard(listen.host) ? (ownAddresses()[0] ?? '127.0.0.1') : listen.host, port),
       }),
-      onListening: (listening) => writeCredentials(dataDir, listening),
+      onCertificates: (current) => writeCredentials(dataDir, current),
     }).catch((error: unknown) => {
       throw listenError(error, listen);
     });

@@ -19,7 +19,7 @@ const OWN_COMMANDS = new Set([
     'cluster',
     'accept',
   ],
-  ...['token', 'grant', 'chown', 'kubeconfig', 'volume', 'help'],
+  ...['token', 'grant', 'chown', 'kubeconfig', 'volume', 'doctor', 'rotate', 'help'],
 ]);
 
 /** What kubectl runs to complete a plugin's arguments. It is this same program under another name. */

@@ -5,6 +5,7 @@ import { addChart } from './commands/chart.js';
 import { addChown } from './commands/chown.js';
 import { addCluster } from './commands/cluster.js';
 import { addCompare } from './commands/compare.js';
+import { addDoctor } from './commands/doctor.js';
 import { addGrant } from './commands/grant.js';
 import { addHistory } from './commands/history.js';
 import { addKubeconfig } from './commands/kubeconfig.js';
@@ -12,6 +13,7 @@ import { addOverride } from './commands/override.js';
 import { addPlan } from './commands/plan.js';
 import { addProgress } from './commands/progress.js';
 import { addPromote } from './commands/promote.js';
+import { addRotate } from './commands/rotate.js';
 import { addStatus } from './commands/status.js';
 import { addSteering } from './commands/steer.js';
 import { addSubscribe } from './commands/subscribe.js';
@@ -54,6 +56,7 @@ export function createProgram(args: readonly string[] = []): Command {
     'Delivering:': [addSubscribe, addChart, addOverride, addSteering, addUndo, addPromote, addCluster, addAccept],
     'Files:': [addVolume],
     'Access:': [addToken, addGrant, addChown, addKubeconfig],
+    'Operating:': [addDoctor, addRotate],
   };
   for (const [heading, adders] of Object.entries(groups)) {
     program.commandsGroup(heading);

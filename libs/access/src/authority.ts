@@ -1,5 +1,12 @@
 import 'reflect-metadata';
-import { createPrivateKey, createPublicKey, generateKeyPairSync, webcrypto, type KeyObject } from 'node:crypto';
+import {
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  webcrypto,
+  type KeyObject,
+  type X509Certificate,
+} from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import type { Subject } from './identity.js';
@@ -48,42 +55,112 @@ async function toIssuer({ key, cert }: KeyPairPem): Promise<Issuer> {
   return { name, key: await toSigningKey(key), keyIdentifier };
 }
 
-export async function createAuthority(): Promise<KeyPairPem> {
-  const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  const key = toPem(privateKey);
-  const name = toName({ commonName: `umbra-ca-${webcrypto.randomUUID().slice(0, 8)}`, organizations: [] });
+/** With no `issuer`, the certificate is signed by its own key. */
+async function certifyAuthority(name: x509.Name, key: string, issuer?: Issuer): Promise<string> {
+  const publicKey = toPublicKey(createPublicKey(key));
   const certificate = await x509.X509CertificateGenerator.create({
     subject: name,
     issuer: name,
     notBefore: new Date(Date.now() - BACKDATE_MS),
     notAfter: new Date(Date.now() + CA_LIFETIME_MS),
-    publicKey: toPublicKey(publicKey),
-    signingKey: await toSigningKey(key),
+    publicKey,
+    signingKey: issuer?.key ?? (await toSigningKey(key)),
     signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.BasicConstraintsExtension(true, 0, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
-      await x509.SubjectKeyIdentifierExtension.create(toPublicKey(publicKey)),
+      await x509.SubjectKeyIdentifierExtension.create(publicKey),
+      ...(issuer ? [issuer.keyIdentifier] : []),
     ],
   });
-  return { key, cert: `${certificate.toString('pem')}\n` };
+  return `${certificate.toString('pem')}\n`;
 }
 
-/** The hub's certificate authority. */
+const newKey = (): string => toPem(generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey);
+
+export async function createAuthority(): Promise<KeyPairPem> {
+  const key = newKey();
+  const name = toName({ commonName: `umbra-ca-${webcrypto.randomUUID().slice(0, 8)}`, organizations: [] });
+  return { key, cert: await certifyAuthority(name, key) };
+}
+
+/**
+ * A link is the certificate of a new CA, signed by the one before it. With the links, an agent that knows only an old CA
+ * can verify the hub. The CA keeps its name, because only such a link is exempt from the old CA's path length of 0.
+ */
+export type AuthorityRecord = KeyPairPem & {
+  /** The CA that will take over, during a rotation. */
+  next?: KeyPairPem & { link: string };
+  /** The earlier CAs, newest first, each with the link that it signed. Their keys are gone. */
+  retired?: { cert: string; link: string }[];
+};
+
+export async function beginRotation(record: AuthorityRecord): Promise<AuthorityRecord> {
+  const [issuer, key] = [await toIssuer(record), newKey()];
+  const [cert, link] = [await certifyAuthority(issuer.name, key), await certifyAuthority(issuer.name, key, issuer)];
+  return { ...record, next: { key, cert, link } };
+}
+
+export function endRotation(record: AuthorityRecord): AuthorityRecord {
+  const { cert, next, retired = [] } = record;
+  return next ? { key: next.key, cert: next.cert, retired: [{ cert, link: next.link }, ...retired] } : record;
+}
+
+const isSignedBy = (certificate: X509Certificate, { cert }: KeyPairPem): boolean =>
+  certificate.verify(createPublicKey(cert));
+
+/**
+ * The hub's certificate authority. During a rotation the new CA signs for clients, and the old one still signs for
+ * servers, so that every kubeconfig works.
+ */
 export class Authority {
-  readonly #pair: KeyPairPem;
-  #issuer: Promise<Issuer> | undefined;
+  static readonly #ofRecord = new WeakMap<AuthorityRecord, Authority>();
+  readonly #record: AuthorityRecord;
+  readonly #issuers: Partial<Record<'server' | 'client', Promise<Issuer>>> = {};
 
-  constructor(pair: KeyPairPem) {
-    this.#pair = pair;
+  constructor(record: AuthorityRecord) {
+    this.#record = record;
   }
 
-  get cert(): string {
-    return this.#pair.cert;
+  /** The same one for as long as the record is. */
+  static of(record: AuthorityRecord): Authority {
+    const authority = Authority.#ofRecord.get(record) ?? new Authority(record);
+    Authority.#ofRecord.set(record, authority);
+    return authority;
   }
 
+  get isRotating(): boolean {
+    return this.#record.next !== undefined;
+  }
+
+  get hasRetired(): boolean {
+    return this.#record.retired !== undefined;
+  }
+
+  /** What clients should trust. The CA that signs for servers comes first, since `--ca-hash` pins the first. */
+  get trust(): string {
+    return this.#record.cert + (this.#record.next?.cert ?? '');
+  }
+
+  /** Every CA that there has been. A client's certificate gets through the handshake by these, and is then judged. */
+  get known(): string {
+    return this.trust + (this.#record.retired ?? []).map(({ cert }) => cert).join('');
+  }
+
+  /** Whether the CA that now signs for clients has signed a certificate. */
+  wouldIssue(certificate: X509Certificate): boolean {
+    return isSignedBy(certificate, this.#record.next ?? this.#record);
+  }
+
+  /** Whether a CA that is not retired has signed a certificate. */
+  vouchesFor(certificate: X509Certificate): boolean {
+    return isSignedBy(certificate, this.#record) || this.wouldIssue(certificate);
+  }
+
+  /** A server's certificate is followed by the links. */
   async sign(publicKey: KeyObject, { subject, lifetimeMs, hosts }: CertificateOrder): Promise<string> {
-    const issuer = await (this.#issuer ??= toIssuer(this.#pair));
+    const { next = this.#record, retired = [] } = this.#record;
+    const issuer = await (this.#issuers[hosts ? 'server' : 'client'] ??= toIssuer(hosts ? this.#record : next));
     const names = hosts?.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
     const certificate = await x509.X509CertificateGenerator.create({
       subject: toName(subject),
@@ -103,7 +180,8 @@ export class Authority {
         ...(names ? [new x509.SubjectAlternativeNameExtension(names)] : []),
       ],
     });
-    return `${certificate.toString('pem')}\n`;
+    const links = hosts ? retired.map(({ link }) => link) : [];
+    return `${certificate.toString('pem')}\n${links.join('')}`;
   }
 
   /** A new key with its certificate. */

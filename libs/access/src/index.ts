@@ -1,5 +1,12 @@
 export { AuditLog } from './audit.js';
-export { Authority, createAuthority, type KeyPairPem } from './authority.js';
+export {
+  Authority,
+  beginRotation,
+  createAuthority,
+  endRotation,
+  type AuthorityRecord,
+  type KeyPairPem,
+} from './authority.js';
 export { FleetRights, isProtected, readRights, type HubState } from './fleet-rights.js';
 export { agentUidOf, Authenticator, joinTokenOf } from './gate/authenticate.js';
 export { Gatekeeper, type Admitted } from './gate/gatekeeper.js';

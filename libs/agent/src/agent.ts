@@ -86,7 +86,8 @@ export class Agent {
     if (!found) return;
     const [clusterId] = found;
     const enrolment = new Enrolment(this.#options, { identity, clusterId, log: this.#options.log, signal });
-    const parts = (this.#parts = this.#assemble(clusterId, identity, signal));
+    const setTrust = (trust: string): Promise<void> => enrolment.followRotation(route, trust);
+    const parts = (this.#parts = { ...this.#assemble(clusterId, identity, signal), setTrust });
     await parts.survey.start(signal);
     void enrolment.keepRenewing(route);
     signal.addEventListener('abort', () => this.#session?.tunnel.close('the agent is stopping'));
@@ -126,7 +127,7 @@ export class Agent {
     }
   }
 
-  #assemble(clusterId: string, identity: Identity, signal: AbortSignal): AgentParts {
+  #assemble(clusterId: string, identity: Identity, signal: AbortSignal): Omit<AgentParts, 'setTrust'> {
     const { cluster, log, namespaces, refuseAccess } = this.#options;
     const [{ metrics }, abilities] = [this, this.#abilities];
     let interpreters = new Interpreters([]);

@@ -1,9 +1,10 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { impersonated, type ProxyRequest, type ProxyResponse } from '@umbra/api';
+import { impersonated, PATH, type ProxyRequest, type ProxyResponse } from '@umbra/api';
 import type { Client } from '@umbra/client';
 import { messageOf, StatusError } from '@umbra/kube';
 import type { TunnelStream } from '@umbra/tunnel';
+import { checkSelf } from './self-check.js';
 
 /** The hub drops these too. They are dropped again so that not even the hub can choose another identity or host. */
 const RESERVED = /^(impersonate-|x-remote-|(authorization|host|connection|upgrade|transfer-encoding)$)/i;
@@ -78,6 +79,12 @@ export async function forward(cluster: Client, stream: TunnelStream): Promise<vo
   };
   try {
     if (!/^\/(?!\/)/.test(asked.path) || asked.method === 'CONNECT') throw new Error('the request names no path');
+    if (asked.path === PATH.agentHealth) {
+      const health = await checkSelf(cluster);
+      if (stream.destroyed) return;
+      stream.respond({ status: 200, headers: { 'content-type': 'application/json' } } satisfies ProxyResponse);
+      return void stream.resume().end(JSON.stringify(health));
+    }
     const request = await cluster.open({ method: asked.method, path: asked.path, headers: headersFor(asked) });
     relay(stream, request, asked, fail);
     if (stream.destroyed) request.destroy();

@@ -16,6 +16,8 @@ export const ABILITIES = {
   Recreate: 'it disregards umbra.dev/on-change: Recreate',
   Freeze: 'it disregards umbra.dev/freeze on its Namespace',
   ReportPods: "it disregards a Subscription's reportPods",
+  CaRotation: 'it goes on trusting a CA that the hub has retired',
+  SelfCheck: '`kubectl umbra doctor` cannot check its rights or its clock',
 } as const;
 
 const UPGRADE = 'upgrade the agent';

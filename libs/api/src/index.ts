@@ -1,4 +1,5 @@
 export * from './abilities.js';
+export type { AgentHealth, HubHealth } from './diagnosis.js';
 export * from './agent-message.js';
 export * from './digest.js';
 export * from './helm.js';

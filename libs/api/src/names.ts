@@ -71,6 +71,13 @@ export const PATH = {
   caCertificate: '/ca.crt',
   agent: '/umbra/agent',
   peer: '/umbra/peer',
+  /** Only administrators may use the paths under this. */
+  admin: '/umbra/admin/',
+  health: '/umbra/admin/health',
+  rotateKey: '/umbra/admin/rotate-key',
+  rotateCa: '/umbra/admin/rotate-ca',
+  /** Under a cluster's proxy. Its agent answers, in place of its API server. */
+  agentHealth: '/umbra/agent-health',
 } as const;
 
 /** The `<cluster>` in a proxy path that stands for all clusters, or for those that match a label selector. */

@@ -111,6 +111,8 @@ export type Settings = {
   /** Over how long the fleet should spread its return, if it loses the hub. */
   reconnectMs: number;
   acceptedHold?: string;
+  /** Once the hub's CA has been rotated, the certificates to verify the hub by from now on, as PEM. */
+  trust?: string;
 };
 
 export type HubMessage =

@@ -26,7 +26,7 @@ export type SignerOptions = {
   cache: WatchCache;
   objects: Objects;
   index: DeliveryIndex;
-  authority: Authority;
+  authority: () => Authority;
   agentCertLifetimeMs: number;
   log: Logger;
 };
@@ -84,7 +84,7 @@ async function sign(options: SignerOptions, key: string): Promise<void> {
   const agent = join ? { clusterUid: await enrol(options, join), joinKey: join.key } : renewal;
   const subject: Subject = agent ? agentSubject(agent.clusterUid, agent.joinKey) : asked;
   const askedSeconds = Math.min(365 * DAY_SECONDS, numberAt(record.object, 'spec.expirationSeconds', DAY_SECONDS));
-  const certificate = await authority.sign(publicKey, {
+  const certificate = await authority().sign(publicKey, {
     subject,
     lifetimeMs: agent ? agentCertLifetimeMs : askedSeconds * 1000,
   });

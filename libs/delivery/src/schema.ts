@@ -246,7 +246,14 @@ export const DIFFERENCES = 'differences';
 export const differencesKey = (clusterUid: string): string => `${DIFFERENCES}/${clusterUid}`;
 
 /** One lease for a replica and for all the clusters that are connected to it. */
-export type ReplicaLease = { url?: string; renewedAt: number; clusters: string[] };
+export type ReplicaLease = {
+  url?: string;
+  renewedAt: number;
+  clusters: string[];
+  version?: string;
+  /** The fingerprints of the encryption keys that it has, and of the one that it writes with. */
+  keys?: { all: string[]; sealing: string };
+};
 export const REPLICAS = 'replicas';
 
 export const LEADER_KEY = 'system/leader';

@@ -1,3 +1,4 @@
+export { registerAdminRoutes } from './admin-routes.js';
 export type { AgentConnection, Connect } from './agents/connection.js';
 export { Intake } from './agents/intake.js';
 export type { AgentIdentity } from './agents/session.js';

@@ -2,7 +2,7 @@ import { eachAtOnce } from '@umbra/runtime';
 import { readBackup, writeBackup, type Pair } from './backup-file.js';
 import { MAX_SEALED_BYTES, type Encryption } from './cipher.js';
 import { noStore, type Driver } from './driver.js';
-import { matchingKey } from './key-file.js';
+import { Keyring } from './keyring.js';
 import { openDriver } from './open.js';
 import { parseFinishedStamp, parseStamp, STAMP_KEY, type Stamp } from './stamp.js';
 import { ABSENT, listAll, StoreRefused } from './store.js';
@@ -49,8 +49,10 @@ export async function restoreStore({
   ...encryption
 }: RestoreOptions): Promise<BackupSummary> {
   const { entries, revision, createdAt } = await readBackup(file);
-  const stamp = parseStamp(entries.find(({ key }) => key === STAMP_KEY)?.value ?? '', file);
-  const cipher = await matchingKey(encryption, stamp.keyFingerprint, 'the backup');
+  const taken = parseStamp(entries.find(({ key }) => key === STAMP_KEY)?.value ?? '', file);
+  const cipher = await Keyring.open(encryption, taken, 'the backup');
+  // Every value is sealed again, which ends a rotation that the backup caught midway.
+  const stamp: Stamp = { ...taken, previousKeys: undefined };
   const restored = entries.flatMap(({ key, value }) => {
     const entry = key === STAMP_KEY ? undefined : transform({ key, value: cipher.unseal(key, value) });
     return entry ? { key: entry.key, value: cipher.seal(entry.key, entry.value) } : [];

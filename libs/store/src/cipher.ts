@@ -38,6 +38,13 @@ export class Cipher {
   }
 
   unseal(key: string, stored: string): string {
+    const value = this.open(key, stored);
+    if (value !== undefined) return value;
+    throw new StoreRefused(`the stored value of ${key} has been damaged or altered: restore a backup`);
+  }
+
+  /** Gives nothing if the value is damaged, or another key sealed it. */
+  open(key: string, stored: string): string | undefined {
     if (!this.#isSecret(key)) return stored;
     const sealed = Buffer.from(stored.slice(MARK.length), 'base64');
     try {
@@ -47,7 +54,7 @@ export class Cipher {
       decipher.setAAD(Buffer.from(key)).setAuthTag(sealed.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
       return Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
     } catch {
-      throw new StoreRefused(`the stored value of ${key} has been damaged or altered: restore a backup`);
+      return undefined;
     }
   }
 

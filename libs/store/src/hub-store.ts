@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
-import { MAX_SEALED_BYTES, type Cipher, type Encryption } from './cipher.js';
-import { createKeyFile, HOW_TO_MAKE_A_KEY, matchingKey, readKeyFile } from './key-file.js';
+import { MAX_SEALED_BYTES, type Encryption } from './cipher.js';
+import { createKeyFile, HOW_TO_MAKE_A_KEY, readKeyFile } from './key-file.js';
+import type { KeyRotation } from './key-rotation.js';
+import { Keyring } from './keyring.js';
 import { openDriver } from './open.js';
 import { SealedStore } from './sealed-store.js';
 import { FORMAT, parseFinishedStamp, STAMP_KEY, type Stamp } from './stamp.js';
@@ -18,23 +20,23 @@ export interface HubStoreOptions extends Encryption {
  * Opens a store for a hub to run on: its format and key are checked, an older format is upgraded, and its secrets are
  * encrypted at rest.
  */
-export async function openHubStore(options: HubStoreOptions): Promise<Store> {
+export async function openHubStore(options: HubStoreOptions): Promise<Store & { keys: KeyRotation }> {
   const store = await openDriver(options.url, { maxValueBytes: MAX_SEALED_BYTES });
   try {
-    const cipher = await unlock(store, options);
+    const keyring = await unlock(store, options);
     const from = await upgradeStore(store);
     if (from !== undefined)
       options.log.info({ from, to: FORMAT }, "upgraded the store's format; earlier releases can no longer use it");
-    return new SealedStore(store, cipher);
+    return new SealedStore(store, keyring);
   } catch (error) {
     await store.close();
     throw error;
   }
 }
 
-async function unlock(store: Store, options: HubStoreOptions): Promise<Cipher> {
+async function unlock(store: Store, options: HubStoreOptions): Promise<Keyring> {
   const stamp = await store.get(STAMP_KEY);
-  if (stamp) return matchingKey(options, parseFinishedStamp(stamp.value).keyFingerprint, 'the store');
+  if (stamp) return Keyring.open(options, parseFinishedStamp(stamp.value), 'the store');
   // Replicas start together. Whichever stamps the store first decides, and the others check their keys against it.
   const { entries } = await listAll(store);
   if (entries.length === 0) await initialise(store, options);

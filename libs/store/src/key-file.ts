@@ -37,14 +37,3 @@ export async function createKeyFile(path: string): Promise<boolean> {
     );
   }
 }
-
-/** The cipher for data that was sealed with the key of that fingerprint. */
-export async function matchingKey(encryption: Encryption, fingerprint: string, what: string): Promise<Cipher> {
-  const path = encryption.encryptionKeyFile;
-  const cipher = await readKeyFile(encryption);
-  if (cipher?.fingerprint === fingerprint) return cipher;
-  const problem = cipher
-    ? `${path} is not the key that ${what} is encrypted with`
-    : `${what} is encrypted, and there is no key at ${path}`;
-  throw new StoreRefused(`${problem}: give the original key with --encryption-key-file`);
-}

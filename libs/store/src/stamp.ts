@@ -13,6 +13,8 @@ export const STAMP_KEY = 'store/stamp';
 export interface Stamp {
   format: number;
   keyFingerprint: string;
+  /** While the key is being changed, the fingerprints of the others that some values may still be sealed with. */
+  previousKeys?: string[];
   /** Set from the first write of a restore until its last. */
   restoring?: true;
 }

@@ -102,7 +102,7 @@ export class World {
     await this.clock.finish(ensureStoreId(cache));
     const options = { store: connection, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
     const replica = assembleReplica({ ...options, quota: this.quota, createCharts: () => this.charts }, signal);
-    void replica.takePart({ authority: AUTHORITY, agentCertLifetimeMs: 0, peerUrl: undefined }, signal);
+    void replica.takePart({ authority: () => AUTHORITY, agentCertLifetimeMs: 0, peerUrl: undefined }, signal);
     this.#replicas[index] = { ...replica, cache, connection, stop };
   }
 

@@ -1,13 +1,15 @@
+import { X509Certificate } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { TLSSocket } from 'node:tls';
-import { ANNOTATION, objectKey, type Token, type TokenStatus } from '@umbra/api';
+import { ANNOTATION, fingerprintOf, objectKey, type Token, type TokenStatus } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
-import { KIND, storedKey, type DeliveryIndex } from '@umbra/delivery';
+import { AUTHORITY_KEY, KIND, storedKey, type DeliveryIndex } from '@umbra/delivery';
 import { timestamp, unauthorized, type User } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
 import { AUTHENTICATED, identityOfSubject, type Identity } from '../identity.js';
 import type { OidcVerifier } from '../oidc.js';
 import { parseToken, secretMatches } from '../token.js';
+import { Authority, type AuthorityRecord } from '../authority.js';
 
 const JOINER_PREFIX = 'system:bootstrap:';
 const AGENT_PREFIX = 'system:cluster:';
@@ -22,6 +24,8 @@ export class Authenticator {
   readonly #index: DeliveryIndex;
   readonly #oidc: OidcVerifier | undefined;
   readonly #bySocket = new WeakMap<TLSSocket, Identity | null>();
+  /** The certificate behind an identity, and the verdict on it by the CA as that last was. */
+  readonly #certificates = new WeakMap<Identity, { der: Buffer; judgedBy?: Authority; isVoid?: boolean }>();
   /** Short-lived, so that a key that the provider withdraws soon stops working. */
   readonly #byToken = new LRUCache<string, Identity>({ max: 5000, ttl: 10_000 });
 
@@ -53,6 +57,7 @@ export class Authenticator {
       const advice = identity.type === 'joiner' ? '; make another with `kubectl umbra token create --join`' : '';
       return `the ${'token' in identity ? 'token' : 'credential'} expired at ${timestamp(identity.expiresAt)}${advice}`;
     }
+    if (this.#isVoidedByRotation(identity)) return 'the client certificate is from a CA that has been retired';
     if (identity.type === 'agent') {
       const annotations = this.#index.clusters.get(identity.clusterUid)?.record.value.object.metadata.annotations;
       return annotations?.[ANNOTATION.joinKey] === identity.joinKey
@@ -65,6 +70,23 @@ export class Authenticator {
       : 'the token was revoked';
   }
 
+  /**
+   * A retired CA proves nothing, since its key may have leaked. An agent is still let in if its key is the very one that
+   * joined, so one that was away for a whole rotation can return.
+   */
+  #isVoidedByRotation(identity: Identity): boolean {
+    const held = this.#certificates.get(identity);
+    const record = held && this.#index.stored.get<AuthorityRecord>(AUTHORITY_KEY)?.value;
+    if (!held || !record?.retired) return false;
+    const authority = Authority.of(record);
+    if (held.judgedBy !== authority) {
+      const certificate = new X509Certificate(held.der);
+      const hasJoinKey = identity.type === 'agent' && fingerprintOf(certificate.publicKey) === identity.joinKey;
+      Object.assign(held, { judgedBy: authority, isVoid: !hasJoinKey && !authority.vouchesFor(certificate) });
+    }
+    return held.isVoid === true;
+  }
+
   #token(name: string): ObjectRecord<Token> | undefined {
     const record = this.#index.stored.get<ObjectRecord<Token>>(storedKey(objectKey(KIND.token, '', name)))?.value;
     return record?.object.metadata.deletionTimestamp ? undefined : record;
@@ -73,13 +95,14 @@ export class Authenticator {
   #byCertificate(socket: TLSSocket): Identity {
     let identity = this.#bySocket.get(socket);
     if (identity === undefined) {
-      const { subject, valid_to: validTo } = socket.getPeerCertificate();
+      const { subject, valid_to: validTo, raw } = socket.getPeerCertificate();
       const [commonName] = [subject?.CN ?? []].flat();
       identity =
         socket.authorized && commonName
           ? identityOfSubject({ commonName, organizations: [subject.O ?? []].flat() }, Date.parse(validTo))
           : null;
       this.#bySocket.set(socket, identity);
+      if (identity) this.#certificates.set(identity, { der: raw });
     }
     if (identity) return identity;
     const presented = socket.getPeerX509Certificate() !== undefined;

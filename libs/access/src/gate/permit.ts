@@ -98,6 +98,7 @@ function mayRequestCertificate(
 export function personMay(state: HubState, user: User, info: RequestInfo, to: Destination): boolean {
   if (to.family === 'hub' && (info.path === PATH.agent || info.path === PATH.peer)) return false;
   if (isAdministrator(user)) return true;
+  if (to.family === 'hub' && info.path.startsWith(PATH.admin)) return false;
   return to.family === 'proxy'
     ? mayProxy(state, user, info, to.cluster)
     : mayUseApi(state, user, info, to.family === 'hub' ? undefined : to.cluster);

@@ -26,7 +26,7 @@ async function refusalOf(response: IncomingMessage): Promise<StatusError> {
 
 /** Opens the one WebSocket to the hub. A refusal throws a `StatusError`. */
 export function dial(
-  { url, ca, agent }: Route,
+  { url, ca, agent }: Omit<Route, 'configuredCa'>,
   credentials: { cert: string; key: string } | { secureContext: SecureContext },
   signal: AbortSignal,
 ): Promise<WebSocket> {

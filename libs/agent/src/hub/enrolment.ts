@@ -7,7 +7,7 @@ import type { Logger } from 'pino';
 import { mayPass } from '../errors.js';
 import { requestCertificate } from './certificate.js';
 import type { Identity } from './identity.js';
-import { describeUnreachable, fetchPinnedAuthority, proxyFor, type Route } from './route.js';
+import { certificatesIn, describeUnreachable, fetchPinnedAuthority, proxyFor, type Route } from './route.js';
 
 export type EnrolmentOptions = { hubUrl: string; ca?: string; caHash?: string; token?: string; name: string };
 
@@ -23,13 +23,33 @@ export class Enrolment {
   ) {}
 
   async findRoute(): Promise<Route> {
-    const { hubUrl: url, ca, caHash } = this.options;
+    const { hubUrl: url } = this.options;
     const agent = proxyFor(url);
+    const configuredCa = await this.#configuredCa(agent);
+    const { 'rotated-ca.crt': rotated, 'rotated-from': from } = this.agent.identity.remembered;
+    // Whoever gives the agent another CA or a new token knows better, as after the restore of a backup with an older CA.
+    const isRotated = rotated !== undefined && from === digestOf(configuredCa) && !this.hasFreshToken;
+    return { url, agent, configuredCa, ca: isRotated ? rotated : configuredCa };
+  }
+
+  /** Trusts only these certificates from now on. They come from a hub that was verified by those trusted so far. */
+  async followRotation(route: Route, trust: string): Promise<void> {
+    const { identity, log } = this.agent;
+    if (trust === route.ca || certificatesIn(trust).length === 0) return;
+    route.ca = trust;
+    await identity.save({ 'rotated-ca.crt': trust, 'rotated-from': digestOf(route.configuredCa) }).then(
+      () => log.info("took up the hub's new CA"),
+      (error: unknown) => log.warn({ reason: messageOf(error) }, "cannot store the hub's new CA"),
+    );
+  }
+
+  async #configuredCa(agent: Route['agent']): Promise<string> {
+    const { hubUrl: url, ca, caHash } = this.options;
     const known = this.agent.identity.remembered['ca.crt'];
-    if (ca) return { url, agent, ca };
-    if (known && (caHash ?? caHashOf(known)) === caHashOf(known)) return { url, agent, ca: known };
+    if (ca) return ca;
+    if (known && (caHash ?? caHashOf(known)) === caHashOf(known)) return known;
     if (!caHash) throw new SetupError('give --ca-file or --ca-hash, as `kubectl umbra token create --join` prints it');
-    return { url, agent, ca: await this.#patiently(() => fetchPinnedAuthority(url, agent, caHash)) };
+    return this.#patiently(() => fetchPinnedAuthority(url, agent, caHash));
   }
 
   /** A token that has been used is not tried again, or deleting a Cluster would not keep its agent out. */
@@ -58,7 +78,8 @@ export class Enrolment {
     ).finally(() => hub.close());
     await identity.save({
       'tls.crt': certificate,
-      'ca.crt': route.ca,
+      'ca.crt': route.configuredCa,
+      ...(route.ca === route.configuredCa && { 'rotated-ca.crt': undefined, 'rotated-from': undefined }),
       'issued-at': String(Date.now()),
       'joined-with': digestOf(token),
     });

@@ -9,6 +9,9 @@ export type Remembered = {
   'tls.key': string;
   'tls.crt'?: string;
   'ca.crt'?: string;
+  /** What the hub has since said to trust, and a digest of the configured CA that this replaces. */
+  'rotated-ca.crt'?: string;
+  'rotated-from'?: string;
   /** When the certificate was issued, in epoch milliseconds. */
   'issued-at'?: string;
   /** A digest of the token that it joined with, which is never tried again. */

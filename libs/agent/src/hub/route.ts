@@ -11,7 +11,13 @@ import { getProxyForUrl } from 'proxy-from-env';
 import { isCertificateError } from '../errors.js';
 
 /** How to reach the hub, and know that it is the hub. */
-export type Route = { url: string; ca: string; agent: Agent | undefined };
+export type Route = {
+  url: string;
+  /** The CA that the agent was configured with, and the one that it trusts now. A rotation makes them differ. */
+  configuredCa: string;
+  ca: string;
+  agent: Agent | undefined;
+};
 
 const MAX_CA_BYTES = 64 * 1024;
 const TIMEOUT_MS = 10_000;

@@ -31,6 +31,8 @@ export type SessionOptions = {
   /** Each has a line of its own, so that a flood of reports holds up no edit. */
   slicers: Record<'orders' | 'reports', TimeSlicer>;
   settings(clusterUid: string): Omit<Settings, 'acceptedHold'>;
+  /** What agents should verify the hub by, if a rotation of its CA has changed that. */
+  rotatedTrust?: () => string | undefined;
   log: Logger;
 };
 

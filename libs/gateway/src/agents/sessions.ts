@@ -1,7 +1,7 @@
 import type { Settings } from '@umbra/api';
 import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import type { Informer } from '@umbra/controllers';
-import { KIND, parseReportKey, REPORTS, type Invalidation } from '@umbra/delivery';
+import { AUTHORITY_KEY, KIND, parseReportKey, REPORTS, type Invalidation } from '@umbra/delivery';
 import { jsonEqual } from '@umbra/kube';
 import { isDynamic } from '@umbra/placement';
 import type { Metrics } from '@umbra/runtime';
@@ -10,7 +10,10 @@ import type { Connect } from './connection.js';
 import { AgentSession, type AgentIdentity, type SessionOptions } from './session.js';
 import { PodOwners } from './pod-owners.js';
 
-export type SessionsOptions = Pick<SessionOptions, 'cache' | 'objects' | 'presence' | 'intake' | 'slicers' | 'log'> & {
+export type SessionsOptions = Pick<
+  SessionOptions,
+  'cache' | 'objects' | 'presence' | 'intake' | 'slicers' | 'rotatedTrust' | 'log'
+> & {
   informer: Informer;
   metrics: Metrics;
 };
@@ -38,6 +41,7 @@ export class Sessions {
     cache.onChange((change) => {
       const { collection, key: stored, previous } = change;
       this.#podOwners.absorb(change);
+      if (stored === AUTHORITY_KEY) this.#reviewSoon(this.#sessions.values());
       if (collection.startsWith(REPORTS)) {
         const { key, clusterUid } = parseReportKey(stored);
         this.#sessions.get(clusterUid)?.reported(key);
@@ -85,6 +89,7 @@ export class Sessions {
     return {
       interpreters: [...this.#options.index.interpreters.specs],
       takesEventReason: true,
+      trust: this.#options.rotatedTrust?.(),
       wantsCapacity: this.#dynamic.size > 0,
       podsOf: this.#podOwners.in(clusterUid),
       ...agentLimits(this.#sessions.size),

@@ -1,7 +1,9 @@
+import { VERSION } from '@umbra/api';
 import type { CacheChange, WatchCache } from '@umbra/apiserver';
 import type { AgentPresence } from '@umbra/controllers';
 import { REPLICAS, type ReplicaLease } from '@umbra/delivery';
 import { WorkQueue } from '@umbra/runtime';
+import type { KeysHeld } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { AgentConnection } from '../agents/connection.js';
 
@@ -10,6 +12,8 @@ const DEAD_AFTER_MS = 20_000;
 /** Agents come and go in crowds, and the lease lists them all, so a longer one waits longer. */
 const PUBLISH_DELAY_MS = 50;
 const TUNNELS_PER_MS = 10;
+
+export type LeaseOptions = { url: string | undefined; log: Logger; keysHeld?: () => Promise<KeysHeld> };
 
 type Peer = { replica: ReplicaLease; clusters: Set<string>; seenAt: number };
 
@@ -33,11 +37,25 @@ export class Presence implements AgentPresence {
     return this.#local;
   }
 
-  start({ url, log }: { url: string | undefined; log: Logger }, signal: AbortSignal): void {
+  /** The leases of the other replicas that are alive. */
+  get peers(): ReplicaLease[] {
+    return [...this.#peers.values()].filter(isAlive).map(({ replica }) => replica);
+  }
+
+  isRunning(replicaId: string): boolean {
+    const key = `${REPLICAS}/${replicaId}`;
+    const peer = this.#peers.get(key);
+    return peer ? isAlive(peer) : key === this.#key;
+  }
+
+  start({ url, log, keysHeld }: LeaseOptions, signal: AbortSignal): void {
     const queue: WorkQueue<string> = new WorkQueue({
       work: async (key) => {
+        const keys = await keysHeld?.();
         await this.#cache.update<ReplicaLease>(key, () => ({
           url,
+          version: VERSION,
+          keys,
           renewedAt: Date.now(),
           clusters: [...this.#local.keys()],
         }));
