@@ -75,6 +75,9 @@ export function drainPlan(state: DeliveryState, cluster: IndexedCluster): DrainP
       clusters: (to.length > 0 ? to : others).toSorted(),
       notes: [
         ...(others.length > 0 && placement.shortfall ? [placement.shortfall.message] : []),
+        ...(source.subscription.spec.conflictResolution === 'Adopt'
+          ? ['What it adopted is released, and keeps running.']
+          : []),
         ...(claims.length > 0 ? [`No data moves with ${listSome(claims)}.`] : []),
       ],
       waitsFor: cluster.drain && waitOf(state, source, cluster, placement),
