@@ -222,5 +222,8 @@ describe('abilities', () => {
       { name: 'Lease', reason: expect.stringMatching(/leases.*forbidden/) },
       { name: 'NodeWatch', reason: expect.stringMatching(/cannot watch resource "nodes"/) },
     ]);
+    const doctor = await hub.umbra(['doctor'], { check: false });
+    expect(doctor.stdout).toContain('c1 may not get leases/umbra-agent, update leases/umbra-agent, watch nodes.');
+    expect(doctor.code).toBe(1);
   });
 });

@@ -1,16 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { copyFileSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@umbra/client';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import {
   applyAll,
+  builtProgram,
   canRunRelease,
   commandLine,
   find,
   manifest,
   reaches,
   RELEASES,
+  run,
   startAgent,
   startCluster,
   startHub,
@@ -24,10 +27,12 @@ const SECRETS = { apiVersion: 'v1', kind: 'Secret', namespace: 'default' };
 const APP = subscription('default/app', [secret('app')]);
 const IDENTITY = manifest('v1', 'Secret', 'umbra-system/umbra-agent');
 
-describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
+// Most of the time goes in waiting for leases, so the stores are tested side by side.
+describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
   // `a` has the agents. `b` is another replica, where the store can have one. The agent of `away` is offline throughout.
   let store, a, b, hubs, near, away, agent, absent, keyFile;
   const valueIn = async (cluster) => atob((await find(cluster, secret('app')))?.data.key ?? '');
+  const umbraHub = (...args) => run(process.execPath, [builtProgram('umbra-hub'), ...args]);
   const doctor = async (access) => (await access.umbra(['doctor'], { check: false })).stdout;
 
   /** A copy of the administrator's kubeconfig as it is now. */
@@ -46,6 +51,7 @@ describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
         const client = Client.fromKubeconfig({ path });
         await applyAll({ client }, secret('busy', String(rounds))).catch((error) => failures.push(error.message));
         client.close();
+        await sleep(50);
       }
     })();
     return async () => {
@@ -73,6 +79,8 @@ describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
     await Promise.all(Array.from({ length: 100 }, (_, at) => applyAll(a, secret(`other-${at}`))));
     await reaches(a, APP, 'Ready', 'Healthy');
     await absent.kill('SIGTERM');
+    await umbraHub('backup', join(a.dataDir, 'first.backup'), '--store', store.url ?? `sqlite:${a.dataDir}/umbra.db`);
+    copyFileSync(keyFile, join(a.dataDir, 'first.key'));
   });
   afterAll(async () => {
     for (const running of [agent, absent, b, a]) await running?.stop();
@@ -84,18 +92,20 @@ describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
     return join(a.dataDir, 'first-ca.crt');
   }
 
-  it('of the key survives a kill, and then runs under load and changes nothing in a cluster', async () => {
+  it.sequential('of the key survives a kill, and then runs under load and changes nothing in a cluster', async () => {
     const before = await find(near, secret('app'));
     for (const suffix of [2, 3]) writeFileSync(`${keyFile}.${suffix}`, randomBytes(32).toString('base64'));
     const rotate = (suffix, options?) => a.umbra(['rotate', 'key', '--to', `encryption.key.${suffix}`], options);
     const { resourceVersion } = await a.client.list(SECRETS);
     const cut = rotate(2, { check: false });
     // The kill follows the first value that is sealed again. The store's own tests stop a rotation after each write.
-    await a.client.watch(SECRETS, { resourceVersion }).next();
-    await a.kill();
+    for await (const { type, object } of a.client.watch(SECRETS, { resourceVersion })) {
+      if (type !== 'MODIFIED' || !object.metadata.name.startsWith('other-')) continue;
+      await a.kill();
+      break;
+    }
     await cut;
     await a.restart();
-    console.log('DBG', await doctor(a));
 
     const stop = keepUsing(hubs.at(-1).kubeconfig);
     expect((await rotate(3)).stdout).toMatch(/encrypted with encryption.key.3 alone; \d{3} values changed/);
@@ -112,7 +122,7 @@ describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
     expect((await find(near, secret('app'))).metadata.resourceVersion).toBe(before.metadata.resourceVersion);
   });
 
-  it('of the CA refuses no request, retires old credentials, and lets the absent agent back', async () => {
+  it.sequential('of the CA refuses no request, retires old credentials, and lets the absent agent back', async () => {
     await until('the agent is connected', async () =>
       /^near +Ready/m.test((await a.kubectl(['get', 'clusters'])).stdout),
     );
@@ -131,7 +141,7 @@ describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
     await fresh.kubectl(['get', 'clusters']);
     expect(await stop()).toEqual([]);
     for (const hub of hubs) {
-      await expect.poll(() => readFileSync(hub.caFile, 'utf8').match(/BEGIN/g)).toHaveLength(1);
+      await until('the old CA is gone', () => readFileSync(hub.caFile, 'utf8').match(/BEGIN/g).length === 1);
       const { stderr } = await old.kubectl(['get', '--raw=/api', `--server=${hub.url}`, '--insecure-skip-tls-verify'], {
         check: false,
       });
@@ -142,14 +152,38 @@ describe.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) => {
     await expect(a.client.get(APP)).rejects.toThrow('from a CA that has been retired');
 
     const trusted = async (cluster) => atob((await find(cluster, IDENTITY)).data['rotated-ca.crt'] ?? '');
-    await expect.poll(() => trusted(near)).toBe(readFileSync(a.caFile, 'utf8'));
+    await until(
+      'the agent trusts the new CA alone',
+      async () => (await trusted(near)) === readFileSync(a.caFile, 'utf8'),
+    );
+    // The harness tells that an agent has started by asking with `a.client`, whose certificate is now void.
     const client = Client.fromKubeconfig({ path: fresh.path });
     a.client.get = client.get.bind(client);
     await applyAll({ client }, secret('app', 'two'));
     await Promise.all([absent.restart(), agent.kill('SIGTERM').then(() => agent.restart())]);
     await applyAll({ client }, secret('app', 'three'));
-    await expect.poll(() => Promise.all([near, away].map(valueIn))).toEqual(['three', 'three']);
+    for (const cluster of [near, away])
+      await until('the edit arrives', async () => (await valueIn(cluster)) === 'three');
     if (b) expect(await trusted(away)).toBe(await trusted(near));
     client.close();
   });
+
+  if (storeName === 'SQLite')
+    it.sequential('leaves an earlier backup usable, with a new token for the agent', async () => {
+      await Promise.all([a.kill('SIGTERM'), agent.kill('SIGTERM'), absent.kill('SIGTERM')]);
+      renameSync(join(a.dataDir, 'first.key'), `${keyFile}.1`);
+      const [dataDir, flags] = [join(a.dataDir, 'restored'), ['--encryption-key-file', keyFile]];
+      await umbraHub('restore', join(a.dataDir, 'first.backup'), '--data-dir', dataDir, ...flags);
+      b = await startHub({ dataDir, port: a.port, flags });
+      const token = (await b.umbra('token create --join --cluster-id near -o token'.split(' '))).stdout.trim();
+      await agent.stop();
+      agent = await startAgent({ hub: b, cluster: near, name: 'near', token });
+      await until(
+        'it holds',
+        async () => (await b.client.get(manifest('umbra.dev/v1alpha1', 'Cluster', 'near'))).status.hold,
+      );
+      await b.umbra(['accept', '--yes', '--cluster-id', 'near']);
+      await until('the backup is in force', async () => (await valueIn(near)) === 'one');
+      expect((await find(near, IDENTITY)).data).not.toHaveProperty(['rotated-ca.crt']);
+    });
 });

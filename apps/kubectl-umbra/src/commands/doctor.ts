@@ -22,14 +22,22 @@ async function ask<T>({ client }: Hub, path: string): Promise<Timed<T>> {
 
 async function askAgent(hub: Hub, cluster: Cluster, health: Timed<HubHealth>): Promise<Finding[]> {
   const { name } = cluster.metadata;
+  const isReachable = conditionOf(cluster, 'Ready')?.status === 'True' || cluster.status?.hold !== undefined;
   try {
-    if (conditionOf(cluster, 'Ready')?.status !== 'True' && !cluster.status?.hold) throw new Error('it is not Ready');
+    if (!isReachable) throw new Error('it is not Ready');
     const answer = await ask<AgentHealth>(hub, `/clusters/${name}/proxy${PATH.agentHealth}`);
     return [...agentFindings(name, answer, health)];
   } catch (error) {
     const isOutdated = isAgentOutdated(cluster.status ?? {}, health.answer.version);
     const problem = `The rights and the clock of the agent of ${name} were not checked: ${isOutdated ? 'it is too old' : messageOf(error)}`;
-    return [{ check: 'rights', severity: 'warning', problem, remedy: 'Mend that, and run this again.' }];
+    return [
+      {
+        check: 'rights',
+        severity: isReachable ? 'warning' : 'note',
+        problem,
+        remedy: 'Mend that, and run this again.',
+      },
+    ];
   }
 }
 
