@@ -64,7 +64,10 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
 
   beforeAll(async () => {
     const bare = () => startCluster({ controllers: false });
-    [store, near, away] = await Promise.all([ALL_STORES[storeName](), bare(), bare()]);
+    [near, away] = await Promise.all([bare(), bare()]);
+    // A cluster that runs anyway holds the custom resources.
+    const hosted = { url: `crd:${away.kubeconfig}?namespace=default`, stop: () => undefined };
+    store = storeName === 'custom resources' ? hosted : await ALL_STORES[storeName]();
     a = await startHub({ store: store.url });
     keyFile = join(a.dataDir, 'encryption.key');
     b = store.url && (await startHub({ store: store.url, flags: ['--encryption-key-file', keyFile] }));

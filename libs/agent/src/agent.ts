@@ -86,7 +86,7 @@ export class Agent {
     if (!found) return;
     const [clusterId] = found;
     const enrolment = new Enrolment(this.#options, { identity, clusterId, log: this.#options.log, signal });
-    const setTrust = (trust: string): Promise<void> => enrolment.followRotation(route, trust);
+    const setTrust = (trust: string | undefined): Promise<void> => enrolment.followRotation(route, trust);
     const parts = (this.#parts = { ...this.#assemble(clusterId, identity, signal), setTrust });
     await parts.survey.start(signal);
     void enrolment.keepRenewing(route);

@@ -30,7 +30,7 @@ export type AgentParts = {
   metrics: AgentMetrics;
   log: Logger;
   setInterpreters(specs: Settings['interpreters']): void;
-  setTrust(certificates: string): Promise<void>;
+  setTrust(certificates: string | undefined): Promise<void>;
 };
 
 const TICK_MS = 1000;
@@ -129,7 +129,7 @@ export class Session {
     this.#parts.binder.bindPodsOf(settings.podsOf ?? []);
     this.#parts.reporter.batchBytes = settings.reportBytes;
     this.#parts.reporter.sendsEventReason = settings.takesEventReason === true;
-    if (settings.trust !== undefined) await this.#parts.setTrust(settings.trust);
+    await this.#parts.setTrust(settings.trust);
     await this.#parts.restoreGuard.accept(settings.acceptedHold);
     this.#settings = settings;
     this.#setMode();

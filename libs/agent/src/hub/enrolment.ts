@@ -33,13 +33,17 @@ export class Enrolment {
   }
 
   /** Trusts only these certificates from now on. They come from a hub that was verified by those trusted so far. */
-  async followRotation(route: Route, trust: string): Promise<void> {
+  async followRotation(route: Route, trust: string | undefined): Promise<void> {
     const { identity, log } = this.agent;
-    if (trust === route.ca || certificatesIn(trust).length === 0) return;
-    route.ca = trust;
-    await identity.save({ 'rotated-ca.crt': trust, 'rotated-from': digestOf(route.configuredCa) }).then(
-      () => log.info("took up the hub's new CA"),
-      (error: unknown) => log.warn({ reason: messageOf(error) }, "cannot store the hub's new CA"),
+    // A hub that the configured CA verifies, and that knows of no rotation, has been restored to before one.
+    if (trust === undefined && route.ca !== route.configuredCa) return;
+    if (trust !== undefined && certificatesIn(trust).length === 0) return;
+    route.ca = trust ?? route.ca;
+    const from = trust === undefined ? undefined : digestOf(route.configuredCa);
+    if (trust === identity.remembered['rotated-ca.crt'] && from === identity.remembered['rotated-from']) return;
+    await identity.save({ 'rotated-ca.crt': trust, 'rotated-from': from }).then(
+      () => log.info("took up the hub's CA"),
+      (error: unknown) => log.warn({ reason: messageOf(error) }, "cannot store the hub's CA"),
     );
   }
 
@@ -79,7 +83,6 @@ export class Enrolment {
     await identity.save({
       'tls.crt': certificate,
       'ca.crt': route.configuredCa,
-      ...(route.ca === route.configuredCa && { 'rotated-ca.crt': undefined, 'rotated-from': undefined }),
       'issued-at': String(Date.now()),
       'joined-with': digestOf(token),
     });
