@@ -17,7 +17,7 @@ export type ServingOptions = {
   files?: { cert: string; key: string; ca: string };
 };
 
-type Upkeep = { cache: Pick<WatchCache, 'onChange'>; log: Logger; onRenewed(): Promise<void> | void };
+type Upkeep = { cache: Pick<WatchCache, 'onChange'>; log: Logger; onRenewed: () => Promise<void> | void };
 
 type Certificates = {
   authority: Authority;
