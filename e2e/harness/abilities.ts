@@ -60,3 +60,9 @@ export function canRunRegistry(): boolean {
   const isThere = programsOnPath('docker-registry').length > 0;
   return unlessMissing('tests with an OCI registry', isThere ? undefined : 'run `apt-get install docker-registry`');
 }
+
+/** As `canRunPods`, for tests of the alerts and the dashboard. conda-forge's Prometheus comes without promtool. */
+export function canRunPrometheus(): boolean {
+  const isThere = ['prometheus', 'promtool'].every((name) => programsOnPath(name).length > 0);
+  return unlessMissing('tests with Prometheus', isThere ? undefined : 'install prometheus and promtool with apt-get');
+}

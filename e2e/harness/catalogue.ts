@@ -89,8 +89,6 @@ export const TOOLS = {
   },
   /** The language in which Argo CD runs health checks. */
   lua: { program: 'lua', versionArgs: ['-e', 'print(_VERSION)'], accepts: /^Lua 5\./, conda: 'lua=5' },
-  prometheus: { program: 'prometheus', versionArgs: ['--version'], accepts: /version [23]\./, conda: 'prometheus=2' },
-  promtool: { program: 'promtool', versionArgs: ['--version'], accepts: /version [23]\./, conda: 'prometheus=2' },
   /** The image's Node.js. */
   node24: { program: 'node', versionArgs: ['--version'], accepts: /^v24\./, conda: 'nodejs=24' },
 } satisfies Record<string, Tool>;

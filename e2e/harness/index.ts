@@ -1,4 +1,4 @@
-export { canMount, canRunPods, canRunRegistry, canRunRelease, canUse } from './abilities.js';
+export { canMount, canRunPods, canRunPrometheus, canRunRegistry, canRunRelease, canUse } from './abilities.js';
 export { createJoinToken, startAgent, type Agent, type AgentOptions } from './agent.js';
 export { writeCertificates } from './certificates.js';
 export {

@@ -3,7 +3,16 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseYaml } from '@umbra/kube';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { applyAll, configMap, Daemon, freePort, run, startFleet, subscription, tool } from '../harness/index.js';
+import {
+  applyAll,
+  canRunPrometheus,
+  configMap,
+  Daemon,
+  freePort,
+  run,
+  startFleet,
+  subscription,
+} from '../harness/index.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
@@ -13,9 +22,11 @@ const QUERIES = JSON.parse(read('deploy/monitoring/dashboard.json')).panels.flat
   targets.map(({ expr }) => [title, expr.replaceAll('$__rate_interval', '1m')]),
 );
 
+const hasPrometheus = canRunPrometheus();
+
 describe('the alert rules', () => {
-  it('pass their tests', async () => {
-    const { stdout } = await run(await tool('promtool'), ['test', 'rules', join(ROOT, 'deploy/monitoring/alerts.test.yaml')]);
+  it.runIf(hasPrometheus)('pass their tests', async () => {
+    const { stdout } = await run('promtool', ['test', 'rules', join(ROOT, 'deploy/monitoring/alerts.test.yaml')]);
     expect(stdout).toContain('SUCCESS');
   });
 
@@ -27,7 +38,7 @@ describe('the alert rules', () => {
   });
 });
 
-describe('a Prometheus that is set up as the manual says', () => {
+describe.runIf(hasPrometheus)('a Prometheus that is set up as the manual says', () => {
   let fleet, prometheus, api;
   const query = async (expr) => {
     const answer = await (await fetch(`${api}/query?${new URLSearchParams({ query: expr })}`)).json();
@@ -51,7 +62,7 @@ describe('a Prometheus that is set up as the manual says', () => {
     api = `http://${address}/api/v1`;
     const args = ['--config.file=prometheus.yml', '--storage.tsdb.path=series', `--web.listen-address=${address}`];
     const ready = async () => (await query('up == 1')).length > 0;
-    prometheus = new Daemon({ name: 'prometheus', program: await tool('prometheus'), args, folder, ready });
+    prometheus = new Daemon({ name: 'prometheus', program: 'prometheus', args, folder, ready });
     await prometheus.start();
   });
   afterAll(async () => {
