@@ -1,5 +1,14 @@
 import { describe, expect, it } from 'vitest';
-import { claim, cluster, configMap, delivery, deployment, grant, subscription, toClusters } from '../testing/manifests.js';
+import {
+  claim,
+  cluster,
+  configMap,
+  delivery,
+  deployment,
+  grant,
+  subscription,
+  toClusters,
+} from '../testing/manifests.js';
 import { alike, DEV_AND_PROD, startScenario } from '../testing/scenario.js';
 import { FACTS } from '../testing/scripted-agent.js';
 
@@ -53,7 +62,12 @@ describe('a drain', () => {
       { name: 'everywhere', outcome: 'Remove', clusters: ['prod'] },
       { name: 'logs', outcome: 'Stay' },
       { name: 'one-of', outcome: 'Move', clusters: ['prod'] },
-      { name: 'only-here', outcome: 'Stop', clusters: [], notes: [expect.stringMatching(/^No data moves with .*data/)] },
+      {
+        name: 'only-here',
+        outcome: 'Stop',
+        clusters: [],
+        notes: [expect.stringMatching(/^No data moves with .*data/)],
+      },
     ]);
     expect(sharesOf(scenario)).toEqual([3, 3]);
 

@@ -31,7 +31,13 @@ it('follows a rollout through an approval and a failure', async () => {
   expect(await ofApp(admin)).toEqual({ ...atRest, clusters: 2, ready_clusters: 2, drift_repairs_total: 0 });
   await admin.apply(subscription('app', [web()], { rollout: { waves } }));
   await admin.apply(web('v2'));
-  expect(await ofApp(admin)).toMatchObject({ ...atRest, ready: 0, waiting: 1, pending_approvals: 1, ready_clusters: 1 });
+  expect(await ofApp(admin)).toMatchObject({
+    ...atRest,
+    ready: 0,
+    waiting: 1,
+    pending_approvals: 1,
+    ready_clusters: 1,
+  });
   agents.dev.verdictOn = () => 'refused';
   await admin.apply(web('v3'));
   expect(await ofApp(admin)).toMatchObject({ ready: 0, stalled: 1, rollout_stalled: 1, waiting: 0 });

@@ -23,7 +23,13 @@ export type Verdict = 'healthy' | 'unhealthy' | 'failed' | 'refused';
 /** An order as it arrived, with the store revision that the hub decided it from, and what the agent had until then. */
 export type Received = { order: Order; revision: number; at: number; had?: KubeObject };
 
-export const FACTS = { kubernetesVersion: 'scripted', agentVersion: VERSION, abilities: Object.keys(ABILITIES), nodes: 1, readyNodes: 1 };
+export const FACTS = {
+  kubernetesVersion: 'scripted',
+  agentVersion: VERSION,
+  abilities: Object.keys(ABILITIES),
+  nodes: 1,
+  readyNodes: 1,
+};
 const REDIAL_MS = 500;
 
 /** The status that the hub reads a claim's, a Job's or a Deployment's health from. Other kinds are reported with none. */

@@ -142,7 +142,8 @@ export class Intake {
     for (const uid of repaired ? [cluster.uid, ...sourceIds] : [])
       this.repairs.set(uid, (this.repairs.get(uid) ?? 0) + 1);
     // A cluster that is pinned to a Revision waits for its wave by design, which says nothing of the hub's speed.
-    if (news && bindings.some((binding) => binding?.revision === undefined)) this.#deliveryTimes.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
+    if (news && bindings.some((binding) => binding?.revision === undefined))
+      this.#deliveryTimes.observe((Date.now() - Math.max(template.changedAt, boundAt)) / 1000);
     if (repaired)
       events.record(template.object, {
         type: 'Warning',
