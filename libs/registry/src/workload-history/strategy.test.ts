@@ -29,7 +29,12 @@ async function serve() {
   const parts = { cache, kinds: new Kinds(cache, []), strategy: (kind) => withWorkloadHistory(kind, {}, cache) };
   const objects = new Objects(parts);
   const app = createServer({ tls: { key: '', cert: '', ca: [] }, log: pino({ enabled: false }) });
-  registerApi(app, { ...parts, objects, version: '1', gate: async () => ({ user: USER, signal: stop.signal }) });
+  registerApi(app, {
+    ...parts,
+    objects,
+    version: '1',
+    gate: async () => ({ user: USER, signal: stop.signal, authorize: () => undefined }),
+  });
   onTestFinished(async () => {
     stop.abort();
     await app.close();
