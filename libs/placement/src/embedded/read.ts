@@ -68,7 +68,7 @@ class Reader {
 
   #collection(node: ParsedNode): MapValue | ListValue {
     if (!isMap(node) && !isSeq(node)) throw new Error('the YAML has a node of an unknown kind');
-    const token = node.srcToken as CST.BlockMap | CST.BlockSequence | CST.FlowCollection | undefined;
+    const token = node.srcToken;
     const items: CST.CollectionItem[] = token?.items ?? [];
     const commas = items.flatMap(({ start }) => start.filter(({ type }) => type === 'comma'));
     // Comments at the end of a collection make an item of their own.
