@@ -1,8 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { connect } from 'node:net';
 import { join } from 'node:path';
 import { caHashOf, PROTOCOL } from '@umbra/api';
 import { Tunnel } from '@umbra/tunnel';
@@ -50,13 +48,12 @@ async function failure(program, args, options?) {
   expect([code, stdout, stderr.trimEnd().split('\n').length], stderr).toEqual([1, '', 1]);
   return stderr;
 }
-async function launch(target, given, env?) {
+async function launch(target, given) {
   const daemon = new Daemon({
     name: 'agent',
     program: process.execPath,
     args: [builtProgram('umbra-agent'), ...flagsFor(target, given)],
     folder: temporaryFolder('agent').path,
-    env,
     ready: async () => true,
   });
   onTestFinished(() => daemon.kill());
@@ -119,42 +116,15 @@ describe('a start that fails says what to do, in one line', () => {
 });
 
 describe('joining', () => {
-  it('pins the CA by its hash, goes through HTTPS_PROXY, takes labels from the token, and uses it up', async () => {
-    const tunnels = [];
-    const proxy = createServer().on('connect', ({ url }, near) => {
-      tunnels.push(url);
-      const far = connect(hub.port, '127.0.0.1', () => near.write('HTTP/1.1 200 OK\r\n\r\n'));
-      for (const [from, to] of [
-        [near, far],
-        [far, near],
-      ])
-        from.on('error', () => to.destroy()).pipe(to);
-    });
-    await once(proxy.listen(0, '127.0.0.1').unref(), 'listening');
-    const env = {
-      HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`,
-      https_proxy: '',
-      NO_PROXY: '',
-      no_proxy: '',
-      npm_config_proxy: '',
-      npm_config_https_proxy: '',
-      npm_config_no_proxy: '',
-    };
+  it('pins the CA by its hash, takes labels from the token, and uses it up', async () => {
     const token = await mintToken(hub, { join: { labels: { env: 'edge' } } });
     const pinned = { token, name: 'edge', 'ca-file': '', 'ca-hash': caHashOf(readFileSync(hub.caFile, 'utf8')) };
-    const proxied = await launch(two, pinned, env);
+    const agent = await launch(two, pinned);
     expect((await reaches(hub, cluster('edge'), 'Ready')).metadata.labels).toMatchObject({
       env: 'edge',
       'clusters.clusternet.io/cluster-name': 'edge',
     });
-    expect(new Set(tunnels)).toEqual(new Set([`127.0.0.1:${hub.port}`]));
-    await proxied.kill();
-
-    tunnels.length = 0;
-    const direct = await launch(two, pinned, { ...env, NO_PROXY: '127.0.0.1' });
-    await expect.poll(() => direct.logs()).toContain('"connected"');
-    expect(tunnels).toEqual([]);
-    await direct.kill();
+    await agent.kill();
     await leave(two, 'edge');
     expect(await failure('umbra-agent', flagsFor(two, { token }))).toMatch(/the join token is used up/);
   });

@@ -9,9 +9,14 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 
 /**
  * Writes a new authority as `ca.crt` and `ca.key`, and `NAME.crt` and `NAME.key` for each subject.
- * Each certificate is good for a client, and for a server on loopback.
+ * Each certificate is good for a client, and for a server on loopback. An `intermediate` authority is signed by a root
+ * that is thrown away.
  */
-export async function writeCertificates(folder: string, subjects: Record<string, string>): Promise<void> {
+export async function writeCertificates(
+  folder: string,
+  subjects: Record<string, string>,
+  { intermediate = false } = {},
+): Promise<void> {
   const validity = { notBefore: new Date(Date.now() - DAY_MS), notAfter: new Date(Date.now() + 30 * DAY_MS) };
   const newKeys = (): Promise<webcrypto.CryptoKeyPair> =>
     webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
@@ -23,10 +28,12 @@ export async function writeCertificates(folder: string, subjects: Record<string,
   };
 
   const caKeys = await newKeys();
-  const ca = await x509.X509CertificateGenerator.createSelfSigned({
+  const ca = await x509.X509CertificateGenerator.create({
     ...validity,
-    name: 'CN=test authority',
-    keys: caKeys,
+    subject: 'CN=test authority',
+    issuer: intermediate ? 'CN=test root' : 'CN=test authority',
+    publicKey: caKeys.publicKey,
+    signingKey: (intermediate ? await newKeys() : caKeys).privateKey,
     signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
@@ -38,6 +45,8 @@ export async function writeCertificates(folder: string, subjects: Record<string,
   const loopback = new x509.SubjectAlternativeNameExtension([
     { type: 'ip', value: '127.0.0.1' },
     { type: 'dns', value: 'localhost' },
+    // What a test's proxy is asked for.
+    { type: 'dns', value: 'hub.test' },
     // Where pods look for their API server.
     { type: 'ip', value: '10.96.0.1' },
   ]);

@@ -13,6 +13,7 @@ export { startCluster, type AuditEvent, type Cluster, type ClusterOptions } from
 export { builtProgram, commandLine, writeKubeconfig, type CommandLine } from './command-line.js';
 export { Daemon } from './daemon.js';
 export { startFleet, type Fleet, type FleetOptions, type Member } from './fleet.js';
+export { startHttpProxy, type HttpProxy } from './http-proxy.js';
 export { startHub, type Access, type Hub, type HubOptions } from './hub.js';
 export { BUSYBOX_IMAGE, type Image } from './image.js';
 export { temporaryFolder, type Folder } from './leftovers.js';

@@ -1,3 +1,4 @@
+import { isIPv6 } from 'node:net';
 import { parseRepositories } from '@umbra/charts';
 import { messageOf } from '@umbra/kube';
 import {
@@ -53,6 +54,12 @@ function repositoriesArgument(text: string): URL[] {
   }
 }
 
+/** A pod spec can only write `https://$(POD_IP):8443`, which leaves an IPv6 address without its brackets. */
+function peerUrlArgument(text: string): string {
+  const [, host = '', port] = /^https:\/\/(.+):(\d+)$/.exec(text) ?? [];
+  return httpsUrlArgument(isIPv6(host) ? `https://[${host}]:${port}` : text);
+}
+
 export function hubSettings(): Option[] {
   return [
     setting(
@@ -71,7 +78,7 @@ export function hubSettings(): Option[] {
       httpsUrlArgument,
     ),
     setting('--peer-url <url>', 'how other replicas reach this one (default: from --listen)').argParser(
-      httpsUrlArgument,
+      peerUrlArgument,
     ),
     setting('--tls-san <names>', "more names or addresses for the hub's own certificate")
       .argParser(listArgument)

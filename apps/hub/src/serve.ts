@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
+import { isIPv4, isIPv6 } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import { join, resolve } from 'node:path';
 import { AuditLog } from '@umbra/access';
@@ -14,13 +14,15 @@ import { endStartUp } from './heap.js';
 import { startHub, type HubOptions } from './hub.js';
 import { favourMainThread } from './threads.js';
 
-const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+const isWildcard = (host: string): boolean => ['', '0.0.0.0', '::'].includes(host);
 const urlOf = (host: string, port: number): string => `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 
-function ownAddresses(): string[] {
-  return Object.values(networkInterfaces()).flatMap((found = []) =>
-    found.filter(({ internal, family }) => !internal && family === 'IPv4').map(({ address }) => address),
+/** Where others can reach a hub that listens on a wildcard, IPv4 first. A link-local address cannot stand in a URL. */
+function ownAddresses(wildcard: string): string[] {
+  const addresses = Object.values(networkInterfaces()).flatMap((found = []) =>
+    found.filter(({ internal, scopeid }) => !internal && !scopeid).map(({ address }) => address),
   );
+  return [...addresses.filter(isIPv4), ...(wildcard === '0.0.0.0' ? [] : addresses.filter(isIPv6))];
 }
 
 function servingOptions({
@@ -34,7 +36,7 @@ function servingOptions({
 }: ServeFlags): HubOptions['serving'] {
   if ((cert ?? key ?? ca) && !(cert && key && ca))
     throw new SetupError('give all of --tls-cert-file, --tls-key-file and --tls-ca-file, or none');
-  const listening = isWildcard(listen.host) ? [hostname(), ...ownAddresses()] : [listen.host];
+  const listening = isWildcard(listen.host) ? [hostname(), ...ownAddresses(listen.host)] : [listen.host];
   const named = publicUrl ? [new URL(publicUrl).hostname.replace(/^\[|\]$/g, '')] : [];
   const hosts = [...new Set(['localhost', '127.0.0.1', '::1', ...listening, ...named, ...tlsSan])];
   return { hosts, lifetimeMs: servingCertLifetime, files: cert && key && ca ? { cert, key, ca } : undefined };
@@ -97,7 +99,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
         publicUrl:
           flags.publicUrl?.replace(/\/$/, '') ?? urlOf(isWildcard(listen.host) ? '127.0.0.1' : listen.host, port),
         peerUrl:
-          flags.peerUrl ?? urlOf(isWildcard(listen.host) ? (ownAddresses()[0] ?? '127.0.0.1') : listen.host, port),
+          flags.peerUrl ??
+          urlOf(isWildcard(listen.host) ? (ownAddresses(listen.host)[0] ?? '127.0.0.1') : listen.host, port),
       }),
       onCertificates: (current) => writeCredentials(dataDir, current),
     }).catch((error: unknown) => {

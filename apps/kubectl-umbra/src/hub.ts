@@ -26,7 +26,7 @@ export class Hub {
   readonly flags: string[];
 
   private constructor({ kubeconfig, context, namespace }: ConnectionOptions) {
-    this.client = Client.fromKubeconfig({ path: kubeconfig, context });
+    this.client = Client.fromKubeconfig({ path: kubeconfig, context, proxyFromEnvironment: true });
     this.namespace = namespace || this.client.namespace;
     this.isNamespaceGiven = Boolean(namespace);
     const given = Object.entries({ kubeconfig, context, namespace });
@@ -36,6 +36,8 @@ export class Hub {
   static async use(command: Command, work: (hub: Hub) => Promise<void>): Promise<void> {
     const hub = new Hub(command.optsWithGlobals<ConnectionOptions>());
     try {
+      // A credential plugin may prompt, and the progress line would overwrite that.
+      await hub.client.loadCredentials();
       await withProgress(`Connecting to ${hub.client.server}`, () => hub.#check());
       await work(hub);
     } finally {

@@ -1,5 +1,6 @@
 import { messageOf, unauthorized, unavailable } from '@umbra/kube';
-import type { JWTPayload, JWTVerifyGetKey } from 'jose';
+import { createDispatcher } from '@umbra/runtime';
+import type { JWTPayload, JWTVerifyGetKey, RemoteJWKSet } from 'jose';
 import { AUTHENTICATED, nameError, type Identity } from './identity.js';
 
 export type OidcOptions = {
@@ -17,11 +18,30 @@ const ALGORITHMS = ['RS256', 'RS384', 'RS512', 'PS256', 'PS384', 'PS512', 'ES256
 const TIMEOUT_MS = 5000;
 /** How often a token with an unknown key, or a provider that is down, may cause a fetch. */
 const COOLDOWN_MS = 2000;
+const KEYS_MAX_AGE_MS = 10 * 60_000;
+/** How far the provider's clock may be ahead. */
+const SKEW_SECONDS = 60;
+
+/** Reloads old keys, so that one that was withdrawn stops working. While that fails, the known keys serve with no wait. */
+function keptFresh(keys: RemoteJWKSet): JWTVerifyGetKey {
+  let reloadAt = 0;
+  let isDown = false;
+  return async (header, token) => {
+    if (Date.now() >= reloadAt) {
+      const reloaded = keys.reload().then(
+        () => ([isDown, reloadAt] = [false, Date.now() + KEYS_MAX_AGE_MS]),
+        () => ([isDown, reloadAt] = [true, Date.now() + COOLDOWN_MS]),
+      );
+      if (!isDown) await reloaded;
+    }
+    return keys(header, token);
+  };
+}
 
 /** The libraries are loaded here, so that a hub without OIDC does not pay for them. */
 async function discoverKeys({ issuerUrl, ca }: OidcOptions): Promise<JWTVerifyGetKey> {
-  const [{ createRemoteJWKSet, customFetch }, { Agent, fetch }] = await Promise.all([import('jose'), import('undici')]);
-  const dispatcher = new Agent({ connect: { ca }, maxResponseSize: 1024 * 1024 });
+  const [{ createRemoteJWKSet, customFetch }, { fetch }] = await Promise.all([import('jose'), import('undici')]);
+  const dispatcher = await createDispatcher({ ca, maxResponseSize: 1024 * 1024 });
   const get = (url: string): ReturnType<typeof fetch> =>
     fetch(url, { dispatcher, redirect: 'error', signal: AbortSignal.timeout(TIMEOUT_MS) });
   const response = await get(`${issuerUrl.replace(/\/$/, '')}/.well-known/openid-configuration`);
@@ -30,10 +50,12 @@ async function discoverKeys({ issuerUrl, ca }: OidcOptions): Promise<JWTVerifyGe
   if (issuer !== issuerUrl) throw new Error(`it calls itself ${JSON.stringify(issuer)}`);
   if (typeof keysUrl !== 'string' || !keysUrl.startsWith('https://'))
     throw new Error('its jwks_uri is not an https URL');
-  return createRemoteJWKSet(new URL(keysUrl), {
+  const keys = createRemoteJWKSet(new URL(keysUrl), {
+    cacheMaxAge: Infinity,
     cooldownDuration: COOLDOWN_MS,
     [customFetch]: (url: string) => get(url) as Promise<never>,
   });
+  return keptFresh(keys);
 }
 
 function identityOfClaims(claims: JWTPayload, options: OidcOptions): Identity {
@@ -45,7 +67,9 @@ function identityOfClaims(claims: JWTPayload, options: OidcOptions): Identity {
   const groups = [claims[options.groupsClaim] ?? []]
     .flat()
     .filter((group) => typeof group === 'string')
-    .map((group) => options.groupsPrefix + group);
+    .map((group) => options.groupsPrefix + group)
+    // Everyone is in it, so a provider that names it claims nothing.
+    .filter((group) => group !== AUTHENTICATED);
   for (const asserted of [name, ...groups]) {
     const denial = nameError(asserted);
     if (denial) throw unauthorized(`the ID token names ${JSON.stringify(asserted)}: ${denial}`);
@@ -77,9 +101,12 @@ export class OidcVerifier {
       audience: clientId,
       algorithms: ALGORITHMS,
       requiredClaims: ['exp'],
+      clockTolerance: SKEW_SECONDS,
     }).catch((error: unknown) => {
       throw unauthorized(`the ID token is not valid: ${messageOf(error)}`);
     });
+    // The library's tolerance covers the expiry too, which kube-apiserver's does not.
+    if ((payload.exp ?? 0) * 1000 <= Date.now()) throw unauthorized('the ID token is not valid: its "exp" has passed');
     return identityOfClaims(payload, this.options);
   }
 }

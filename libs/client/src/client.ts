@@ -61,6 +61,11 @@ export class Client {
     return this.#transport.endpoint.namespace ?? 'default';
   }
 
+  /** Gets the credentials now, and not at the first request. A kubeconfig's credential plugin may prompt for them. */
+  async loadCredentials(): Promise<void> {
+    await this.#transport.endpoint.credentials();
+  }
+
   /** The live API of one of the hub's clusters, by name or ID. It shares this client's connections. */
   cluster(name: string): Client {
     return new Client(this.#transport.under(`/clusters/${segment(name, 'cluster')}/proxy`), false);

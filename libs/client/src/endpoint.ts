@@ -34,6 +34,9 @@ export interface Endpoint {
   close(): void;
 }
 
+/** As in Go, an authority that is given is trusted even if it is an intermediate. OpenSSL would ask for its root. */
+export const TRUST = { allowPartialTrustChain: true };
+
 const POOL = { keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 128, noDelay: true };
 
 export function parseServer(server: string): URL {
@@ -44,13 +47,13 @@ export function parseServer(server: string): URL {
 /** The certificates are parsed once here. Passed as options, they would be copied into a pool key on every request. */
 export function pooledAgent(server: string, { ca, cert, key, ...checks }: TlsOptions): http.Agent {
   if (parseServer(server).protocol === 'http:') return new http.Agent(POOL);
-  return new https.Agent({ ...POOL, ...checks, secureContext: createSecureContext({ ca, cert, key }) });
+  return new https.Agent({ ...POOL, ...checks, secureContext: createSecureContext({ ...TRUST, ca, cert, key }) });
 }
 
 export function serverEndpoint({ server, namespace, token, agent, ca, cert, key }: ServerOptions): Endpoint {
   const credentials: Credentials = {
     headers: token ? { authorization: `Bearer ${token}` } : {},
-    connection: agent ? { agent, ca, cert, key } : { agent: pooledAgent(server, { ca, cert, key }) },
+    connection: agent ? { ...TRUST, agent, ca, cert, key } : { agent: pooledAgent(server, { ca, cert, key }) },
   };
   return {
     server,

@@ -1,17 +1,31 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve, sep } from 'node:path';
 // The package's index loads every generated API class, which doubles the memory of an idle process.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import type { User } from '@kubernetes/client-node/dist/config_types.js';
+import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js';
 import { messageOf } from '@umbra/kube';
 import { parse } from 'yaml';
 import { ConfigError } from './errors.js';
 
-/** With the fields that kubectl honours and the library drops. */
-export type FullUser = User & { tokenFile?: string; impersonateGroups?: string[] };
+export type ExecConfig = {
+  apiVersion?: string;
+  command: string;
+  args?: string[] | null;
+  env?: { name: string; value: string }[] | null;
+  interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
+  provideClusterInfo?: boolean;
+  installHint?: string;
+};
 
-type WrittenUser = { name: string; user?: { tokenFile?: string; 'as-groups'?: string[] } };
+/** With the fields that kubectl honours and the library drops. `exec` moves to `plugin`, where the library does not run it. */
+export type FullUser = User & { tokenFile?: string; impersonateGroups?: string[]; plugin?: ExecConfig };
+export type FullCluster = Cluster & { execConfig?: unknown };
+
+type WrittenUser = { name: string; user?: { tokenFile?: string; 'as-groups'?: string[]; exec?: ExecConfig } };
+type WrittenCluster = { name: string; cluster?: { extensions?: { name: string; extension: unknown }[] } };
+
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 /** Finds the configuration where kubectl would. */
 export function loadKubeconfig(path: string | undefined): KubeConfig {
@@ -42,13 +56,20 @@ function loadFile(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
     const text = readFileSync(file, 'utf8');
-    const { users } = (parse(text) ?? {}) as { users?: WrittenUser[] };
+    const { users, clusters } = (parse(text) ?? {}) as { users?: WrittenUser[]; clusters?: WrittenCluster[] };
     config.loadFromString(text.trim() || '{}');
     config.makePathsAbsolute(dirname(resolve(file)));
     config.users = config.users.map((user): FullUser => {
       const written = users?.find(({ name }) => name === user.name)?.user;
       const tokenFile = written?.tokenFile && resolve(dirname(file), written.tokenFile);
-      return { ...user, tokenFile, impersonateGroups: written?.['as-groups'] };
+      const plugin = written?.exec;
+      // A bare name is looked for on PATH.
+      if (plugin?.command?.includes(sep)) plugin.command = resolve(dirname(file), plugin.command);
+      return { ...user, exec: undefined, plugin, tokenFile, impersonateGroups: written?.['as-groups'] };
+    });
+    config.clusters = config.clusters.map((cluster): FullCluster => {
+      const extensions = clusters?.find(({ name }) => name === cluster.name)?.cluster?.extensions;
+      return { ...cluster, execConfig: extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension };
     });
   } catch (cause) {
     // A YAML error goes on to quote the file, which holds secrets.

@@ -3,7 +3,9 @@ import type { Agent } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '@umbra/kube';
-import { pooledAgent, type Credentials, type Endpoint, type TlsOptions } from './endpoint.js';
+import { proxyUrlFor } from '@umbra/runtime';
+import { CredentialPlugin } from './credential-plugin.js';
+import { parseServer, pooledAgent, TRUST, type Credentials, type Endpoint, type TlsOptions } from './endpoint.js';
 import { ConfigError } from './errors.js';
 import { loadKubeconfig, type FullUser } from './kubeconfig-file.js';
 
@@ -11,6 +13,8 @@ export interface KubeconfigOptions {
   /** The default is $KUBECONFIG, then ~/.kube/config, then the service account of the pod that this runs in. */
   path?: string;
   context?: string;
+  /** Honours HTTPS_PROXY and NO_PROXY as kubectl does, unless the kubeconfig has a `proxy-url`. */
+  proxyFromEnvironment?: boolean;
 }
 
 /** Token files and certificates rotate on disk, and what a credential plugin gave expires. */
@@ -20,11 +24,12 @@ export class KubeconfigEndpoint implements Endpoint {
   readonly server: string;
   readonly namespace: string | undefined;
   readonly #config: KubeConfig;
+  readonly #plugin: CredentialPlugin | undefined;
   #cached: { credentials: Promise<Credentials>; expiresAt: number } | undefined;
   #pool: { identity: string; agent: Agent } | undefined;
   readonly #retired = new Set<Agent>();
 
-  constructor({ path, context }: KubeconfigOptions) {
+  constructor({ path, context, proxyFromEnvironment }: KubeconfigOptions) {
     const config = loadKubeconfig(path);
     const name = context ?? config.currentContext;
     const chosen = config.getContextObject(name);
@@ -37,6 +42,10 @@ export class KubeconfigEndpoint implements Endpoint {
     const cluster = config.getCluster(chosen.cluster);
     if (!cluster) throw new ConfigError(`the kubeconfig's context "${name}" names a cluster that it does not define`);
     config.setCurrentContext(name);
+    const { plugin }: Partial<FullUser> = config.getCurrentUser() ?? {};
+    this.#plugin = plugin ? new CredentialPlugin(plugin, cluster) : undefined;
+    if (proxyFromEnvironment && !cluster.proxyUrl)
+      config.clusters = [{ ...cluster, proxyUrl: proxyUrlFor(parseServer(cluster.server)) }];
     this.#config = config;
     this.server = cluster.server;
     this.namespace = chosen.namespace?.trim() || undefined;
@@ -55,6 +64,7 @@ export class KubeconfigEndpoint implements Endpoint {
 
   invalidate(): boolean {
     this.#cached = undefined;
+    this.#plugin?.forget();
     return true;
   }
 
@@ -73,10 +83,14 @@ export class KubeconfigEndpoint implements Endpoint {
     const { tokenFile, impersonateGroups }: Partial<FullUser> = this.#config.getCurrentUser() ?? {};
     if (tokenFile) headers.authorization = `Bearer ${(await readFile(tokenFile, 'utf8')).trim()}`;
     if (impersonateGroups) headers['impersonate-group'] = impersonateGroups;
-    const { ca, cert, key, servername, rejectUnauthorized = true } = options;
+    // As in kubectl, a token or password in the kubeconfig itself wins over its plugin.
+    const given = headers.authorization ? undefined : await this.#plugin?.status();
+    if (given?.token) headers.authorization = `Bearer ${given.token.trim()}`;
+    const { ca, servername, rejectUnauthorized = true } = options;
+    const { clientCertificateData: cert = options.cert, clientKeyData: key = options.key } = given ?? {};
     const tls = { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) };
     if (this.#config.getCurrentCluster()?.proxyUrl)
-      return { headers, connection: { ...tls, agent: options.agent as Agent } };
+      return { headers, connection: { ...TRUST, ...tls, agent: options.agent as Agent } };
     return { headers, connection: { agent: this.#agentFor(tls) } };
   }
 

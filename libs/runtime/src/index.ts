@@ -1,7 +1,9 @@
 export { backoffMs } from './backoff.js';
+export { createDispatcher } from './dispatcher.js';
 export { eachAtOnce } from './each-at-once.js';
 export { createLog } from './log.js';
 export { Metrics } from './metrics.js';
+export { proxyUrlFor } from './proxy.js';
 export { RateLimiter } from './rate-limiter.js';
 export {
   addressArgument,

@@ -17,7 +17,7 @@ it('reads durations', () => {
 
 it('reads addresses', () => {
   expect([':1', '[::1]:80', 'hub.local:0'].map(addressArgument)).toEqual([
-    { host: '0.0.0.0', port: 1 },
+    { host: '', port: 1 },
     { host: '::1', port: 80 },
     { host: 'hub.local', port: 0 },
   ]);

@@ -32,11 +32,12 @@ export function listArgument(text: string): string[] {
     .filter(Boolean);
 }
 
+/** With no host, Node listens on every IPv6 and IPv4 address, or on IPv4 alone where there is no IPv6. */
 export function addressArgument(text: string): { host: string; port: number } {
   const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError('Give HOST:PORT, such as 127.0.0.1:8443 or :8443.');
-  return { host: bracketed ?? (plain || '0.0.0.0'), port: Number(port) };
+  return { host: bracketed ?? plain ?? '', port: Number(port) };
 }
 
 export function httpsUrlArgument(text: string): string {

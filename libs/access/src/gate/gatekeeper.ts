@@ -87,7 +87,8 @@ export class Gatekeeper {
       url: request.originalUrl,
       info,
       user: undefined,
-      sourceIp: request.socket.remoteAddress,
+      // A socket that serves both families reports an IPv4 caller as ::ffff:ADDRESS.
+      sourceIp: request.socket.remoteAddress?.replace(/^::ffff:(?=.*\.)/, ''),
       userAgent: request.headers['user-agent'],
       cluster,
       allowed: false,

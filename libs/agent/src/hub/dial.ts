@@ -31,7 +31,7 @@ export function dial(
   signal: AbortSignal,
 ): Promise<WebSocket> {
   // Offering its own protocol too lets the hub serve people first when a whole fleet dials.
-  const tls = { ca, ...credentials, ALPNProtocols: ['http/1.1', PROTOCOL] };
+  const tls = { ca, allowPartialTrustChain: true, ...credentials, ALPNProtocols: ['http/1.1', PROTOCOL] };
   const socket = new WebSocket(url + PATH.agent, PROTOCOL, {
     ...tls,
     agent,

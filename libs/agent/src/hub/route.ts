@@ -5,9 +5,8 @@ import { get } from 'node:https';
 import { caHashOf, PATH } from '@umbra/api';
 import { ConnectionError } from '@umbra/client';
 import { messageOf } from '@umbra/kube';
-import { SetupError } from '@umbra/runtime';
+import { proxyUrlFor, SetupError } from '@umbra/runtime';
 import { HttpsProxyAgent } from 'https-proxy-agent';
-import { getProxyForUrl } from 'proxy-from-env';
 import { isCertificateError } from '../errors.js';
 
 /** How to reach the hub, and know that it is the hub. */
@@ -24,7 +23,7 @@ const TIMEOUT_MS = 10_000;
 
 /** Honours HTTPS_PROXY and NO_PROXY. TLS runs end to end, through the proxy. */
 export function proxyFor(url: string): Agent | undefined {
-  const proxy = getProxyForUrl(url);
+  const proxy = proxyUrlFor(url);
   return proxy ? new HttpsProxyAgent(proxy) : undefined;
 }
 

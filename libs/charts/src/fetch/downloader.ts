@@ -1,5 +1,6 @@
 import { messageOf } from '@umbra/kube';
-import { EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
+import { createDispatcher } from '@umbra/runtime';
+import { request, type Dispatcher } from 'undici';
 import { ChartError } from '../chart-error.js';
 import { isWithin } from './allowed.js';
 
@@ -41,14 +42,14 @@ export function bodyOf({ url, status, body }: Reply, what: string): Buffer {
 /** Makes all the requests for one chart, within one time limit. */
 export class Downloader {
   readonly #options: DownloaderOptions;
-  readonly #dispatcher: Dispatcher;
+  readonly #dispatcher: Promise<Dispatcher>;
   readonly #deadline: AbortSignal;
   #hasUsedTls = false;
 
   constructor(options: DownloaderOptions) {
     const { ca } = options;
     this.#options = options;
-    this.#dispatcher = new EnvHttpProxyAgent({ connect: { ca }, requestTls: { ca }, proxyTunnel: false });
+    this.#dispatcher = createDispatcher({ ca });
     this.#deadline = AbortSignal.timeout(options.timeoutMs);
   }
 
@@ -65,8 +66,8 @@ export class Downloader {
     throw new ChartError('RepositoryUnavailable', `${shown(first)} redirects more than ${MAX_REDIRECTS} times`);
   }
 
-  close(): Promise<void> {
-    return this.#dispatcher.destroy();
+  async close(): Promise<void> {
+    await (await this.#dispatcher).destroy();
   }
 
   #check(url: URL): void {
@@ -83,7 +84,7 @@ export class Downloader {
 
   async #send(url: URL, { what, maxBytes, accept, login }: Download): Promise<Reply> {
     const { statusCode, headers, body } = await request(url, {
-      dispatcher: this.#dispatcher,
+      dispatcher: await this.#dispatcher,
       signal: AbortSignal.any([this.#deadline, this.#options.signal]),
       headers: {
         accept,
