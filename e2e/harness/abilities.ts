@@ -66,3 +66,11 @@ export function canRunPrometheus(): boolean {
   const isThere = ['prometheus', 'promtool'].every((name) => programsOnPath(name).length > 0);
   return unlessMissing('tests with Prometheus', isThere ? undefined : 'install prometheus and promtool with apt-get');
 }
+
+export function canRunPgBouncer(): boolean {
+  const isThere = programsOnPath('pgbouncer').length > 0;
+  return unlessMissing(
+    'tests with PgBouncer',
+    isThere ? undefined : 'run `apt-get install pgbouncer`, and put /usr/sbin on PATH',
+  );
+}

@@ -1,4 +1,12 @@
-export { canMount, canRunPods, canRunPrometheus, canRunRegistry, canRunRelease, canUse } from './abilities.js';
+export {
+  canMount,
+  canRunPgBouncer,
+  canRunPods,
+  canRunPrometheus,
+  canRunRegistry,
+  canRunRelease,
+  canUse,
+} from './abilities.js';
 export { createJoinToken, startAgent, type Agent, type AgentOptions } from './agent.js';
 export { writeCertificates } from './certificates.js';
 export {
@@ -17,6 +25,7 @@ export { startHttpProxy, type HttpProxy } from './http-proxy.js';
 export { startHub, type Access, type Hub, type HubOptions } from './hub.js';
 export { BUSYBOX_IMAGE, type Image } from './image.js';
 export { temporaryFolder, type Folder } from './leftovers.js';
+export { startPgBouncer, type PgBouncer } from './pgbouncer.js';
 export { freePort } from './ports.js';
 export { startPostgres, type Postgres } from './postgres.js';
 export type { Program } from './program.js';

@@ -4,7 +4,8 @@ import type { Driver, DriverOptions } from '../driver.js';
 import { RollbackLatch } from '../rollback-latch.js';
 import { HistoryCompacted, StoreUnavailable, type Change, type Entry } from '../store.js';
 import { WriteQueue, type Write } from '../write-queue.js';
-import { connect, unavailable, type Connection } from './connect.js';
+import { connect } from './connect.js';
+import { unavailable, type Connection } from './connection.js';
 import { afterAnswer, EPOCHS_SCHEMA, type Seen } from './epochs.js';
 import { listen } from './listen.js';
 
@@ -88,7 +89,7 @@ export class PostgresStore implements Driver {
   }
 
   async *watch(revision: number, signal: AbortSignal): AsyncGenerator<Change[]> {
-    this.#listening ??= listen(this.#connection.config, () => this.#ring(), this.#closing.signal);
+    this.#listening ??= listen(this.#connection, () => this.#ring(), this.#closing.signal);
     let cursor = revision;
     while (!signal.aborted && !this.#closing.signal.aborted) {
       const rings = this.#rings;
@@ -117,7 +118,7 @@ export class PostgresStore implements Driver {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort();
     this.#ring();
-    await Promise.all([this.#listening, this.#connection.pool.end()]);
+    await Promise.all([this.#listening, this.#connection.end()]);
   }
 
   #ring(): void {
@@ -190,11 +191,11 @@ export class PostgresStore implements Driver {
   ): Promise<Row[]> {
     const query = { text, values, query_timeout: timeoutMs };
     try {
-      return (await this.#connection.pool.query<Row>(query)).rows;
+      return await this.#connection.query<Row>(query);
     } catch (cause) {
       // A database that has gone back to before it had epochs lacks their functions. With them, the next call can tell.
       if (UNDEFINED.test((cause as pg.DatabaseError).code ?? ''))
-        await this.#connection.pool.query(EPOCHS_SCHEMA).catch(() => undefined);
+        await this.#connection.query({ text: EPOCHS_SCHEMA }).catch(() => undefined);
       throw unavailable(cause);
     }
   }
