@@ -1,9 +1,21 @@
 import { chmodSync, mkdirSync } from 'node:fs';
+import { Agent } from 'node:https';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, describe, expect, it, onTestFailed } from 'vitest';
+import { Client } from '@umbra/client';
+import { afterAll, beforeAll, describe, expect, it, onTestFailed, onTestFinished } from 'vitest';
 import { allFinished } from '../harness/teardown.js';
-import { canRunPods, canUse, commandLine, run, startCluster, temporaryFolder, tool } from '../harness/index.js';
+import {
+  canRunPods,
+  canUse,
+  commandLine,
+  run,
+  startCluster,
+  startPostgres,
+  temporaryFolder,
+  tool,
+  until,
+} from '../harness/index.js';
 import type { Cluster, CommandLine } from '../harness/index.js';
 import { buildImage } from './image.js';
 import { endpointsOf, serveAddress } from './service-proxy.js';
@@ -135,5 +147,43 @@ describe.runIf(canRunPods() && (await canUse('node24')))('the charts, on real po
     for (let turn = 0; turn < 2; turn++) {
       expect((await hub.umbra(words('auth whoami --cluster-id c2'))).stdout).toContain('umbra:admin');
     }
+  });
+
+  it('run two replicas on PostgreSQL as a user that OpenShift would pick, and replace them with no refusal', async () => {
+    showLogsOnFailure();
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.stop());
+    const url = new URL(postgres.url);
+    const database = { host: '127.0.0.1', port: Number(url.port) };
+    await serveAddress(cluster, { host: '10.96.1.4', port: 5432 }, async () => database);
+    // The server takes only TLS, and the URL does not say so.
+    const store = `store.type=postgres,store.postgres.url=postgres://umbra:${url.password}@10.96.1.4/postgres`;
+    const user = 'podSecurityContext.runAsUser=1000680000,podSecurityContext.runAsGroup=0';
+    hub = await installHub('database', '10.96.1.3', `${store},replicas=2,${user}`);
+    await hub.kubectl(words('create configmap kept'));
+    expect(await postgres.query("SELECT FROM umbra_entries WHERE key LIKE '%kept%'")).toHaveLength(1);
+
+    // kube-proxy and load balancers learn late that a pod is going. This one learns two seconds late.
+    const endpoints = endpointsOf(cluster, 'database', 'umbra-hub');
+    const seen = [{ at: 0, address: await endpoints() }];
+    await serveAddress(cluster, { host: '10.96.1.3', port: 444 }, async () => {
+      seen.push({ at: Date.now(), address: await endpoints() });
+      return seen.findLast(({ at }) => at < Date.now() - 2000)!.address;
+    });
+    const pods = async () => (await kubectl('get pods -n database -o name')).trim().split('\n');
+    const old = await pods();
+    await kubectl('rollout restart -n database deploy/umbra-hub');
+    const failures: string[] = [];
+    await until('the old pods to go', async () => {
+      // Unlike kubectl, this client does not try again when a connection is reset.
+      const client = Client.fromServer({
+        server: 'https://10.96.1.3:444',
+        agent: new Agent({ rejectUnauthorized: false }),
+      });
+      await client.request({ path: '/version' }).catch((error) => failures.push(String(error)));
+      return !(await pods()).some((pod) => old.includes(pod));
+    });
+    expect(failures).toEqual([]);
+    await hub.kubectl(words('get configmap kept'));
   });
 });

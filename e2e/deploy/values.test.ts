@@ -8,8 +8,8 @@ import { builtProgram, run, tool } from '../harness/index.js';
 const AGENT = { hub: { url: 'https://hub', caHash: `sha256:${'a'.repeat(64)}` }, name: 'c1' };
 const chart = (name: string) => fileURLToPath(new URL(`../../deploy/charts/umbra-${name}`, import.meta.url));
 
-async function render(name: string, values: object, namespace = 'umbra-system'): Promise<any[]> {
-  const args = ['template', `umbra-${name}`, chart(name), '-n', namespace, '-f', '-'];
+async function render(name: string, values: object, namespace = 'umbra-system', ...more: string[]): Promise<any[]> {
+  const args = ['template', `umbra-${name}`, chart(name), '-n', namespace, '-f', '-', ...more];
   return parseYamlDocuments((await run(await tool('helm'), args, { input: JSON.stringify(values) })).stdout);
 }
 
@@ -80,4 +80,21 @@ it.each([
 
 it("names the agent's namespace when it is installed in another", async () => {
   await expect(render('agent', AGENT, 'default')).rejects.toThrow('--namespace umbra-system');
+});
+
+it.each([
+  ['hub', {}],
+  ['agent', { ...AGENT, token: 't' }],
+])("the %s's chart leaves user IDs to OpenShift, unless they were chosen", async (name, values) => {
+  const contextOf = async (more: object, ...flags: string[]) =>
+    podOf(await render(name, { ...values, ...more }, 'umbra-system', ...flags)).securityContext;
+  const openShift = '--api-versions=security.openshift.io/v1';
+  const { runAsUser, runAsGroup, fsGroup, ...rest } = await contextOf({});
+  expect([runAsUser, runAsGroup, fsGroup]).toEqual([65532, 65532, 65532]);
+  expect(await contextOf({}, openShift)).toEqual(rest);
+  expect(await contextOf({ podSecurityContext: { runAsUser: 7 } }, openShift)).toEqual({ ...rest, runAsUser: 7 });
+});
+
+it('keeps the only pod of a hub on SQLite in the Service when its disk is full', async () => {
+  expect(podOf(await render('hub', {})).containers[0].readinessProbe.httpGet.path).toBe('/readyz?exclude=store');
 });

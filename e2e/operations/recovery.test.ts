@@ -194,6 +194,7 @@ it.runIf(canMount())(
     );
     expect(refusal).toMatchObject({ code: 503, message: expect.stringMatching(/the store is unavailable.*full/) });
     await expect.poll(async () => (await send(cramped, '/readyz')).code).toBe(503);
+    expect((await send(cramped, '/readyz?exclude=store')).code).toBe(200);
     rmSync(at('disk', 'ballast'));
     await expect.poll(async () => (await send(cramped, '/readyz')).code).toBe(200);
     acknowledged.push(await cramped.client.create(configMap('default/afterwards')));

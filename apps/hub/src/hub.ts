@@ -138,7 +138,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     sessions,
     peers,
     trust: () => serving.trust,
-    unready: () => status.phase ?? status.storeError,
+    unready: (asked) => status.phase ?? (asked?.excludeStore ? undefined : status.storeError),
   });
   const { keys } = options.store;
   const storeError = (): string | undefined => status.storeError;

@@ -41,6 +41,7 @@ resources:
   requests:
     cpu: 50m
     memory: 128Mi
+# On OpenShift, the IDs that are 65532 are left out, and it picks them.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -63,6 +63,7 @@ resources:
   requests:
     cpu: 250m
     memory: 256Mi
+# On OpenShift, the IDs that are 65532 are left out, and it picks them.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -21,7 +21,7 @@ export type HubRoutes = {
   peers: Peers;
   trust(): string;
   /** Why this replica should be sent no requests. */
-  unready(): string | undefined;
+  unready(options?: { excludeStore: boolean }): string | undefined;
 };
 
 /** The routes that are neither the Kubernetes API nor the proxy. */
@@ -51,8 +51,9 @@ export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
   }
 
   for (const path of ['/livez', '/healthz']) app.get(path, () => 'ok');
-  app.get('/readyz', () => {
-    const reason = hub.unready();
+  app.get('/readyz', ({ url }) => {
+    const excluded = new URLSearchParams(url.split('?')[1]).getAll('exclude');
+    const reason = hub.unready({ excludeStore: excluded.includes('store') });
     if (reason) throw unavailable(reason);
     return 'ok';
   });

@@ -41,7 +41,7 @@ spec:
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
-      securityContext: {{ toJson .Values.podSecurityContext }}
+      securityContext: {{ include "umbra-agent.podSecurityContext" . }}
       containers:
         - name: agent
           image: {{ include "umbra-agent.image" . | quote }}

@@ -51,7 +51,7 @@ spec:
   serviceAccountName: {{ $name }}
   automountServiceAccountToken: {{ eq $store.type "crd" }}
   enableServiceLinks: false
-  securityContext: {{ toJson .Values.podSecurityContext }}
+  securityContext: {{ include "umbra-hub.podSecurityContext" . }}
   containers:
     - name: hub
       image: {{ include "umbra-hub.image" . | quote }}
@@ -83,13 +83,24 @@ spec:
         periodSeconds: 1
         failureThreshold: 600
       readinessProbe:
+        {{- if eq $store.type "sqlite" }}
+        # With a full disk the only pod still serves reads and the proxy.
+        httpGet: { path: '/readyz?exclude=store', port: https, scheme: HTTPS }
+        {{- else }}
         httpGet: { path: /readyz, port: https, scheme: HTTPS }
+        {{- end }}
         periodSeconds: 5
         timeoutSeconds: 5
       livenessProbe:
         httpGet: { path: /livez, port: https, scheme: HTTPS }
         timeoutSeconds: 10
         failureThreshold: 6
+      {{- if ne $store.type "sqlite" }}
+      # Connections keep arriving until every proxy has learnt that this pod is going.
+      lifecycle:
+        preStop:
+          exec: { command: [sleep, '5'] }
+      {{- end }}
       resources: {{ toJson .Values.resources }}
       securityContext: {{ toJson .Values.securityContext }}
       terminationMessagePolicy: FallbackToLogsOnError
