@@ -4,7 +4,7 @@ import { applyAll, configMap, find, manifest, reaches, startFleet, subscription 
 let fleet, hub, c1;
 
 beforeAll(async () => {
-  fleet = await startFleet({ clusters: 1, controllers: false });
+  fleet = await startFleet({ clusters: 1, controllers: false, apiServerFlags: ['--runtime-config=policy/v1=false'] });
   ({
     hub,
     clusters: [c1],
@@ -35,4 +35,17 @@ it('shows that a cluster does not know a field, and does not deliver the object 
   const { status } = await hub.client.get(manifest('umbra.dev/v1alpha1', 'Delivery', 'default/newer.c1'));
   expect(status.problems[0].message).toContain('.fromTheFuture: field not declared in schema');
   expect(await find(c1, object)).toBeUndefined();
+});
+
+it('says that a cluster lacks an API, and delivers the rest', async () => {
+  const budget = { ...manifest('policy/v1', 'PodDisruptionBudget', 'default/web'), spec: { minAvailable: 1 } };
+  const other = configMap('default/beside');
+  const sender = subscription('default/lacking', [budget, other]);
+  await applyAll(hub, budget, other, sender);
+  await reaches(hub, sender, 'Applied', 'ApplyFailed');
+  const { status } = await hub.client.get(manifest('umbra.dev/v1alpha1', 'Delivery', 'default/lacking.c1'));
+  expect(status.problems).toMatchObject([
+    { message: expect.stringContaining('the cluster does not serve PodDisruptionBudget in policy/v1') },
+  ]);
+  await expect.poll(() => find(c1, other)).toBeDefined();
 });

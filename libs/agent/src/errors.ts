@@ -1,9 +1,15 @@
 import { ConnectionError } from '@umbra/client';
-import { StatusError } from '@umbra/kube';
+import { messageOf, StatusError } from '@umbra/kube';
 
 /** An order cannot be carried out yet, and nothing has failed. The message says what it waits for. */
 export class Waiting extends Error {
   override readonly name = 'Waiting';
+}
+
+/** Why an order failed, for someone who reads it on the hub, where "the server" would seem to be the hub. */
+export function describeFailure(error: unknown, type: { apiVersion: string; kind: string } | undefined): string {
+  if (!type || !(error instanceof StatusError) || error.reason !== 'UnknownKind') return messageOf(error);
+  return `the cluster does not serve ${type.kind} in ${type.apiVersion}; check its Kubernetes version and the APIs that it has enabled or installed`;
 }
 
 /** Whether TLS refused the other side's certificate, given the error's code. */

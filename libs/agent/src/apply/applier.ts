@@ -3,7 +3,7 @@ import { traitsOf } from '@umbra/interpreter';
 import { messageOf, StatusError, type KubeObject } from '@umbra/kube';
 import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
-import { mayPass, Waiting } from '../errors.js';
+import { describeFailure, mayPass, Waiting } from '../errors.js';
 import type { Outcome, Reporter } from '../hub/reporter.js';
 import type { AgentMetrics } from '../metrics.js';
 import { Pacer } from '../pacing/pacer.js';
@@ -278,7 +278,8 @@ export class Applier {
       result = await this.#carryOut(order);
     } catch (error) {
       if (signal.aborted) return 'done';
-      const message = messageOf(error).slice(0, MAX_MESSAGE_CHARS);
+      const sent = order.action === 'apply' ? order.object : undefined;
+      const message = describeFailure(error, sent).slice(0, MAX_MESSAGE_CHARS);
       if (error instanceof Waiting || (mayPass(error) && !isAboutTheObject(error)) || order.action === 'hold') {
         const patienceMs = order.action === 'remove' ? TELL_AFTER_MS.drift : TELL_AFTER_MS.order;
         if (this.orders.get(key) === order) this.#waits.begin(key, performance.now() + patienceMs, message);
