@@ -18,17 +18,22 @@ export interface Tool {
 }
 
 const KUBERNETES = '1.34.3';
+/** Another version for the clusters, such as 1.25.3. kubectl keeps its own, as it also talks to the hub. */
+const CLUSTERS = process.env.UMBRA_E2E_KUBERNETES || undefined;
+export const CLUSTERS_MINOR = Number((CLUSTERS ?? KUBERNETES).split('.')[1]);
 const ETCD = '3.5.21';
 const OS = process.platform;
 const ARCH = process.arch === 'x64' ? 'amd64' : process.arch;
 
 function kubernetes(program: string, part: 'client' | 'server' | 'node'): Tool {
-  const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${OS}/${ARCH}/${program}`;
+  const chosen = part === 'client' ? undefined : CLUSTERS;
+  const version = chosen ?? '1.34';
+  const url = `https://dl.k8s.io/release/v${chosen ?? KUBERNETES}/bin/${OS}/${ARCH}/${program}`;
   return {
     program,
     versionArgs: part === 'client' ? ['version', '--client'] : ['--version'],
-    accepts: /(Kubernetes|Client Version:) v1\.34\./,
-    conda: `kubernetes-${part}=1.34`,
+    accepts: new RegExp(`(Kubernetes|Client Version:) v${version.replaceAll('.', '\\.')}\\b`),
+    conda: `kubernetes-${part}=${version}`,
     release: part === 'client' || OS === 'linux' ? { url, checksumUrl: `${url}.sha256` } : undefined,
   };
 }

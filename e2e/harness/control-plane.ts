@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@umbra/client';
+import { CLUSTERS_MINOR } from './catalogue.js';
 import { Daemon } from './daemon.js';
 import { freePort } from './ports.js';
 import { answersReady } from './readiness.js';
@@ -21,6 +22,8 @@ const SOLITARY = {
   kubeconfig: 'kubeconfig',
   'leader-elect': false,
   'secure-port': 0,
+  // Old versions also serve plain HTTP on a fixed port, which two clusters cannot share.
+  ...(CLUSTERS_MINOR < 23 && { port: 0 }),
   'kube-api-qps': 500,
   'kube-api-burst': 1000,
 };
@@ -66,6 +69,7 @@ export async function apiServer(
     'kubelet-preferred-address-types': 'Hostname',
     'kubelet-client-certificate': 'admin.crt',
     'kubelet-client-key': 'admin.key',
+    ...(CLUSTERS_MINOR < 20 && { 'insecure-port': 0 }),
     profiling: false,
   });
   if (auditLog) {

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cniFolder, whyNoPods } from './abilities.js';
+import { CLUSTERS_MINOR } from './catalogue.js';
 import { flagsOf, scheduler, type Site } from './control-plane.js';
 import { Daemon } from './daemon.js';
 import { BUSYBOX_IMAGE, busyboxImage, packImage, type Image } from './image.js';
@@ -126,7 +127,7 @@ export class Node {
       podLogsDir: join(folder, 'pod-logs'),
       volumePluginDir: join(folder, 'volume-plugins'),
       // The machine is not the kubelet's own, so it must neither manage it nor take its state to heart.
-      featureGates: { KubeletInUserNamespace: true },
+      featureGates: CLUSTERS_MINOR < 22 ? {} : { KubeletInUserNamespace: true },
       cgroupsPerQOS: false,
       enforceNodeAllocatable: [],
       failSwapOn: false,
@@ -143,6 +144,11 @@ export class Node {
       'cert-dir': join(folder, 'kubelet-certificates'),
       'hostname-override': NODE.name,
       'node-ip': NODE_IP,
+      // Before 1.27 the runtime could be named only by flags.
+      ...(CLUSTERS_MINOR < 27 && {
+        'container-runtime': 'remote',
+        'container-runtime-endpoint': `unix://${this.#socket}`,
+      }),
     });
     const ready = async (): Promise<boolean> => conditionOf(await client.get(NODE), 'Ready')?.status === 'True';
     return new Daemon({ name: 'kubelet', program: await tool('kubelet'), args, folder, ready });

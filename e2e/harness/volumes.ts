@@ -9,6 +9,8 @@ import { until } from './until.js';
 export const STORAGE_CLASS = 'standard';
 
 const PROVISIONER = 'test.umbra.dev/host-path';
+/** Old clusters write only the beta name. */
+const ASKED_OF = ['volume.kubernetes.io/storage-provisioner', 'volume.beta.kubernetes.io/storage-provisioner'];
 const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
 
 /**
@@ -24,7 +26,7 @@ export async function provisionVolumes(cluster: Cluster): Promise<void> {
   const { signal } = stopping;
   const loops = Promise.all([
     onEach({ client, signal }, 'PersistentVolumeClaim', async (claim) => {
-      const isOurs = claim.metadata.annotations?.['volume.kubernetes.io/storage-provisioner'] === PROVISIONER;
+      const isOurs = ASKED_OF.some((name) => claim.metadata.annotations?.[name] === PROVISIONER);
       if (!isOurs || valueAt(claim, ['spec', 'volumeName'])) return;
       const path = join(folder, 'volumes', `pvc-${claim.metadata.uid}`);
       mkdirSync(path, { recursive: true });
