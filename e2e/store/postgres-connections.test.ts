@@ -14,7 +14,7 @@ describe.runIf(await canUse('postgres'))('connecting to PostgreSQL', () => {
   const withHosts = (url, hosts) => url.replace(/@[^/]+/, `@${hosts.join()}`);
   const hostOf = ({ url }) => new URL(url).host;
 
-  it.each(['', '?sslmode=prefer', '?sslmode=no-verify'])('uses TLS with "%s"', async (query) => {
+  it.each(['', '?sslmode=no-verify'])('uses TLS with "%s"', async (query) => {
     expect(await (await open(withQuery(await postgres.createDatabase(), query))).revision()).toBe(1);
   });
 

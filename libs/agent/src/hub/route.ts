@@ -23,7 +23,8 @@ const TIMEOUT_MS = 10_000;
 
 /** Honours HTTPS_PROXY and NO_PROXY. TLS runs end to end, through the proxy. */
 export function proxyFor(url: string): Agent | undefined {
-  const proxy = proxyUrlFor(url);
+  // Unlike a Go program, the agent has always fallen back on ALL_PROXY.
+  const proxy = proxyUrlFor(url, { https_proxy: process.env.all_proxy || process.env.ALL_PROXY, ...process.env });
   return proxy ? new HttpsProxyAgent(proxy) : undefined;
 }
 

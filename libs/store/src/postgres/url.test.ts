@@ -12,6 +12,8 @@ it.each([
   ['?uselibpqcompat=true', undefined, ['TLS', 'plain']],
   ['', 'require', ['verified', undefined]],
   ['?sslmode=disable', 'require', ['plain', undefined]],
+  ['?sslmode=prefer', undefined, ['verified', undefined]],
+  ['', 'prefer', ['verified', undefined]],
   ['?ssl=true', undefined, ['verified', undefined]],
   ['?sslmode=verify-ca', undefined, ['verified', undefined]],
   ['?sslmode=require&uselibpqcompat=true', undefined, ['TLS', undefined]],

@@ -12,6 +12,9 @@ export type Host = {
 /** With one of these, and no `sslmode` that says otherwise, TLS is required and verified. */
 const TLS_PARAMETERS = ['ssl', 'sslrootcert', 'sslcert', 'sslkey', 'sslnegotiation'];
 
+/** libpq verifies less under these. A URL that has been verified must not stop being so with an upgrade. */
+const VERIFIED_MODES = ['allow', 'prefer', 'require', 'verify-ca'];
+
 /** The `pg` library knows one host, and never falls back from TLS. This gives it a URL for each try that libpq would make. */
 export function hostsOf(url: string, defaultMode: string | undefined): Host[] {
   const [, before = '', list = '', after = ''] = /^([a-z]+:\/\/(?:[^/?#]*@)?)([^/?#]*)([^#]*)/.exec(url) ?? [];
@@ -24,12 +27,10 @@ export function hostsOf(url: string, defaultMode: string | undefined): Host[] {
     const withMode = (mode: string): string =>
       `${single}${after.includes('?') ? '&' : '?'}uselibpqcompat=false&sslmode=${mode}`;
     const hasTlsParameter = TLS_PARAMETERS.some((parameter) => searchParams.has(parameter));
-    const mode = searchParams.get('sslmode') || (hasTlsParameter ? '' : defaultMode || 'prefer');
-    const isOptional = mode === 'prefer' || mode === 'allow';
-    if (isOptional && !hasTlsParameter) return { name, url: withMode('no-verify'), plainUrl: withMode('disable') };
+    const mode = searchParams.get('sslmode') || (hasTlsParameter ? '' : defaultMode);
+    if (!mode && !hasTlsParameter) return { name, url: withMode('no-verify'), plainUrl: withMode('disable') };
     // The library verifies these today, with a warning that its next version will not.
-    const isVerified =
-      (isOptional || mode === 'require' || mode === 'verify-ca') && !searchParams.has('uselibpqcompat');
+    const isVerified = VERIFIED_MODES.includes(mode ?? '') && !searchParams.has('uselibpqcompat');
     return { name, url: isVerified ? withMode('verify-full') : single };
   });
 }
