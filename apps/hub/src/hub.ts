@@ -23,7 +23,7 @@ import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { ensureAuthority, ensureStoreId } from './bootstrap.js';
 import { observeWrites } from './observed-store.js';
-import { bodyParser, chartParser } from './parsers.js';
+import { chartParser, startYamlThread } from './parsers.js';
 import { assembleReplica, type ReplicaOptions } from './replica.js';
 
 export type HubOptions = {
@@ -107,8 +107,9 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const quota = { objects: options.maxObjectsPerNamespace, mebibytes: options.maxMibPerNamespace };
   const rotatedTrust = (): string | undefined =>
     !options.serving.files && (authority().isRotating || authority().hasRetired) ? authority().trust : undefined;
+  const yamlThread = startYamlThread(signal);
   const replica = assembleReplica(
-    { quota, store, cache, metrics, log, address, oidc, rotatedTrust, createCharts },
+    { quota, store, cache, metrics, log, address, oidc, rotatedTrust, createCharts, yamlThread },
     signal,
   );
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
@@ -144,7 +145,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const storeError = (): string | undefined => status.storeError;
   registerAdminRoutes(app, { cache, store, keys, gatekeeper, presence, serving, authority, storeError });
   registerProxy(app, { cache, state, bound, authenticator, gatekeeper, upstream });
-  registerApi(app, { cache, kinds, objects, strategy, gate, parseYaml: bodyParser(signal), version: VERSION });
+  registerApi(app, { cache, kinds, objects, strategy, gate, yamlThread, version: VERSION });
   const announce = async (): Promise<void> =>
     options.onCertificates?.({ url: status.url, authority: authority(), trust: serving.trust });
   const onRenewed = (): Promise<void> | undefined => (status.phase ? undefined : announce());

@@ -1,6 +1,6 @@
 // Parsing that can take seconds is done on other threads. The hub is one file, so they start from that too.
 import { fileURLToPath } from 'node:url';
-import { parseYamlBody, type ParsedYaml } from '@umbra/apiserver';
+import { YAML_TASKS, type YamlThread } from '@umbra/apiserver';
 import { ChartError, TASKS, type Parse } from '@umbra/charts';
 import { messageOf, StatusError } from '@umbra/kube';
 import { pool, worker } from 'workerpool';
@@ -13,7 +13,7 @@ const IDLE_MS = 30_000;
 type Run = (task: string, args: unknown[]) => Promise<unknown>;
 
 /** What a thread other than the main one does. */
-export const serveParsing = (): void => worker({ ...TASKS, parseYamlBody });
+export const serveParsing = (): void => worker({ ...TASKS, ...YAML_TASKS });
 
 /** Threads start when they are needed, and end when they are not. */
 function startThreads(maxWorkers: number, signal: AbortSignal): Run {
@@ -43,13 +43,13 @@ export function chartParser(signal: AbortSignal): Parse {
     }) as never;
 }
 
-export function bodyParser(signal: AbortSignal): (text: string) => Promise<ParsedYaml> {
+export function startYamlThread(signal: AbortSignal): YamlThread {
   const run = startThreads(1, signal);
-  return (text) =>
-    run('parseYamlBody', [text]).catch((error: unknown) => {
+  return (task, text) =>
+    run(task, [text]).catch((error: unknown) => {
       // An error keeps its fields on the way between threads, but not its class.
       const { code, reason } = error as Partial<StatusError>;
       if (isOverLimit(error)) throw new StatusError(413, 'RequestEntityTooLarge', OVER_LIMIT);
       throw typeof code === 'number' && reason ? new StatusError(code, reason, messageOf(error)) : error;
-    }) as Promise<ParsedYaml>;
+    }) as never;
 }

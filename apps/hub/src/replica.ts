@@ -7,7 +7,7 @@ import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, t
 import { KIND } from '@umbra/delivery';
 import { fleetMetrics, Intake, Presence, Sessions } from '@umbra/gateway';
 import { kindsOfCrd, type Kind, type User } from '@umbra/kube';
-import { createStrategies, type RegistryOptions } from '@umbra/registry';
+import { createStrategies, NamespaceQuota, type Quota, type RegistryOptions } from '@umbra/registry';
 import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
 import type { KeysHeld, Store } from '@umbra/store';
 import type { Logger } from 'pino';
@@ -21,7 +21,8 @@ export type ReplicaOptions = {
   oidc?: OidcVerifier;
   /** What agents should verify the hub by, if a rotation of its CA has changed that. */
   rotatedTrust?: () => string | undefined;
-  quota: RegistryOptions['quota'];
+  quota: Quota;
+  yamlThread?: RegistryOptions['yamlThread'];
   createCharts: (state: () => HubState) => Charts;
 };
 
@@ -69,7 +70,7 @@ function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: Abo
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica(
-  { store, cache, metrics, log, address, oidc, quota, rotatedTrust, createCharts }: ReplicaOptions,
+  { store, cache, metrics, log, address, oidc, quota: limits, rotatedTrust, createCharts, yamlThread }: ReplicaOptions,
   signal: AbortSignal,
 ): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
@@ -83,7 +84,18 @@ export function assembleReplica(
   const presence = new Presence(cache, replicaId);
   const authenticator = new Authenticator(index, oidc);
   const charts = createCharts(state);
-  const strategy = createStrategies({ cache, state, bound, charts, quota, presence, authenticator, address });
+  const quota = new NamespaceQuota(cache, limits);
+  const strategy = createStrategies({
+    cache,
+    state,
+    bound,
+    charts,
+    quota,
+    presence,
+    authenticator,
+    address,
+    yamlThread,
+  });
   const objects = new Objects({ cache, kinds, strategy });
   const events = new EventRecorder({ cache, objects, log });
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
@@ -132,7 +144,7 @@ export function assembleReplica(
       leading = {
         term,
         queueDepths: lead(
-          { cache, kinds, objects, index, presence, charts, cutTimes, log, ...status, ...signing },
+          { cache, kinds, objects, index, presence, charts, quota, cutTimes, log, ...status, ...signing },
           term,
         ),
       };

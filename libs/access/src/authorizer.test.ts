@@ -49,6 +49,22 @@ describe('Grants', () => {
     );
   });
 
+  it('allows the same whether it is made anew or from an earlier one', () => {
+    const named = (all) => all.map((one, at) => ({ ...one, metadata: { name: `g${at}` } }));
+    const lists = fc.array(grants, { maxLength: 4 }).map(named);
+    fc.assert(
+      fc.property(lists, lists, fc.nat(4), actions, places, (before, written, gone, action, place) => {
+        const replaced = Math.max(gone, written.length);
+        const authorizer = new Authorizer(before, 0);
+        const later = new Authorizer(written, 0, { authorizer, withdrawn: before.slice(0, replaced) });
+        const allowedBy = (all) => new Authorizer(all, 0).allows(user, action, place);
+        expect(later.allows(user, action, place)).toBe(allowedBy([...written, ...before.slice(replaced)]));
+        expect(authorizer.allows(user, action, place)).toBe(allowedBy(before));
+      }),
+      seeded,
+    );
+  });
+
   it('tells a user from a group of the same name, and ends at its expiry', () => {
     const read = { verb: 'get', group: '', resource: 'pods', subresource: '', name: '' };
     const brief = [grant({ role: 'view', namespaces: ['x'], expiresAt: new Date(1000).toISOString() })];

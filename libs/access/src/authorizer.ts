@@ -1,6 +1,5 @@
 import type { Grant, PolicyRule } from '@umbra/api';
 import { matchesLabelSelector, type Labels, type User } from '@umbra/kube';
-import { LRUCache } from 'lru-cache';
 import { isAdministrator } from './identity.js';
 import { ruleAllows, type Action } from './policy.js';
 import { HUB_ROLES, KUBERNETES_ROLES } from './roles.js';
@@ -29,24 +28,38 @@ function covers(grant: Grant, place: Place): boolean {
   return (namespaces.includes('*') || namespaces.includes(place.namespace)) && reaches(grant, place);
 }
 
+const endOf = ({ spec }: Grant): number => (spec.expiresAt ? Date.parse(spec.expiresAt) : Infinity);
+const subjectsOf = ({ spec }: Grant): Set<string> => new Set(spec.subjects.map(({ kind, name }) => `${kind}/${name}`));
+
+export const isInForce = (grant: Grant, now: number): boolean =>
+  endOf(grant) > now && !grant.metadata.deletionTimestamp;
+
 /** Decides from the Grants in force at one moment. One Grant must match action, namespace and cluster together. */
 export class Authorizer {
-  /** When the first of the Grants expires, and this must be made anew. */
+  /** No later than when the first of the Grants expires. This must then be made anew. */
   readonly validUntil: number;
-  readonly grants: Grant[];
-  readonly #bySubject = new Map<string, Right[]>();
-  readonly #byUser = new LRUCache<User, Right[]>({ max: 10_000 });
+  readonly #bySubject: Map<string, readonly Right[]>;
+  readonly #byUser = new WeakMap<User, Right[]>();
 
-  constructor(grants: Iterable<Grant>, now: number) {
-    const endOf = ({ spec }: Grant): number => (spec.expiresAt ? Date.parse(spec.expiresAt) : Infinity);
-    this.grants = [...grants].filter((grant) => endOf(grant) > now && !grant.metadata.deletionTimestamp);
-    this.validUntil = this.grants.reduce((first, grant) => Math.min(first, endOf(grant)), Infinity);
-    for (const grant of this.grants) {
-      const { role, rules = [], subjects } = grant.spec;
-      const right = { grant, rules: [...(role ? [...KUBERNETES_ROLES[role], ...HUB_ROLES[role]] : []), ...rules] };
-      for (const { kind, name } of subjects)
-        this.#bySubject.set(`${kind}/${name}`, [...(this.#bySubject.get(`${kind}/${name}`) ?? []), right]);
+  /** With `earlier`, it has that one's Grants too, but for those `withdrawn`. */
+  constructor(grants: Iterable<Grant>, now: number, earlier?: { authorizer: Authorizer; withdrawn: Iterable<Grant> }) {
+    const bySubject = new Map(earlier && earlier.authorizer.#bySubject);
+    for (const gone of earlier?.withdrawn ?? []) {
+      for (const subject of subjectsOf(gone)) {
+        const left = bySubject.get(subject)?.filter(({ grant }) => grant.metadata.name !== gone.metadata.name) ?? [];
+        if (left.length > 0) bySubject.set(subject, left);
+        else bySubject.delete(subject);
+      }
     }
+    this.validUntil = earlier?.authorizer.validUntil ?? Infinity;
+    for (const grant of grants) {
+      if (!isInForce(grant, now)) continue;
+      this.validUntil = Math.min(this.validUntil, endOf(grant));
+      const { role, rules = [] } = grant.spec;
+      const right = { grant, rules: [...(role ? [...KUBERNETES_ROLES[role], ...HUB_ROLES[role]] : []), ...rules] };
+      for (const subject of subjectsOf(grant)) bySubject.set(subject, (bySubject.get(subject) ?? []).concat(right));
+    }
+    this.#bySubject = bySubject;
   }
 
   rightsOf(user: User): Right[] {

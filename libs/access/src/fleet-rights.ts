@@ -1,5 +1,5 @@
 import { AGENT_NAMESPACE, describeKey, keyOf, parseKey, type Grant, type ObjectKey } from '@umbra/api';
-import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
+import { collectionOf, recordKey, type ObjectRecord } from '@umbra/apiserver';
 import {
   KIND,
   type AccessSource,
@@ -9,13 +9,14 @@ import {
   type DeliveryState,
   type Operation,
   type Rights,
+  type RightsSince,
   type Source,
 } from '@umbra/delivery';
 import type { KubeObject, User } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
-import { Authorizer } from './authorizer.js';
+import { Authorizer, isInForce } from './authorizer.js';
 import { checkEscalation, type Escalation } from './escalation.js';
-import { accessSources, lapsedAccessSource } from './grant-rbac.js';
+import { accessSourceOf, administratorsSource, lapsedAccessSource } from './grant-rbac.js';
 import { isAdministrator } from './identity.js';
 import type { Action } from './policy.js';
 
@@ -29,25 +30,41 @@ export function isProtected(namespace: string): boolean {
   return namespace === AGENT_NAMESPACE || namespace.startsWith('kube-');
 }
 
-export function readRights(index: DeliveryIndex, now: number): FleetRights {
-  return new FleetRights(index, now);
+export function readRights(index: DeliveryIndex, now: number, since?: RightsSince<FleetRights>): FleetRights {
+  return new FleetRights(index, now, since);
+}
+
+/** All the stored Grants, or those with these names. */
+function storedGrants({ stored }: DeliveryIndex, names?: readonly string[]): Grant[] {
+  const records = names
+    ? names.flatMap((name) => stored.get<ObjectRecord<Grant>>(recordKey(KIND.grant, '', name)) ?? [])
+    : stored.list<ObjectRecord<Grant>>(collectionOf(KIND.grant));
+  return Array.from(records, ({ value }) => value.object);
 }
 
 /** An `Authorizer` of the stored Grants, which also answers delivery's questions about objects in clusters. */
 export class FleetRights extends Authorizer implements Rights {
   readonly #index: DeliveryIndex;
+  readonly #now: number;
 
-  constructor(index: DeliveryIndex, now: number) {
-    const records = index.stored.list<ObjectRecord<Grant>>(collectionOf(KIND.grant));
+  constructor(index: DeliveryIndex, now: number, since?: RightsSince<FleetRights>) {
+    const withdrawn = [...(since?.changed.values() ?? [])].flatMap((grant) => grant ?? []);
     super(
-      Array.from(records, ({ value }) => value.object),
+      storedGrants(index, since && [...since.changed.keys()]),
       now,
+      since && { authorizer: since.rights, withdrawn },
     );
     this.#index = index;
+    this.#now = now;
   }
 
-  accessSources(): AccessSource[] {
-    return accessSources(this.grants);
+  accessSources(names?: readonly string[]): Map<string, AccessSource> {
+    const sources = new Map(names ? [] : [['', administratorsSource()]]);
+    for (const grant of storedGrants(this.#index, names)) {
+      const source = isInForce(grant, this.#now) && accessSourceOf(grant);
+      if (source) sources.set(grant.metadata.name, source);
+    }
+    return sources;
   }
 
   lapsedSource(id: string): Source | undefined {

@@ -70,25 +70,24 @@ function accessSource(
   };
 }
 
-/** The RBAC that lets the subjects of `proxy: true` Grants, and the hub's administrators, act in clusters. */
-export function accessSources(grants: readonly Grant[]): AccessSource[] {
+/** The RBAC that lets the hub's administrators act in clusters. */
+export function administratorsSource(): AccessSource {
   const masters = bindings('administrators', 'cluster-admin', {
     subjects: [{ kind: 'Group', name: MASTERS }],
     namespaces: ['*'],
   });
-  const granted = grants
-    .filter(({ spec }) => spec.proxy && spec.clusterSelector)
-    .map(({ metadata: { name, uid, generation = 0 }, spec }) => {
-      const objects = spec.role ? bindings(`${name}:${spec.role}`, spec.role, spec) : [];
-      if (spec.rules?.length) {
-        const role = rbacObject('ClusterRole', `${name}:rules`, undefined, {
-          rules: spec.rules.flatMap(withStreamVerbs),
-        });
-        objects.push(role, ...bindings(`${name}:rules`, role.metadata.name, spec));
-      }
-      return accessSource(`${ID_PREFIX}${uid}`, name, generation, spec.clusterSelector, objects);
-    });
-  return [accessSource(`${ID_PREFIX}administrators`, 'administrators', 1, {}, masters), ...granted];
+  return accessSource(`${ID_PREFIX}administrators`, 'administrators', 1, {}, masters);
+}
+
+/** The RBAC that lets the subjects of a `proxy: true` Grant act in clusters. */
+export function accessSourceOf({ metadata: { name, uid, generation = 0 }, spec }: Grant): AccessSource | undefined {
+  if (!spec.proxy || !spec.clusterSelector) return undefined;
+  const objects = spec.role ? bindings(`${name}:${spec.role}`, spec.role, spec) : [];
+  if (spec.rules?.length) {
+    const role = rbacObject('ClusterRole', `${name}:rules`, undefined, { rules: spec.rules.flatMap(withStreamVerbs) });
+    objects.push(role, ...bindings(`${name}:rules`, role.metadata.name, spec));
+  }
+  return accessSource(`${ID_PREFIX}${uid}`, name, generation, spec.clusterSelector, objects);
 }
 
 /** Stands in for a Grant that has ended while its ledger has not. */

@@ -1,7 +1,7 @@
 import {
   badRequest,
   decodeProtobuf,
-  MAX_CAUSES,
+  MAX_VALUES,
   openProtobuf,
   parseJson,
   parseYaml,
@@ -84,7 +84,7 @@ export function parseObject(
   schema: Schema,
   onDuplicate?: (field: string) => void,
 ): Json {
-  if (mediaType === JSON_TYPE || mediaType === '') return parseJson(textOfBody(bytes), onDuplicate);
+  if (mediaType === JSON_TYPE || mediaType === '') return parseJson(textOfBody(bytes), onDuplicate, MAX_VALUES);
   if (mediaType === YAML_TYPE) return parseYaml(textOfBody(bytes), onDuplicate);
   if (mediaType === PROTOBUF_TYPE && schema.wire) return decodeProtobuf(openProtobuf(bytes), schema);
   throw unsupportedMediaType(mediaType, [JSON_TYPE, YAML_TYPE, ...(schema.wire ? [PROTOBUF_TYPE] : [])]);
@@ -93,13 +93,4 @@ export function parseObject(
 /** Reads an object in any of Kubernetes' encodings, for a route that is registered elsewhere. */
 export async function readObjectBody(request: FastifyRequest, schema: Schema): Promise<Json> {
   return parseObject(await readBody(request), mediaTypeOf(request), schema);
-}
-
-/** A YAML body in a form that is cheap to pass between threads. */
-export type ParsedYaml = { json: string; duplicates: string[] };
-
-export function parseYamlBody(text: string): ParsedYaml {
-  const duplicates: string[] = [];
-  const value = parseYaml(text, (field) => void (duplicates.length < MAX_CAUSES && duplicates.push(field)));
-  return { json: JSON.stringify(value), duplicates };
 }

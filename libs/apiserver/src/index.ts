@@ -14,4 +14,4 @@ export { registerApi, type ApiOptions } from './routes.js';
 export { createServer, type ServerOptions } from './server.js';
 export { masked } from './show.js';
 export { changeTime } from './write/change-time.js';
-export { parseYamlBody, type ParsedYaml } from './body.js';
+export { readYaml, YAML_TASKS, type YamlThread } from './yaml.js';

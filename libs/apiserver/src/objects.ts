@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import {
   badRequest,
   groupKindOf,
@@ -11,8 +10,10 @@ import {
   withValueAt,
   type Kind,
   type KubeObject,
+  type Steps,
   type User,
 } from '@umbra/kube';
+import { inSlice, inSlices } from '@umbra/runtime';
 import type { WatchCache } from './cache/watch-cache.js';
 import { CRD, type Kinds } from './kinds.js';
 import { observe } from './observe.js';
@@ -94,30 +95,29 @@ export class Objects {
   }
 
   /** What `kubectl apply --server-side --force-conflicts` would store, even in a namespace that is yet to be made. */
-  async preview(manifest: KubeObject, user: User, givesWay = false): Promise<{ key: string; record: ObjectRecord }> {
+  async preview(manifest: KubeObject, user: User): Promise<{ key: string; record: ObjectRecord }> {
     const target = {
       ...targetOf(this.#served(manifest), manifest.metadata, user),
       manager: 'kubectl',
       dryRun: true,
-      givesWay,
     };
     const key = keyIn(target);
     const change = { type: 'apply', body: manifest, force: true } as const;
     const current = this.#cache.get<ObjectRecord>(key);
     const plan = current
       ? this.#planUpdate(target, change, current)
-      : this.#plan(target, proposeNew(target, change), undefined);
+      : this.#plan(target, await inSlices(proposeNew(target, change)), undefined);
     return { key, record: (await plan).record };
   }
 
   /** A create, replace, patch or apply. For a create, the target's name is empty and the body gives it. */
   async write(target: Target, change: Change): Promise<Written> {
-    if (change.type === 'create') return this.#create(target, proposeNew(target, change));
+    if (change.type === 'create') return this.#create(target, await inSlices(proposeNew(target, change)));
     return this.#commit(target, async (current) => {
       if (current) return this.#planUpdate(target, change, current);
       if (change.type !== 'apply' || target.subresource) throw notFound(target.kind, target.name);
       change.beforeCreate?.();
-      const proposal = proposeNew(target, change);
+      const proposal = await inSlices(proposeNew(target, change));
       if (proposal.preconditions.uid)
         throw writeConflict(target, 'the configuration has a uid, but no such object exists');
       checkContainers(this.#cache, target);
@@ -178,9 +178,9 @@ export class Objects {
       last = { ...(await decide(current)), current };
       if (target.dryRun) return undefined;
       if (isGone(last.record)) return null;
-      return current && isSameRecord(last.record, current.value) ? undefined : last.record;
+      const { record } = last;
+      return current && (await inSlice(() => isSameRecord(record, current.value))) ? undefined : record;
     });
-    if (target.givesWay) await setImmediate();
     const { record, admission, current } = last as NonNullable<typeof last>;
     const kind = this.#kindOf(record.object) ?? target.kind;
     const shown =
@@ -208,7 +208,7 @@ export class Objects {
     const live = liveIn(target, change, visible, convertBack);
     if ((change.type === 'json' || change.type === 'strategic') && !target.subresource && strategy.rewritePatch)
       change = { type: change.type, body: strategy.rewritePatch(change.type, change.body, previous) };
-    const proposal = proposeUpdate(target, change, live, strategy);
+    const proposal = await inSlices(proposeUpdate(target, change, live, strategy));
     checkPreconditions(target, current, proposal.preconditions);
     if (change.type === 'edit' && proposal.object === live.stored) return { record: previous, admission: {} };
     if (visible.stored === stored) return this.#plan(target, proposal, previous);
@@ -223,13 +223,7 @@ export class Objects {
     { object: proposed, status, preconditions }: Proposal,
     previous: ObjectRecord | undefined,
   ): Promise<Plan> {
-    if (target.givesWay) await setImmediate();
-    let object = stamp(proposed, previous?.object);
-    const storage = target.kind.storedAs && this.#kinds.byType(target.kind.storedAs, target.kind.kind);
-    const before = previous?.object;
-    this.#validate(target, object, before && storage ? target.kind.convert?.(before) : before);
-    if (storage) object = stamp(storage.convert?.(proposed) ?? proposed, previous?.object);
-    if (target.givesWay) await setImmediate();
+    let object = await inSlices(this.#checked(target, proposed, previous?.object));
     const admission = await this.#admit(target, {
       operation: previous ? 'update' : 'create',
       object,
@@ -243,10 +237,17 @@ export class Objects {
     }
     if (target.subresource === 'status')
       object = withValueAt(object, ['metadata', 'generation'], previous?.object.metadata.generation);
-    return {
-      record: nextRecord(previous, object, target.user, { ...admission, status: admission.status ?? status }),
-      admission,
-    };
+    const added = { ...admission, status: admission.status ?? status };
+    return { record: await inSlice(() => nextRecord(previous, object, target.user, added)), admission };
+  }
+
+  /** The proposed object with the server's metadata, in the version that it is stored in, if it is valid. */
+  *#checked(target: Target, proposed: KubeObject, before: KubeObject | undefined): Steps<KubeObject> {
+    const object = stamp(proposed, before);
+    const storage = target.kind.storedAs && this.#kinds.byType(target.kind.storedAs, target.kind.kind);
+    yield;
+    this.#validate(target, object, before && storage ? target.kind.convert?.(before) : before);
+    return storage ? stamp(storage.convert?.(proposed) ?? proposed, before) : object;
   }
 
   #validate({ kind, name }: Target, object: KubeObject, previous: KubeObject | undefined): void {

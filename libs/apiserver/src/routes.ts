@@ -129,6 +129,8 @@ export function registerApi(app: FastifyInstance, api: ApiOptions): void {
     if (kind.deprecationWarning) call.warn(kind.deprecationWarning);
     const handle = async (rest?: Call['rest']): Promise<void> => {
       call.rest = rest;
+      // A turn that waited for its own end would never come.
+      call.inTurn = rest ? undefined : pass.inTurn;
       await HANDLERS[info.verb]?.(exchange);
     };
     await (pass.inTurn && isLarge(exchange) ? pass.inTurn(handle) : handle());

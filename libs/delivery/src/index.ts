@@ -43,7 +43,7 @@ export { pastTheLimit, unusedParts, unusedRevisions } from './revisions/prune.js
 export { nextUndo, undoInForce } from './revisions/undo.js';
 export { happenings } from './rollout/happenings.js';
 export { revisionToPromote } from './rollout/promotion.js';
-export type { AccessSource, Beside, Clearance, Operation, Rights } from './rights.js';
+export type { AccessSource, Beside, Clearance, Operation, Rights, RightsSince } from './rights.js';
 export {
   AUTHORITY_KEY,
   BOUND,

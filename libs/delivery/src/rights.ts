@@ -1,4 +1,4 @@
-import type { ObjectKey } from '@umbra/api';
+import type { Grant, ObjectKey } from '@umbra/api';
 import type { KubeObject, User } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
 import type { DeliveryIndex } from './index/delivery-index.js';
@@ -20,9 +20,10 @@ export type AccessSource = { source: Source; templates: Template[] };
 
 /** What delivery asks about the Grants that are in force at one moment. A denial is a sentence that says why not. */
 export interface Rights {
-  /** When the first of the Grants expires, in epoch milliseconds. */
+  /** No later than when the first of the Grants expires, in epoch milliseconds. */
   readonly validUntil: number;
-  accessSources(): AccessSource[];
+  /** By the name of their Grant: all, with the administrators' under the empty name, or those of some Grants. */
+  accessSources(names?: readonly string[]): Map<string, AccessSource>;
   /** A stand-in for the source of a Grant that has ended while its RBAC is still in clusters. */
   lapsedSource(id: string): Source | undefined;
   /** Whether any of the user's Grants is for this cluster. */
@@ -36,5 +37,8 @@ export interface Rights {
   mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb?: string): boolean;
 }
 
-/** Works out the rights from the Grants in an index. */
-export type ReadRights<R extends Rights = Rights> = (index: DeliveryIndex, now: number) => R;
+/** Earlier rights, and the Grants that have been written since, by name, as they were then. */
+export type RightsSince<R> = { rights: R; changed: ReadonlyMap<string, Grant | undefined> };
+
+/** Works out the rights from the Grants in an index. With `since`, it reads only those that have changed. */
+export type ReadRights<R extends Rights = Rights> = (index: DeliveryIndex, now: number, since?: RightsSince<R>) => R;

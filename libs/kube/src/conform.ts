@@ -1,5 +1,5 @@
 import { wrongType } from './causes.js';
-import { formatPath, jsonTypeOf, setField } from './json.js';
+import { formatPath, jsonTypeOf, mapItems, withEdits, type Edits } from './json.js';
 import { isJsonObject, type Json, type JsonObject } from './object.js';
 import { canonicalQuantity, isQuantity } from './quantity.js';
 import { fieldSchema, type Schema } from './schema.js';
@@ -61,7 +61,10 @@ function zeroOf({ type, format }: Schema): Json {
       : null;
 }
 
-/** Checks types, and gives a document the one form in which it is stored: no nulls, and quantities as Go spells them. */
+/**
+ * Checks types, and gives a document the one form in which it is stored: no nulls, and quantities as Go spells them.
+ * The result shares whatever had that form already.
+ */
 export function conform(object: JsonObject, root: Schema, { builtin, keepEmpty }: ConformOptions): Conformed {
   const unknown: string[] = [];
   const causes: StatusCause[] = [];
@@ -74,21 +77,26 @@ export function conform(object: JsonObject, root: Schema, { builtin, keepEmpty }
     return conformed;
   };
 
-  const visitObject = (value: JsonObject, schema: Schema): JsonObject => {
-    const conformed: JsonObject = {};
-    for (const key in value) {
-      const member = value[key];
-      const field = fieldSchema(schema, key);
-      if (member === undefined) continue;
-      if (!field) {
-        if (!schema.keepsUnknown && unknown.length < MAX_CAUSES) unknown.push(formatPath([...path, key]));
-        if (schema.keepsUnknown || builtin) setField(conformed, key, member);
-      } else if (member !== null || field.nullable || (builtin && field === schema.values)) {
-        const next = visitMember(key, member, field);
-        if (keepEmpty || !schema.wire || !isAbsentToGo(next, field)) setField(conformed, key, next);
-      }
+  const visitField = (key: string, member: Json, schema: Schema): Json | undefined => {
+    const field = fieldSchema(schema, key);
+    if (!field) {
+      if (!schema.keepsUnknown && unknown.length < MAX_CAUSES) unknown.push(formatPath([...path, key]));
+      return schema.keepsUnknown || builtin ? member : undefined;
     }
-    return conformed;
+    if (member === null && !field.nullable && !(builtin && field === schema.values)) return undefined;
+    const next = visitMember(key, member, field);
+    return keepEmpty || !schema.wire || !isAbsentToGo(next, field) ? next : undefined;
+  };
+
+  const visitObject = (value: JsonObject, schema: Schema): JsonObject => {
+    const keys = Object.keys(value);
+    let edits: Edits | undefined;
+    for (const key of keys) {
+      const member = value[key];
+      const next = member === undefined ? undefined : visitField(key, member, schema);
+      if (next !== member || next === undefined) (edits ??= new Map()).set(key, next);
+    }
+    return withEdits(value, edits, keys);
   };
 
   const visit = (value: Json, schema: Schema): Json => {
@@ -100,7 +108,7 @@ export function conform(object: JsonObject, root: Schema, { builtin, keepEmpty }
     if (isJsonObject(value)) return visitObject(value, schema);
     if (Array.isArray(value)) {
       const { items } = schema;
-      return items ? value.map((item, index) => visitMember(index, item, items)) : value;
+      return items ? mapItems(value, (item, index) => visitMember(index, item, items)) : value;
     }
     const problem = formatProblem(value, schema.format);
     // The value is left out where it may be a Secret's.

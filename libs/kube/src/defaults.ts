@@ -1,7 +1,7 @@
 import { groupItems, itemKey } from './fields/list-items.js';
-import { objectOrEmpty, ownField, removeField, setField } from './json.js';
+import { mapItems, objectOrEmpty, ownField, setField, withEdits, type Edits } from './json.js';
 import { isJsonObject, jsonEqual, type Json, type JsonObject } from './object.js';
-import { fieldSchema, type Schema } from './schema.js';
+import { fieldSchema, isTextMap, type Schema } from './schema.js';
 
 const declared = new WeakMap<Map<string, Schema>, JsonObject>();
 
@@ -22,16 +22,11 @@ function ruledDefaults(value: JsonObject, schema: Schema, outer: Json | undefine
   return isJsonObject(outer) && !schema.atomic ? { ...own, ...outer } : own;
 }
 
-/** `items.map(change)`, but the same list if no item changes. */
-function mapItems(items: Json[], change: (item: Json, index: number) => Json): Json[] {
-  const changed = items.map(change);
-  return changed.every((item, index) => item === items[index]) ? items : changed;
-}
-
 function fill(value: Json, schema: Schema | undefined, outer?: Json): Json {
   if (!schema || typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return mapItems(value, (item) => fill(item, schema.items));
   const ruled = ruledDefaults(value, schema, outer);
+  if (!ruled && isTextMap(schema)) return value;
   let filled = value;
   const set = (key: string, member: Json): void =>
     setField(filled === value ? (filled = { ...value }) : filled, key, member);
@@ -65,8 +60,11 @@ function strip(value: Json, stored: Json | undefined, schema: Schema | undefined
     );
   }
   const ruled = ruledDefaults(value, schema, outer);
-  const stripped = { ...value };
-  for (const [key, member] of Object.entries(value)) {
+  if (!ruled && isTextMap(schema)) return value;
+  const keys = Object.keys(value);
+  const edits: Edits = new Map();
+  for (const key of keys) {
+    const member = value[key];
     if (member === undefined) continue;
     const field = fieldSchema(schema, key);
     const kept = ownField(objectOrEmpty(stored), key);
@@ -76,10 +74,10 @@ function strip(value: Json, stored: Json | undefined, schema: Schema | undefined
       kept === undefined &&
       fallback !== undefined &&
       jsonEqual(fill(member, field, inner), fill(fallback, field, inner));
-    if (isDefault) removeField(stripped, key);
-    else setField(stripped, key, strip(member, kept, field, inner));
+    const left = isDefault ? undefined : strip(member, kept, field, inner);
+    if (left !== member) edits.set(key, left);
   }
-  return stripped;
+  return withEdits(value, edits, keys);
 }
 
 /** Drops each value that equals its default and is not in `stored`, so that a read put back authors nothing. */

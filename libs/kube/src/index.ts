@@ -30,6 +30,7 @@ export * from './quantity.js';
 export * from './request-info.js';
 export * from './schema.js';
 export * from './status.js';
+export * from './steps.js';
 export * from './strategic-merge-patch.js';
 export * from './table.js';
 export * from './validate.js';

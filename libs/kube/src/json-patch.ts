@@ -9,6 +9,9 @@ const MAX_COPIED_CHARS = 3 * 1024 * 1024;
 type Container = Json[] | JsonObject;
 type Place = { parent: Container; step: string };
 
+/** A document under a patch, the containers in it that may be changed in place, and what `copy` has added to it. */
+type Draft = { holder: JsonObject; own: Set<Container>; copied: number };
+
 class Inapplicable extends Error {}
 
 function clone(value: Json, depth = 0): Json {
@@ -37,13 +40,34 @@ function read(place: Place): Json {
   return value;
 }
 
-function locate(holder: JsonObject, pointer: Json | undefined): Place {
+/** A shallow copy. For a wide object this is quicker than spreading it. */
+function copyOf(container: Container): Container {
+  if (Array.isArray(container)) return [...container];
+  const copy: JsonObject = {};
+  for (const key of Object.keys(container)) {
+    const value = container[key];
+    if (value !== undefined) setField(copy, key, value);
+  }
+  return copy;
+}
+
+function replace({ parent, step }: Place, value: Json): void {
+  if (Array.isArray(parent)) parent[indexIn(parent.length, step)] = value;
+  else setField(parent, step, value);
+}
+
+/** With `own`, the place is to be changed, so each container on the way to it is copied unless it is a copy already. */
+function locate(holder: JsonObject, pointer: Json | undefined, own?: Set<Container>): Place {
   if (typeof pointer !== 'string' || !/^(\/|$)/.test(pointer)) throw new Inapplicable("a path must start with '/'");
   let place: Place = { parent: holder, step: 'document' };
   for (const token of pointer.split('/').slice(1)) {
-    const parent = read(place);
+    let parent = read(place);
     if (typeof parent !== 'object' || parent === null) {
       throw new Inapplicable(`${JSON.stringify(place.step)} is not an object or a list`);
+    }
+    if (own && !own.has(parent)) {
+      own.add((parent = copyOf(parent)));
+      replace(place, parent);
     }
     place = { parent, step: token.replaceAll('~1', '/').replaceAll('~0', '~') };
   }
@@ -62,29 +86,26 @@ function remove(place: Place): Json {
   return value;
 }
 
-function perform(holder: JsonObject, { op, path, from, value }: JsonObject, budget: { copied: number }): void {
+function perform(draft: Draft, { op, path, from, value }: JsonObject): void {
+  const { holder, own } = draft;
   if (value === undefined && (op === 'add' || op === 'replace')) throw new Inapplicable('it has no value');
   switch (op) {
     case 'add':
-      return add(locate(holder, path), clone(value ?? null));
+      return add(locate(holder, path, own), clone(value ?? null));
     case 'remove':
-      return void remove(locate(holder, path));
-    case 'replace': {
+      return void remove(locate(holder, path, own));
+    case 'replace':
       // Kubernetes lets `replace` set a field that is absent, and manifests written for it count on that.
-      const { parent, step } = locate(holder, path);
-      if (Array.isArray(parent)) parent[indexIn(parent.length, step)] = clone(value ?? null);
-      else setField(parent, step, clone(value ?? null));
-      return;
-    }
+      return replace(locate(holder, path, own), clone(value ?? null));
     case 'move': {
-      const moved = remove(locate(holder, from));
-      return add(locate(holder, path), moved);
+      const moved = remove(locate(holder, from, own));
+      return add(locate(holder, path, own), moved);
     }
     case 'copy': {
       const copy = clone(read(locate(holder, from)));
-      budget.copied += JSON.stringify(copy).length;
-      if (budget.copied > MAX_COPIED_CHARS) throw new Inapplicable('the patch copies more than 3 MiB');
-      return add(locate(holder, path), copy);
+      draft.copied += JSON.stringify(copy).length;
+      if (draft.copied > MAX_COPIED_CHARS) throw new Inapplicable('the patch copies more than 3 MiB');
+      return add(locate(holder, path, own), copy);
     }
     case 'test':
       if (!jsonEqual(find(locate(holder, path)) ?? null, value ?? null)) throw new Inapplicable('the value differs');
@@ -94,7 +115,10 @@ function perform(holder: JsonObject, { op, path, from, value }: JsonObject, budg
   }
 }
 
-/** RFC 6902. A malformed patch is a 400, and one that does not fit the document a 422. */
+/**
+ * RFC 6902. A malformed patch is a 400, and one that does not fit the document a 422. The result shares what is
+ * unchanged with `doc`.
+ */
 export function jsonPatch(doc: Json, operations: Json): Json {
   if (!Array.isArray(operations) || !operations.every(isJsonObject)) {
     throw badRequest('a JSON patch must be a list of operations');
@@ -102,11 +126,10 @@ export function jsonPatch(doc: Json, operations: Json): Json {
   if (operations.length > MAX_OPERATIONS) {
     throw new StatusError(413, 'RequestEntityTooLarge', `a JSON patch may have at most ${MAX_OPERATIONS} operations`);
   }
-  const holder: JsonObject = { document: JSON.parse(JSON.stringify(doc)) as Json };
-  const budget = { copied: 0 };
+  const draft: Draft = { holder: { document: doc }, own: new Set(), copied: 0 };
   operations.forEach((operation, index) => {
     try {
-      perform(holder, operation, budget);
+      perform(draft, operation);
     } catch (error) {
       if (!(error instanceof Inapplicable)) throw error;
       const what = `${JSON.stringify(operation.op)} at ${JSON.stringify(operation.path)}`;
@@ -116,7 +139,7 @@ export function jsonPatch(doc: Json, operations: Json): Json {
       });
     }
   });
-  const patched = holder.document ?? null;
-  checkJson(patched);
+  const patched = draft.holder.document ?? null;
+  checkJson(patched, doc);
   return patched;
 }

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { canonicalJson, parseJson } from './json.js';
+import { canonicalJson, parseJson, stringifyInSteps } from './json.js';
+import { atOnce } from './steps.js';
 import { document, orRefusal, SEEDED } from './testing/arbitraries.js';
 
 it('parses what JSON.stringify writes', () => {
@@ -8,6 +9,22 @@ it('parses what JSON.stringify writes', () => {
     fc.property(document, (value) => canonicalJson(parseJson(JSON.stringify(value))) === canonicalJson(value)),
     SEEDED,
   );
+});
+
+it('writes in steps what JSON.stringify writes', () => {
+  fc.assert(
+    fc.property(
+      document,
+      fc.nat(5),
+      (value, depth) => atOnce(stringifyInSteps(value, depth)) === JSON.stringify(value),
+    ),
+    SEEDED,
+  );
+});
+
+it('refuses too many values before it parses them', () => {
+  expect(() => parseJson('[1,2,3,4, this is never read', undefined, 3)).toThrow('values');
+  expect(parseJson('[",,,,"]', undefined, 3)).toEqual([',,,,']);
 });
 
 it('parses or refuses any text', () => {

@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from './object.js';
 import { badRequest, messageOf, StatusError } from './status.js';
+import type { Steps } from './steps.js';
 
 /** The deepest nesting of any document. Every recursive walk in this library counts on it. */
 export const MAX_DEPTH = 100;
@@ -15,7 +16,8 @@ export function tooManyValues(): StatusError {
 
 export function countValues(value: Json | undefined): number {
   if (typeof value !== 'object' || value === null) return 1;
-  return Object.values(value).reduce((count: number, member) => count + countValues(member), 1);
+  if (Array.isArray(value)) return value.reduce((count: number, item) => count + countValues(item), 1);
+  return Object.keys(value).reduce((count, key) => count + countValues(value[key]), 1);
 }
 
 export function inexactInteger(field: string): StatusError {
@@ -36,6 +38,31 @@ export function removeField(object: JsonObject, key: string): void {
   Reflect.deleteProperty(object, key);
 }
 
+/** New values for some fields of an object. `undefined` removes a field. */
+export type Edits = Map<string, Json | undefined>;
+
+/**
+ * A copy with these edits, or the object itself if there are none. Listing the keys of a wide object takes as long as
+ * all else that is done with them, so a caller that has them passes them on.
+ */
+export function withEdits(object: JsonObject, edits: Edits | undefined, keys?: readonly string[]): JsonObject {
+  if (!edits?.size) return object;
+  const edited: JsonObject = {};
+  for (const key of keys ?? Object.keys(object)) {
+    const value = edits.has(key) ? edits.get(key) : object[key];
+    if (value !== undefined) setField(edited, key, value);
+  }
+  for (const [key, value] of edits)
+    if (value !== undefined && !Object.hasOwn(object, key)) setField(edited, key, value);
+  return edited;
+}
+
+/** `items.map(change)`, but the same list if no item changes. */
+export function mapItems(items: Json[], change: (item: Json, index: number) => Json): Json[] {
+  const changed = items.map(change);
+  return changed.every((item, index) => item === items[index]) ? items : changed;
+}
+
 export function objectOrEmpty(value: Json | undefined): JsonObject {
   return isJsonObject(value) ? value : {};
 }
@@ -54,16 +81,21 @@ export function formatPath(steps: readonly (string | number)[]): string {
   return steps.map((step, at) => (typeof step === 'number' ? `[${step}]` : at === 0 ? step : `.${step}`)).join('');
 }
 
-/** Refuses nesting beyond the limit, and numbers that would not come back as they were written. */
-export function checkJson(root: Json): void {
+/**
+ * Refuses nesting beyond the limit, and numbers that would not come back as they were written. What `root` shares with
+ * `checked`, at the same path, is passed over.
+ */
+export function checkJson(root: Json, checked?: Json): void {
   const path: (string | number)[] = [];
-  const visit = (step: string | number, value: Json | undefined): void => {
+  const visit = (step: string | number, value: Json | undefined, outer: Json | undefined): void => {
     if (typeof value === 'string') return;
+    const known = typeof step === 'number' ? arrayOrEmpty(outer)[step] : ownField(objectOrEmpty(outer), step);
+    if (value === known) return;
     path.push(step);
-    check(value);
+    check(value, known);
     path.pop();
   };
-  const check = (value: Json | undefined): void => {
+  const check = (value: Json | undefined, known: Json | undefined): void => {
     if (typeof value === 'number') {
       // Beyond 64 bits Kubernetes too reads a number as a float.
       const size = Math.abs(value);
@@ -71,11 +103,11 @@ export function checkJson(root: Json): void {
       if (!Number.isFinite(value)) throw badRequest(`${formatPath(path)}: ${value} is not a finite number`);
     } else if (typeof value === 'object' && value !== null) {
       if (path.length >= MAX_DEPTH) throw tooDeep();
-      if (Array.isArray(value)) value.forEach((item, index) => visit(index, item));
-      else for (const key in value) visit(key, value[key]);
+      if (Array.isArray(value)) value.forEach((item, index) => visit(index, item, known));
+      else for (const key in value) visit(key, value[key], known);
     }
   };
-  check(root);
+  check(root, checked);
 }
 
 /** The index of the quote that closes the string opening at `start`, or the end of the text. */
@@ -89,10 +121,11 @@ function endOfString(text: string, start: number): number {
 }
 
 /** Bounds the nesting before the parser allocates for it, and finds the repeated keys that it would hide. */
-function scan(text: string, onDuplicate: ((field: string) => void) | undefined): void {
+function scan(text: string, onDuplicate: ((field: string) => void) | undefined, maxValues: number): void {
   const path: (string | number)[] = [];
   const seen: (Set<string> | undefined)[] = [];
   let lastString = '';
+  let commas = 0;
   for (let at = 0; at < text.length; at++) {
     const char = text[at];
     const top = path.length - 1;
@@ -107,6 +140,7 @@ function scan(text: string, onDuplicate: ((field: string) => void) | undefined):
       path.pop();
       seen.pop();
     } else if (char === ',') {
+      if (++commas > maxValues) throw tooManyValues();
       const step = path[top];
       if (typeof step === 'number') path[top] = step + 1;
     } else if (char === ':' && onDuplicate && top >= 0) {
@@ -118,9 +152,12 @@ function scan(text: string, onDuplicate: ((field: string) => void) | undefined):
   }
 }
 
-/** Parses untrusted JSON within the limits of `checkJson`. Of two equal keys the last wins. */
-export function parseJson(text: string, onDuplicate?: (field: string) => void): Json {
-  scan(text, onDuplicate);
+/**
+ * Parses untrusted JSON within the limits of `checkJson`. Of two equal keys the last wins. A text that plainly has
+ * more than `maxValues` is refused before it is parsed.
+ */
+export function parseJson(text: string, onDuplicate?: (field: string) => void, maxValues = Infinity): Json {
+  scan(text, onDuplicate, maxValues);
   let value: Json;
   try {
     value = JSON.parse(text.startsWith('\uFEFF') ? text.slice(1) : text) as Json;
@@ -138,4 +175,19 @@ export function canonicalJson(value: Json | undefined): string {
   const keys = Object.keys(value).filter((key) => value[key] !== undefined);
   const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
   return `{${members.join(',')}}`;
+}
+
+/** As `JSON.stringify`, with a step for each value that lies `depth` levels down. */
+export function* stringifyInSteps(value: Json, depth: number): Steps<string> {
+  if (depth === 0 || typeof value !== 'object' || value === null) {
+    yield;
+    return JSON.stringify(value);
+  }
+  const isList = Array.isArray(value);
+  let text = '';
+  for (const [key, member] of Object.entries(value)) {
+    if (member === undefined) continue;
+    text += `${text && ','}${isList ? '' : `${JSON.stringify(key)}:`}${yield* stringifyInSteps(member, depth - 1)}`;
+  }
+  return isList ? `[${text}]` : `{${text}}`;
 }

@@ -93,11 +93,15 @@ export function jsonEqual(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => jsonEqual(item, b[i]));
   if (!isJsonObject(a) || !isJsonObject(b)) return false;
-  const keys = Object.keys(a).filter((key) => a[key] !== undefined);
-  return (
-    keys.length === Object.values(b).filter((value) => value !== undefined).length &&
-    keys.every((key) => Object.hasOwn(b, key) && jsonEqual(a[key], b[key]))
-  );
+  let fields = 0;
+  for (const key of Object.keys(a)) {
+    const member = a[key];
+    if (member === undefined) continue;
+    if (!Object.hasOwn(b, key) || !jsonEqual(member, b[key])) return false;
+    fields++;
+  }
+  const others = Object.keys(b);
+  return others.length === fields || others.filter((key) => b[key] !== undefined).length === fields;
 }
 
 /** `apps` for `apps/v1`, and the empty string for `v1`. */

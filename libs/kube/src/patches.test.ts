@@ -47,6 +47,30 @@ describe('a JSON patch', () => {
     fc.assert(holds, SEEDED);
   });
 
+  it('does what its operations do one at a time', () => {
+    const path = fc.constantFrom('/a', '/b', '/a/a', '/a/b', '/b/a', '/a/a/b');
+    const fitting = fc.record({
+      op: fc.constantFrom('add', 'move', 'copy', 'remove'),
+      path,
+      from: path,
+      value: document,
+    });
+    const agrees = fc.property(fc.array(fitting, { maxLength: 8 }), (operations) => {
+      const doc = { a: { a: { b: 1 } }, b: {} };
+      let expected: Json = doc;
+      const applied = [];
+      for (const one of operations) {
+        orRefusal(() => {
+          expected = JSON.parse(JSON.stringify(jsonPatch(expected, [one])));
+          applied.push(one);
+        });
+      }
+      expect(canonicalJson(jsonPatch(doc, applied))).toBe(canonicalJson(expected));
+      expect(doc).toEqual({ a: { a: { b: 1 } }, b: {} });
+    });
+    fc.assert(agrees, SEEDED);
+  });
+
   it('names the operation that failed', () => {
     expect(() =>
       jsonPatch({ a: [] }, [

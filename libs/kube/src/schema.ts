@@ -71,3 +71,8 @@ export type Limits = {
 export function fieldSchema(schema: Schema | undefined, key: string): Schema | undefined {
   return schema?.properties?.get(key) ?? schema?.values;
 }
+
+/** Whether this is a map of strings with no limits, as a ConfigMap's data is. Once well typed, it needs no further walk. */
+export function isTextMap({ properties, values }: Schema): boolean {
+  return !properties?.size && values?.type === 'string' && !values.limits;
+}

@@ -5,7 +5,7 @@ import { canonicalJson, formatPath, ownField } from './json.js';
 import type { Kind } from './kind.js';
 import { dnsLabelRule, dnsSubdomainRule, qualifiedNameRule, validateLabels, validateName } from './names.js';
 import { isJsonObject, type Json, type KubeObject, type ObjectMeta } from './object.js';
-import { fieldSchema, type Limits, type Schema } from './schema.js';
+import { fieldSchema, isTextMap, type Limits, type Schema } from './schema.js';
 import { invalidValue, requiredValue, type StatusCause } from './status.js';
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
@@ -89,7 +89,7 @@ export function validateValue(root: Json, rootSchema: Schema, builtin: boolean):
       for (const key of schema.required ?? []) {
         if (isUnset(ownField(value, key))) causes.push(requiredValue(formatPath([...path, key])));
       }
-      for (const key in value) visitMember(key, value[key], fieldSchema(schema, key));
+      if (!isTextMap(schema)) for (const key in value) visitMember(key, value[key], fieldSchema(schema, key));
       causes.push(...(schema.rules?.validate?.(value, formatPath(path)).slice(0, MAX_CAUSES) ?? []));
     }
   };

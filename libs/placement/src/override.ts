@@ -12,6 +12,7 @@ import {
   type Json,
   type KubeObject,
 } from '@umbra/kube';
+import { LRUCache } from 'lru-cache';
 import { patchEmbedded, type EmbeddedPatch } from './embedded/patch.js';
 import { changeImages } from './image.js';
 import type { ClusterInfo } from './cluster-info.js';
@@ -21,9 +22,34 @@ export type OverrideContext = { cluster: ClusterInfo; strategicMerge(object: Kub
 const VALUES = ['spec', 'values'];
 const IMAGE_FIELDS = ['registry', 'repository', 'tag', 'digest', 'container'];
 
-/** The patch's value, parsed. Throws if it has the wrong shape for its type. */
-export function parsePatch({ type, value = '', fieldPath }: OverridePatch): Json {
-  const parsed = parseYaml(value) ?? (type === 'Helm' ? {} : null);
+/** Each patch is parsed once. Its text leads from admission, which reads it first, to the stored copies of it. */
+const byPatch = new WeakMap<OverridePatch, Json>();
+const byText = new LRUCache<string, { value: Json }>({
+  maxSize: 4 * 1024 * 1024,
+  sizeCalculation: (_parsed, text) => text.length + 100,
+});
+
+/** The patch's value, parsed. It is shared, and must not be changed. Throws if it has the wrong shape for its type. */
+export function parsePatch(patch: OverridePatch): Json {
+  let parsed = byPatch.get(patch);
+  if (parsed === undefined) {
+    const { value: text = '' } = patch;
+    const known = byText.get(text) ?? { value: parseYaml(text) };
+    byText.set(text, known);
+    byPatch.set(patch, (parsed = checkShape(patch, known.value)));
+  }
+  return parsed;
+}
+
+/** As `parsePatch`, with a parser that need not hold this thread. `parsePatch` then finds the value ready. */
+export async function readPatch(patch: OverridePatch, parse: (text: string) => Promise<Json>): Promise<Json> {
+  const { value: text = '' } = patch;
+  if (!byText.has(text)) byText.set(text, { value: await parse(text) });
+  return parsePatch(patch);
+}
+
+function checkShape({ type, fieldPath }: OverridePatch, value: Json): Json {
+  const parsed = value ?? (type === 'Helm' ? {} : null);
   const isList = type === 'JSONPatch' || type === 'FieldJSONPatch';
   if (isList ? !Array.isArray(parsed) : !isJsonObject(parsed))
     throw new Error(`a ${type} must be ${isList ? 'a list of operations' : 'an object'}`);

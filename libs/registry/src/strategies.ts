@@ -1,6 +1,6 @@
 import type { Authenticator, HubState } from '@umbra/access';
 import { HELM_CHART } from '@umbra/api';
-import { collectionOf, type Strategy, type WatchCache } from '@umbra/apiserver';
+import { collectionOf, type Strategy, type WatchCache, type YamlThread } from '@umbra/apiserver';
 import type { Charts } from '@umbra/charts';
 import type { AgentPresence } from '@umbra/controllers';
 import {
@@ -30,7 +30,7 @@ import { signingRequestStrategy } from './kinds/signing-request.js';
 import { subscriptionStrategy } from './kinds/subscription.js';
 import { ENCRYPTED_TEMPLATES, templateStrategy } from './kinds/template.js';
 import { tokenStrategy } from './kinds/token.js';
-import { NamespaceQuota, type Quota } from './quota.js';
+import type { NamespaceQuota } from './quota.js';
 import { withWorkloadHistory } from './workload-history/strategy.js';
 
 export type RegistryOptions = {
@@ -38,7 +38,8 @@ export type RegistryOptions = {
   state: () => HubState;
   bound: BoundIndex;
   charts: Charts;
-  quota: Quota;
+  quota: Pick<NamespaceQuota, 'check'>;
+  yamlThread?: YamlThread;
   presence: Pick<AgentPresence, 'lastHeardAt'>;
   authenticator: Pick<Authenticator, 'personWith'>;
   /** The hub's URL, which is known once it listens, and the PEM certificates by which to trust it. */
@@ -60,6 +61,7 @@ export function createStrategies({
   bound,
   charts,
   quota,
+  yamlThread,
   presence,
   authenticator,
   address,
@@ -68,7 +70,7 @@ export function createStrategies({
     Object.entries({
       [KIND.subscription]: subscriptionStrategy({ cache, state }),
       ...Object.fromEntries(
-        OVERRIDE_KINDS.map((groupKind) => [groupKind, overrideStrategy({ cache, state }, groupKind)]),
+        OVERRIDE_KINDS.map((groupKind) => [groupKind, overrideStrategy({ cache, state, yamlThread }, groupKind)]),
       ),
       [KIND.cluster]: clusterStrategy(state, presence),
       [KIND.grant]: grantStrategy,
@@ -90,10 +92,9 @@ export function createStrategies({
       ? withWorkloadHistory(kind, templateStrategy(kind, { cache, state, bound }), cache)
       : (own.get(kind.groupKind) ?? {});
   };
-  const usage = new NamespaceQuota(cache, quota);
   const withQuota = (strategy: Strategy): Strategy => ({
     ...strategy,
-    admit: (write) => usage.check(write) ?? strategy.admit?.(write),
+    admit: (write) => quota.check(write) ?? strategy.admit?.(write),
   });
   const known = new WeakMap<Kind, Strategy>();
   return (kind) => {

@@ -19,5 +19,5 @@ export {
   stopSignal,
 } from './settings.js';
 export { sleep } from './sleep.js';
-export { TimeSlice, TimeSlicer } from './time-slicer.js';
+export { inSlice, inSlices, TimeSlice, TimeSlicer } from './time-slicer.js';
 export { WorkQueue, type WorkQueueOptions } from './work-queue.js';

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { TimeSlicer } from './time-slicer.js';
+import { inSlices, TimeSlicer } from './time-slicer.js';
 
 it('runs work in order, and a failure stops nothing else', async () => {
   const slicer = new TimeSlicer();
@@ -27,6 +27,23 @@ it('lets the event loop turn once a slice is used up', async () => {
   };
   await Promise.all([slicer.run(slow), slicer.run(() => ran.push('next'))]);
   expect(ran).toEqual(['request', 'next']);
+});
+
+it('serves others after each long step, the last included', async () => {
+  const ran: string[] = [];
+  const slow = (name: string): void => {
+    setImmediate(() => ran.push('request'));
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+    ran.push(name);
+  };
+  function* steps() {
+    slow('first');
+    yield;
+    slow('last');
+    return 'result';
+  }
+  ran.push(await inSlices(steps()));
+  expect(ran).toEqual(['first', 'request', 'last', 'request', 'result']);
 });
 
 it('leaves out a slice to give way, but never for good', async () => {

@@ -1,7 +1,13 @@
+import type { Steps } from '@umbra/kube';
+import { sleep } from './sleep.js';
+
 /** Short enough that a request which waits behind a few slices is still quick. */
 const SLICE_MS = 3;
 /** So that an endless stream of connections slows sliced work, but cannot stop it. */
 const MAX_SLICES_SKIPPED = 10;
+
+/** A slice that ran over by so much is followed by a pause as long. Most work takes many turns, and one would not do. */
+const PAUSE_MS = 10;
 
 /** The time that a loop may hold the event loop. The loop checks `isSpent`, and then awaits `next`. */
 export class TimeSlice {
@@ -21,6 +27,31 @@ export class TimeSlice {
   async next(): Promise<void> {
     await new Promise((resolve) => setImmediate(resolve));
     this.#endsAt = performance.now() + this.#lengthMs;
+  }
+}
+
+/** Nothing, unless a slice that began then is spent. */
+function pauseAfter(since: number): Promise<void> | undefined {
+  const overMs = performance.now() - since - SLICE_MS;
+  if (overMs < 0) return undefined;
+  return overMs < PAUSE_MS ? new Promise((resolve) => setImmediate(resolve)) : sleep(PAUSE_MS);
+}
+
+/** Does work that cannot be divided and, if it took long, lets others be served before the caller goes on. */
+export async function inSlice<T>(work: () => T): Promise<T> {
+  const since = performance.now();
+  const result = work();
+  await pauseAfter(since);
+  return result;
+}
+
+/** Runs the steps, and lets others be served between them whenever a slice is spent. */
+export async function inSlices<T>(steps: Steps<T>): Promise<T> {
+  for (let since = performance.now(); ;) {
+    const step = steps.next();
+    const pause = pauseAfter(since);
+    if (pause) since = await pause.then(() => performance.now());
+    if (step.done) return step.value;
   }
 }
 

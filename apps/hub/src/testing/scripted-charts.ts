@@ -15,9 +15,12 @@ export class ScriptedCharts implements Charts {
   /** The cluster of each render so far. */
   readonly renders: string[] = [];
 
+  /** The length of each archive. */
+  archiveChars = 10;
+
   fetch(reference: ChartReference): Promise<FetchedChart> {
     const { version = '1.0.0' } = reference.chart.spec;
-    const archive = { data: 'archive', callsLookup: false, definitions: [] };
+    const archive = { data: 'a'.repeat(this.archiveChars), callsLookup: false, definitions: [] };
     return Promise.resolve({ id: referenceId(reference), version, digest: version, archive });
   }
 

@@ -1,6 +1,6 @@
 import { ignoredFields } from '@umbra/api';
 import { repeatsIn } from '@umbra/interpreter';
-import { applyFields, builtinKinds, mergePatch, trackUpdate } from '@umbra/kube';
+import { applyFields, atOnce, builtinKinds, mergePatch, trackUpdate } from '@umbra/kube';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { isUndisturbed, marked, see } from '../apply/ownership.js';
@@ -13,8 +13,8 @@ import { takeOver } from './takeover.js';
 
 const RUNS = { seed: 14, numRuns: 200 };
 const { schema } = builtinKinds().find(({ kind }) => kind === 'Deployment');
-const applyAs = (manager, live, object) => applyFields(live, object, { manager, schema }, true);
-const updateAs = (manager, live, next) => trackUpdate(live, next, { manager, schema });
+const applyAs = (manager, live, object) => atOnce(applyFields(live, object, { manager, schema }, true));
+const updateAs = (manager, live, next) => atOnce(trackUpdate(live, next, { manager, schema }));
 const umbra = (live, object) => applyAs('umbra', live, marked(object, { adopted: false }));
 
 const word = fc.constantFrom('a', 'b', 'c');

@@ -22,7 +22,7 @@ export async function deleteOne(exchange: Exchange): Promise<void> {
   const { group, plural } = target.kind;
   const details = { name: target.name, group: group || undefined, kind: plural, uid: object.metadata.uid };
   const status: Status = { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Success', details };
-  sendText(exchange, presenter, JSON.stringify(status));
+  await sendText(exchange, presenter, JSON.stringify(status));
 }
 
 export async function deleteCollection(exchange: Exchange): Promise<void> {
@@ -42,5 +42,5 @@ export async function deleteCollection(exchange: Exchange): Promise<void> {
     });
     await Promise.all(deletions);
   }
-  sendList(exchange, presenter, { resourceVersion: String(revision) }, rows);
+  await sendList(exchange, presenter, { resourceVersion: String(revision) }, rows);
 }

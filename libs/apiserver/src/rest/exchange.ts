@@ -1,10 +1,10 @@
 import type { Kind } from '@umbra/kube';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { ParsedYaml } from '../body.js';
 import type { Strategy, Call, Gate } from '../strategy.js';
 import type { WatchCache } from '../cache/watch-cache.js';
 import type { Kinds } from '../kinds.js';
 import type { Objects } from '../objects.js';
+import type { YamlThread } from '../yaml.js';
 
 export interface ApiOptions {
   cache: WatchCache;
@@ -12,8 +12,7 @@ export interface ApiOptions {
   objects: Objects;
   strategy: (kind: Kind) => Strategy;
   gate: Gate;
-  /** Runs `parseYamlBody` on another thread. */
-  parseYaml?: (text: string) => Promise<ParsedYaml>;
+  yamlThread?: YamlThread;
   /** The hub's own version, such as `0.1.0`. */
   version: string;
 }

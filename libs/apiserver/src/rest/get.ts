@@ -6,7 +6,7 @@ import { revisionIn } from './options.js';
 import { presenterOf, sendText } from './present.js';
 import { findRow, storedSource } from './sources.js';
 
-export function get(exchange: Exchange): void {
+export async function get(exchange: Exchange): Promise<void> {
   const { api, query, call, strategy, namespace } = exchange;
   const { kind, info } = call;
   const presenter = presenterOf(exchange);
@@ -21,5 +21,5 @@ export function get(exchange: Exchange): void {
   const row = findRow(exchange);
   if (!row) throw notFound(kind, info.name);
   const scale = info.subresource === 'scale' && kind.scale && { object: scaleOf(row.object, kind.scale) };
-  sendText(exchange, presenter, presenter.single(scale || row));
+  await sendText(exchange, presenter, presenter.single(scale || row));
 }

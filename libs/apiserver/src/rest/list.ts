@@ -7,7 +7,7 @@ import type { ReadSource } from '../strategy.js';
 import type { Exchange } from './exchange.js';
 import { inKeyOrder } from './key-order.js';
 import { listOptions } from './options.js';
-import { COPIES_IN_FLIGHT, presenterOf, sendText, type Presenter } from './present.js';
+import { COPIES_IN_FLIGHT, presenterOf, sendText, yamlOf, type Presenter } from './present.js';
 import { namingBefore } from './shared-names.js';
 import { selection, sourcesOf, type Row, type Select } from './sources.js';
 
@@ -83,32 +83,44 @@ export async function selectRows(
   return { rows };
 }
 
+/** The items, with commas between them, in pieces of about `CHUNK_CHARS`. */
+async function* itemChunks(presenter: Presenter, rows: Row[]): AsyncGenerator<string> {
+  let chunk = '';
+  const slice = new TimeSlice();
+  for (const [at, row] of rows.entries()) {
+    chunk += (chunk && ',') + presenter.item(row);
+    if (slice.isSpent) await slice.next();
+    if (chunk.length < CHUNK_CHARS && at < rows.length - 1) continue;
+    yield chunk;
+    chunk = '';
+  }
+}
+
 async function* listChunks(
-  { call }: Exchange,
+  exchange: Exchange,
   presenter: Presenter,
   metadata: JsonObject,
   rows: Row[],
 ): AsyncGenerator<string> {
   const { yaml } = presenter;
   const start = presenter.listStart(metadata);
-  let chunk = yaml ? toYaml(JSON.parse(`${start}]}`) as Json).replace(/ \[\]\n$/, '\n') : start;
-  let separator = '';
-  const slice = new TimeSlice();
-  for (const row of rows) {
-    const item = presenter.item(row);
-    chunk += yaml ? toYaml([JSON.parse(item)]) : separator + item;
-    separator = ',';
-    if (slice.isSpent) await slice.next();
-    if (chunk.length < CHUNK_CHARS) continue;
+  let lead = yaml ? toYaml(JSON.parse(`${start}]}`) as Json).replace(/ \[\]\n$/, '\n') : start;
+  for await (const items of itemChunks(presenter, rows)) {
+    const chunk = lead + (yaml ? await yamlOf(exchange, `[${items}]`) : items);
     // It is held for as long as the reader takes.
-    call.hold?.(COPIES_IN_FLIGHT * chunk.length);
+    if (chunk.length >= CHUNK_CHARS) exchange.call.hold?.(COPIES_IN_FLIGHT * chunk.length);
     yield chunk;
-    chunk = '';
+    lead = yaml ? '' : ',';
   }
-  yield yaml ? chunk : `${chunk}]}\n`;
+  if (!yaml) yield ']}\n';
 }
 
-export function sendList(exchange: Exchange, presenter: Presenter, metadata: JsonObject, rows: Row[]): void {
+export async function sendList(
+  exchange: Exchange,
+  presenter: Presenter,
+  metadata: JsonObject,
+  rows: Row[],
+): Promise<void> {
   if (rows.length <= 1) {
     return sendText(
       exchange,
@@ -131,5 +143,5 @@ export async function list(exchange: Exchange): Promise<void> {
 
   const { rows, last } = await selectRows(snapshot(cache, sourcesOf(exchange), revision, after), select, options.limit);
   const token = last && Buffer.from(`${revision}:${last.source}:${last.key}`).toString('base64url');
-  sendList(exchange, presenter, { resourceVersion: String(revision), continue: token }, rows);
+  await sendList(exchange, presenter, { resourceVersion: String(revision), continue: token }, rows);
 }

@@ -108,7 +108,6 @@ export function targetOf({ request, query, call, namespace }: Exchange, applying
     name: info.name,
     subresource: info.subresource || undefined,
     user,
-    givesWay: call.rest !== undefined,
     manager: manager || request.headers['user-agent']?.split('/', 1)[0]?.slice(0, MAX_MANAGER_CHARS) || 'unknown',
     dryRun: dryRun.length > 0,
     fieldValidation: (fieldValidation || 'Warn') as FieldValidation,

@@ -4,12 +4,15 @@ import {
   columnDefinitions,
   partialMetadata,
   StatusError,
+  stringifyInSteps,
   tableCells,
-  toYaml,
   withNameColumn,
 } from '@umbra/kube';
 import type { Column, Json, JsonObject, KubeObject } from '@umbra/kube';
+import { inSlices } from '@umbra/runtime';
 import { LRUCache } from 'lru-cache';
+import { LARGE_BYTES } from '../body.js';
+import { writeYaml } from '../yaml.js';
 import { parseAccept } from './accept.js';
 import type { Exchange } from './exchange.js';
 import type { Row } from './sources.js';
@@ -28,6 +31,8 @@ const encoded = new LRUCache<KubeObject, string>({
 /** How a reply spells objects: whole, as their metadata, or as table rows. Each method gives JSON text. */
 export interface Presenter {
   yaml: boolean;
+  /** Whether an object is spelt as it is. */
+  isWhole?: boolean;
   single: (row: Row) => string;
   bookmark(marker: KubeObject): string;
   item(row: Row): string;
@@ -88,7 +93,7 @@ export function presenterOf({ request, query, call: { kind, info }, strategy }: 
     if (as === undefined) {
       const listStart = (metadata: JsonObject): string =>
         opening({ kind: kind.listKind, apiVersion: kind.apiVersion, metadata }, 'items');
-      return { yaml, single: whole, bookmark: (object) => whole({ object }), item: encode, listStart };
+      return { yaml, isWhole: true, single: whole, bookmark: (object) => whole({ object }), item: encode, listStart };
     }
     if (`${parameters.get('g')}/${parameters.get('v')}` !== META) continue;
     if (as === 'Table') {
@@ -108,10 +113,32 @@ export function presenterOf({ request, query, call: { kind, info }, strategy }: 
   throw new StatusError(406, 'NotAcceptable', 'only these media types are served: application/json, application/yaml');
 }
 
-export function sendText({ reply, call }: Exchange, { yaml }: Pick<Presenter, 'yaml'>, json: string, code = 200): void {
-  const text = yaml ? toYaml(JSON.parse(json) as Json) : `${json}\n`;
+/** The answer to a Plan or an action can hold many whole objects, which lie this deep in it. */
+const ANSWER_DEPTH = 6;
+
+export const answerText = (answer: Json): Promise<string> => inSlices(stringifyInSteps(answer, ANSWER_DEPTH));
+
+/** JSON text as YAML. That is dear enough to wait for the caller's turn, unless the request has it already. */
+export async function yamlOf({ api, call }: Exchange, json: string): Promise<string> {
+  if (!call.inTurn || json.length < LARGE_BYTES) return writeYaml(json, api.yamlThread);
+  // It is held for as long as it waits.
+  call.hold?.(COPIES_IN_FLIGHT * json.length);
+  let text = '';
+  await call.inTurn(async () => void (text = await writeYaml(json, api.yamlThread)));
+  return text;
+}
+
+export async function sendText(
+  exchange: Exchange,
+  { yaml }: Pick<Presenter, 'yaml'>,
+  json: string,
+  code = 200,
+): Promise<void> {
+  const { api, reply, call } = exchange;
+  const isRead = call.info.verb === 'get' || call.info.verb === 'list';
+  const text = yaml ? await (isRead ? yamlOf(exchange, json) : writeYaml(json, api.yamlThread)) : `${json}\n`;
   // A write has been made by now, and its reply must say so.
-  if (call.info.verb === 'get' || call.info.verb === 'list') call.hold?.(COPIES_IN_FLIGHT * text.length);
+  if (isRead) call.hold?.(COPIES_IN_FLIGHT * text.length);
   // As bytes, or Fastify would add a charset, and some clients compare the type whole.
   void reply
     .code(code)

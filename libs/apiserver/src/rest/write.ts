@@ -8,27 +8,20 @@ import {
   MAX_CAUSES,
   objectOrEmpty,
   parseJson,
-  parseYaml,
   queryFlag,
   scaleKind,
 } from '@umbra/kube';
 import type { Json, Kind } from '@umbra/kube';
-import {
-  LARGE_BYTES,
-  mediaTypeOf,
-  parseObject,
-  readBody,
-  textOfBody,
-  unsupportedMediaType,
-  YAML_TYPE,
-} from '../body.js';
+import { inSlice } from '@umbra/runtime';
+import { mediaTypeOf, parseObject, readBody, textOfBody, unsupportedMediaType, YAML_TYPE } from '../body.js';
 import { decodeObject, reportFields } from '../write/decode.js';
 import { objectError, type Change, type Target } from '../write/request.js';
 import { scaleOf } from '../write/scale.js';
+import { readYaml } from '../yaml.js';
 import { derivationOf } from './derived.js';
 import type { Exchange } from './exchange.js';
 import { targetOf } from './options.js';
-import { presenterOf, sendText } from './present.js';
+import { answerText, presenterOf, sendText } from './present.js';
 import { findRow, storedSource } from './sources.js';
 
 /** Roughly what a body takes up while it is parsed, checked and stored. */
@@ -76,21 +69,18 @@ async function readChange(exchange: Exchange, target: Target, type: Exclude<Chan
   const onDuplicate = (field: string): void => {
     if (repeated.length < MAX_CAUSES) repeated.push(`duplicate field ${JSON.stringify(field)}`);
   };
-  const { parseYaml: parseApart } = exchange.api;
-  const isYaml =
-    type === 'apply' || ((type === 'create' || type === 'replace') && mediaTypeOf(exchange.request) === YAML_TYPE);
+  const mediaType = mediaTypeOf(exchange.request);
+  const isWhole = type === 'create' || type === 'replace';
   let body: Json;
-  if (parseApart && isYaml && bytes.length >= LARGE_BYTES && !/^\s*\{\s*"/.test(bytes.toString('latin1', 0, 100))) {
-    const { json, duplicates } = await parseApart(textOfBody(bytes));
-    duplicates.forEach(onDuplicate);
-    body = JSON.parse(json) as Json;
-  } else if (type === 'create' || type === 'replace') {
+  if (type === 'apply' || (isWhole && mediaType === YAML_TYPE)) {
+    body = await readYaml(textOfBody(bytes), exchange.api.yamlThread, onDuplicate);
+  } else if (isWhole) {
     const { schema } = target.subresource === 'scale' ? scaleKind() : target.kind;
-    body = parseObject(bytes, mediaTypeOf(exchange.request), schema, onDuplicate);
+    body = await inSlice(() => parseObject(bytes, mediaType, schema, onDuplicate));
   } else {
-    body = (type === 'apply' ? parseYaml : parseJson)(textOfBody(bytes), onDuplicate);
+    body = await inSlice(() => parseJson(textOfBody(bytes), onDuplicate, MAX_VALUES));
   }
-  if (countValues(body) > MAX_VALUES) throw tooManyValues();
+  if ((await inSlice(() => countValues(body))) > MAX_VALUES) throw tooManyValues();
   if (type === 'merge' && !isJsonObject(body)) throw badRequest('a merge patch must be an object');
   reportFields(target, repeated);
   return body;
@@ -115,9 +105,14 @@ export async function write(exchange: Exchange): Promise<void> {
   await call.rest?.();
   if (strategy.answer) {
     const answer = await strategy.answer(decodeObject(target, body), call, (manifest) =>
-      api.objects.preview(manifest, call.user, target.givesWay),
+      api.objects.preview(manifest, call.user),
     );
-    return sendText(exchange, presenter, presenter.single({ object: answer }), 201);
+    return sendText(
+      exchange,
+      presenter,
+      presenter.isWhole ? await answerText(answer) : presenter.single({ object: answer }),
+      201,
+    );
   }
   const { apiVersion } = objectOrEmpty(body);
   if (exchange.anyVersion && typeof apiVersion === 'string') {
@@ -131,5 +126,5 @@ export async function write(exchange: Exchange): Promise<void> {
   const { object, created } = await api.objects.write(target, change);
   const { scale } = target.kind;
   const shown = target.subresource === 'scale' && scale ? scaleOf(object, scale) : object;
-  sendText(exchange, presenter, presenter.single({ object: shown }), created ? 201 : 200);
+  await sendText(exchange, presenter, await inSlice(() => presenter.single({ object: shown })), created ? 201 : 200);
 }

@@ -20,7 +20,7 @@ import {
   withoutDefaults,
   withValueAt,
 } from '@umbra/kube';
-import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths } from '@umbra/kube';
+import type { FieldWriter, Json, JsonObject, KubeObject, ScalePaths, Steps } from '@umbra/kube';
 import type { Strategy } from '../strategy.js';
 import { inVersion } from '../show.js';
 import { decodeObject, identify } from './decode.js';
@@ -46,11 +46,14 @@ function patch(doc: KubeObject, { type, body }: Sent, { kind }: Pick<Target, 'ki
 }
 
 /** The body of a create, replace or apply, or else what the patch makes of `doc`. */
-function submitted(target: Target, change: Sent, doc: KubeObject): KubeObject {
+function* submitted(target: Target, change: Sent, doc: KubeObject): Steps<KubeObject> {
+  yield;
   if (change.type !== 'json' && change.type !== 'merge' && change.type !== 'strategic') {
     return identify(target, decodeObject(target, change.body, { partial: change.type === 'apply' }));
   }
-  const patched = identify(target, decodeObject(target, patch(doc, change, target), { patched: doc }));
+  const result = patch(doc, change, target);
+  yield;
+  const patched = identify(target, decodeObject(target, result, { patched: doc }));
   const { uid } = patched.metadata;
   if (uid && uid !== doc.metadata.uid) {
     throw invalid(target.kind, target.name, [invalidValue('metadata.uid', uid, 'field is immutable')]);
@@ -66,19 +69,25 @@ function withoutStatus({ kind }: Target, object: KubeObject, stored?: KubeObject
   return stored?.status === undefined ? authored : { ...authored, status: stored.status };
 }
 
-function applied(target: Target, config: KubeObject, stored: KubeObject | undefined, force: boolean): KubeObject {
+function* applied(
+  target: Target,
+  config: KubeObject,
+  stored: KubeObject | undefined,
+  force: boolean,
+): Steps<KubeObject> {
   const { schema, origin } = target.kind;
   const claimed = target.subresource === 'status' ? config : withoutStatus(target, config);
-  const merged = applyFields(stored, claimed, writerOf(target), force);
+  const merged = yield* applyFields(stored, claimed, writerOf(target), force);
+  yield;
   return conform(merged, schema, { builtin: origin === 'builtin' }).value as KubeObject;
 }
 
-export function proposeNew(target: Target, change: Sent): Proposal {
+export function* proposeNew(target: Target, change: Sent): Steps<Proposal> {
   const body = identify(target, decodeObject(target, change.body, { partial: change.type === 'apply' }));
   const object =
     change.type === 'apply'
-      ? applied(target, body, undefined, change.force)
-      : trackUpdate(undefined, withoutStatus(target, body), writerOf(target));
+      ? yield* applied(target, body, undefined, change.force)
+      : yield* trackUpdate(undefined, withoutStatus(target, body), writerOf(target));
   return { object, preconditions: body.metadata };
 }
 
@@ -86,11 +95,11 @@ export function proposeNew(target: Target, change: Sent): Proposal {
  * A JSON patch is written against a read, so it is judged against one. It then runs on what was authored, unless it
  * reaches into a default; in that case the result is treated as a replacement is.
  */
-function jsonPatched(target: Target, change: Sent, { stored, shown }: Live): KubeObject {
-  const onShown = submitted(target, change, shown);
+function* jsonPatched(target: Target, change: Sent, { stored, shown }: Live): Steps<KubeObject> {
+  const onShown = yield* submitted(target, change, shown);
   const edits = arrayOrEmpty(change.body).filter((operation) => objectOrEmpty(operation).op !== 'test');
   try {
-    return submitted(target, { type: 'json', body: edits }, stored);
+    return yield* submitted(target, { type: 'json', body: edits }, stored);
   } catch (error) {
     if (!hasCode(error, 422)) throw error;
     return withoutDefaults(onShown, stored, target.kind.schema);
@@ -102,20 +111,23 @@ function requireVersion({ kind, name }: Target, { type }: Sent, { resourceVersio
     throw invalid(kind, name, [invalidValue('metadata.resourceVersion', 0, 'must be specified for an update')]);
 }
 
-function proposeContent(target: Target, change: Sent, live: Live, strategy: Strategy): Proposal {
+function* proposeContent(target: Target, change: Sent, live: Live, strategy: Strategy): Steps<Proposal> {
   const { kind } = target;
-  let body = change.type === 'json' ? jsonPatched(target, change, live) : submitted(target, change, live.stored);
+  let body =
+    change.type === 'json' ? yield* jsonPatched(target, change, live) : yield* submitted(target, change, live.stored);
   const preconditions = body.metadata;
   requireVersion(target, change, preconditions);
+  yield;
   body = withoutReflected(withoutStatus(target, body, live.stored), live, strategy, (text) => target.warn(text));
-  if (change.type === 'apply') return { object: applied(target, body, live.stored, change.force), preconditions };
+  if (change.type === 'apply')
+    return { object: yield* applied(target, body, live.stored, change.force), preconditions };
   if (change.type === 'replace') body = withoutDefaults(body, live.stored, kind.schema);
-  return { object: trackUpdate(live.stored, body, writerOf(target)), preconditions };
+  return { object: yield* trackUpdate(live.stored, body, writerOf(target)), preconditions };
 }
 
-function proposeScale(target: Target, change: Sent, { stored, shown }: Live, paths: ScalePaths): Proposal {
+function* proposeScale(target: Target, change: Sent, { stored, shown }: Live, paths: ScalePaths): Steps<Proposal> {
   const kind = { ...scaleKind(), namespaced: target.kind.namespaced };
-  const scale = submitted({ ...target, kind }, change, scaleOf(shown, paths));
+  const scale = yield* submitted({ ...target, kind }, change, scaleOf(shown, paths));
   const causes = validateValue({ spec: scale.spec }, kind.schema, true);
   if (causes.length > 0) throw invalid(kind, target.name, causes);
   const replicas = valueAt(scale, ['spec', 'replicas']);
@@ -127,14 +139,14 @@ function proposeScale(target: Target, change: Sent, { stored, shown }: Live, pat
   );
   const object =
     change.type === 'apply'
-      ? applied(target, config, stored, change.force)
-      : trackUpdate(stored, withValueAt(stored, paths.specReplicas, replicas ?? 0), writerOf(target));
+      ? yield* applied(target, config, stored, change.force)
+      : yield* trackUpdate(stored, withValueAt(stored, paths.specReplicas, replicas ?? 0), writerOf(target));
   return { object, preconditions: scale.metadata };
 }
 
-function proposeStatus(target: Target, change: Sent, { stored, shown }: Live): Proposal {
+function* proposeStatus(target: Target, change: Sent, { stored, shown }: Live): Steps<Proposal> {
   const { kind, name } = target;
-  const body = submitted(target, change, shown);
+  const body = yield* submitted(target, change, shown);
   const status = objectOrEmpty((change.type === 'apply' ? mergeApplied(shown, body, kind.schema) : body).status);
   const schema = { properties: new Map([['status', kind.schema.properties?.get('status') ?? {}]]) };
   const causes = validateValue(withDefaults({ status }, schema), schema, kind.origin === 'builtin');
@@ -143,30 +155,30 @@ function proposeStatus(target: Target, change: Sent, { stored, shown }: Live): P
 }
 
 /** An operator's status has field managers as the rest of its object does, so an apply drops what it no longer names. */
-function proposeOperatorStatus(target: Target, change: Sent, { stored, shown }: Live): Proposal {
-  const { apiVersion, kind, metadata, status } = submitted(target, change, shown);
+function* proposeOperatorStatus(target: Target, change: Sent, { stored, shown }: Live): Steps<Proposal> {
+  const { apiVersion, kind, metadata, status } = yield* submitted(target, change, shown);
   requireVersion(target, change, metadata);
   const object =
     change.type === 'apply'
-      ? applied(target, { apiVersion, kind, metadata: { name: target.name }, status }, stored, change.force)
-      : trackUpdate(stored, withValueAt(stored, ['status'], status), writerOf(target));
+      ? yield* applied(target, { apiVersion, kind, metadata: { name: target.name }, status }, stored, change.force)
+      : yield* trackUpdate(stored, withValueAt(stored, ['status'], status), writerOf(target));
   return { object, preconditions: metadata };
 }
 
-export function proposeUpdate(target: Target, change: Change, live: Live, strategy: Strategy): Proposal {
+export function* proposeUpdate(target: Target, change: Change, live: Live, strategy: Strategy): Steps<Proposal> {
   const { kind, subresource } = target;
   if (change.type === 'edit') {
     const result = change.edit(live.stored);
     if (!result) return { object: live.stored, preconditions: {} };
     const edited = identify(target, decodeObject(target, result, { patched: live.stored }));
     return {
-      object: trackUpdate(live.stored, withoutStatus(target, edited, live.stored), writerOf(target)),
+      object: yield* trackUpdate(live.stored, withoutStatus(target, edited, live.stored), writerOf(target)),
       preconditions: edited.metadata,
     };
   }
-  if (subresource === undefined) return proposeContent(target, change, live, strategy);
-  if (subresource === 'scale' && kind.scale) return proposeScale(target, change, live, kind.scale);
-  return (kind.hubOnly ? proposeOperatorStatus : proposeStatus)(target, change, live);
+  if (subresource === undefined) return yield* proposeContent(target, change, live, strategy);
+  if (subresource === 'scale' && kind.scale) return yield* proposeScale(target, change, live, kind.scale);
+  return yield* (kind.hubOnly ? proposeOperatorStatus : proposeStatus)(target, change, live);
 }
 
 /**

@@ -1,4 +1,15 @@
-import { formatPath, isJsonObject, jsonEqual, valueAt, type Json, type KubeObject } from '@umbra/kube';
+import {
+  formatPath,
+  isJsonObject,
+  jsonEqual,
+  objectOrEmpty,
+  ownField,
+  valueAt,
+  withEdits,
+  type Edits,
+  type Json,
+  type KubeObject,
+} from '@umbra/kube';
 import type { Strategy } from '../strategy.js';
 
 type Before = { stored: KubeObject; shown: KubeObject };
@@ -11,9 +22,7 @@ export function withoutReflected(
   warn: (text: string) => void,
 ): KubeObject {
   if (!strategy.reflects) return next;
-  const visit = (value: Json | undefined, path: string[]): Json | undefined => {
-    const kept = valueAt(stored, path);
-    if (value === undefined || value === kept) return value;
+  const visit = (value: Json | undefined, kept: Json | undefined, path: string[]): Json | undefined => {
     if (kept === undefined && strategy.reflects?.(path)) {
       if (!jsonEqual(value, valueAt(shown, path))) {
         warn(`${formatPath(path)} was not stored: each cluster fills it in, and an update cannot add it to a template`);
@@ -21,11 +30,17 @@ export function withoutReflected(
       return undefined;
     }
     if (!isJsonObject(value)) return value;
-    const members = Object.entries(value);
-    const left = members
-      .map(([key, member]) => [key, visit(member, [...path, key])] as const)
-      .filter(([, member]) => member !== undefined);
-    return kept === undefined && members.length > 0 && left.length === 0 ? undefined : Object.fromEntries(left);
+    const [keys, before] = [Object.keys(value), objectOrEmpty(kept)];
+    const edits: Edits = new Map();
+    let dropped = 0;
+    for (const key of keys) {
+      const [member, old] = [value[key], ownField(before, key)];
+      const isPlain = member === undefined || member === old || (old !== undefined && !isJsonObject(member));
+      const left = isPlain ? member : visit(member, old, [...path, key]);
+      if (left === undefined) dropped++;
+      if (left === undefined || left !== member) edits.set(key, left);
+    }
+    return kept === undefined && dropped > 0 && dropped === keys.length ? undefined : withEdits(value, edits, keys);
   };
-  return visit(next, []) as KubeObject;
+  return visit(next, stored, []) as KubeObject;
 }

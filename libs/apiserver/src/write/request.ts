@@ -14,8 +14,6 @@ export interface Target {
   dryRun: boolean;
   fieldValidation: FieldValidation;
   warn(text: string): void;
-  /** The write is a large one, so others are served between its stages. */
-  givesWay?: boolean;
 }
 
 export type Change =

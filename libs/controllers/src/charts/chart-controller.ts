@@ -6,10 +6,10 @@ import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp, type Condition } from '@umbra/kube';
 import { WorkQueue } from '@umbra/runtime';
 import type { Term } from '../election.js';
-import { ChartStore } from './chart-store.js';
+import { ChartStore, type ChartQuota } from './chart-store.js';
 import { ReleaseController, type ReleaseControllerOptions } from './release-controller.js';
 
-export type ChartControllerOptions = ReleaseControllerOptions & { objects: Objects };
+export type ChartControllerOptions = ReleaseControllerOptions & { objects: Objects; quota: ChartQuota };
 
 const SWEEP = 'sweep';
 const SWEEP_MS = 60_000;
@@ -36,7 +36,7 @@ export class ChartController {
     const { cache, informer, log } = options;
     this.#options = options;
     this.#term = term;
-    this.#store = new ChartStore(cache, informer.index);
+    this.#store = new ChartStore(cache, informer.index, options.quota);
     this.#queue = new WorkQueue({
       work: (key) => (key === SWEEP ? this.#sweep() : this.#reconcile(key)),
       onError: (err, chart) =>
@@ -84,6 +84,7 @@ export class ChartController {
     let fetched: FetchedChart;
     try {
       fetched = await charts.fetch(referenceOf({ template, rendered: renderPlain(template) }));
+      this.#store.checkRoom(key, [template.writer], fetched);
       await this.#store.keepChart(key, fetched);
     } catch (error) {
       if (error instanceof ChartError)

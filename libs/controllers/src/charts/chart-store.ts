@@ -1,6 +1,6 @@
 import type { WatchCache } from '@umbra/apiserver';
 import { ChartError, referenceId, type FetchedChart, type PreparedChart } from '@umbra/charts';
-import type { ObjectKey } from '@umbra/api';
+import { parseKey, type ObjectKey } from '@umbra/api';
 import {
   CHART_ARCHIVES,
   CHART_OBJECTS,
@@ -16,10 +16,15 @@ import {
   type StoredArchive,
   type Template,
 } from '@umbra/delivery';
-import { hasCode, messageOf } from '@umbra/kube';
+import { hasCode, messageOf, type User } from '@umbra/kube';
 import { eachAtOnce } from '@umbra/runtime';
 
 const PIECE_CHARS = 512 * 1024;
+
+export type ChartQuota = {
+  /** Why the hub may not store so many more bytes in a namespace, for what these users wrote. */
+  denial(namespace: string, bytes: number, writers: readonly User[]): string | undefined;
+};
 
 /** The versions of a HelmChart that may yet be sent: the one that is on the hub, and those of kept Revisions. */
 function versionsOf(index: DeliveryIndex, key: ObjectKey): Template[] {
@@ -33,12 +38,29 @@ function versionsOf(index: DeliveryIndex, key: ObjectKey): Template[] {
 export class ChartStore {
   readonly #cache: WatchCache;
   readonly #index: DeliveryIndex;
+  readonly #quota: ChartQuota;
   /** What the last sweep found unneeded, and nothing has asked for since. */
   #unneeded = new Set<string>();
 
-  constructor(cache: WatchCache, index: DeliveryIndex) {
+  constructor(cache: WatchCache, index: DeliveryIndex, quota: ChartQuota) {
+    this.#quota = quota;
     this.#cache = cache;
     this.#index = index;
+  }
+
+  /** Throws unless the HelmChart's namespace has room for what is new in an archive and, if given, in a render. */
+  checkRoom(
+    chart: ObjectKey,
+    writers: readonly User[],
+    { digest, archive }: FetchedChart,
+    render?: PreparedChart,
+  ): void {
+    let bytes = this.#cache.get(`${CHART_ARCHIVES}/${digest}`) ? 0 : archive.data.length;
+    for (const object of render?.content.objects ?? [])
+      if (!this.#cache.get(`${CHART_OBJECTS}/${object.digest}`))
+        bytes += JSON.stringify(render?.objects.get(object.key) ?? '').length;
+    const denial = this.#quota.denial(parseKey(chart).namespace, bytes, writers);
+    if (denial) throw new ChartError('TooLarge', denial);
   }
 
   async keepChart(chart: ObjectKey, { id, version, digest, archive }: FetchedChart): Promise<void> {

@@ -159,6 +159,9 @@ export class ReleaseController {
     if (cluster.downSince !== undefined) return;
     try {
       const prepared = await this.#options.charts.prepare(due);
+      // An undo works at the quota too.
+      const writers = prepared.inputs.authors.map(({ author }) => author);
+      if (!due.isUndo) this.#store.checkRoom(chart, writers, prepared.fetched, prepared);
       await this.#store.keepRender(prepared);
       // A render takes long enough for its order to be withdrawn, or a right to be lost.
       const now = this.#stillDue(due);

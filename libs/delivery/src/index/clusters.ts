@@ -2,6 +2,7 @@ import type { Cluster, ClusterStatus } from '@umbra/api';
 import type { Cached, ObjectRecord } from '@umbra/apiserver';
 import { jsonEqual } from '@umbra/kube';
 import { taintsOf, type ClusterInfo } from '@umbra/placement';
+import { tableOver, type Table } from './layered-map.js';
 
 export type IndexedCluster = ClusterInfo & {
   record: Cached<ObjectRecord<Cluster>>;
@@ -40,11 +41,18 @@ export function isPlacedAlike(a: IndexedCluster | undefined, b: IndexedCluster |
 }
 
 export class Clusters {
-  readonly #byUid = new Map<string, IndexedCluster>();
-  readonly #byName = new Map<string, IndexedCluster>();
-  readonly #byId = new Map<string, IndexedCluster>();
+  readonly #byUid: Table<string, IndexedCluster>;
+  readonly #byName: Table<string, IndexedCluster>;
+  readonly #byId: Table<string, IndexedCluster>;
   /** Rises whenever a cluster comes, goes or is relabelled. */
-  version = 0;
+  version: number;
+
+  constructor(base?: Clusters) {
+    this.#byUid = tableOver(base && base.#byUid);
+    this.#byName = tableOver(base && base.#byName);
+    this.#byId = tableOver(base && base.#byId);
+    this.version = base?.version ?? 0;
+  }
 
   get size(): number {
     return this.#byUid.size;

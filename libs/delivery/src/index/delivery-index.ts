@@ -5,6 +5,7 @@ import { Releases } from '../charts/releases.js';
 import type { Histories } from '../revisions/history.js';
 import type { StoreView } from '../schema.js';
 import type { Clusters } from './clusters.js';
+import type { Indexer } from './indexer.js';
 import type { Ledgers } from './ledgers.js';
 import type { Overrides } from './overrides.js';
 import type { Readings } from './readings.js';
@@ -17,7 +18,7 @@ export interface DeliveryIndex {
   readonly stored: StoreView;
   readonly kinds: Kinds;
   readonly clusters: Omit<Clusters, 'set'>;
-  readonly templates: Omit<Templates, 'refresh' | 'setSynthetic'>;
+  readonly templates: Omit<Templates, 'refresh' | 'replaceSynthetic'>;
   readonly ledgers: Omit<Ledgers, 'setLedger' | 'setEntry'>;
   readonly overrides: Omit<Overrides, 'set' | 'templateChanged'>;
   readonly selections: Pick<Selections, 'get' | 'wanting'>;
@@ -33,6 +34,11 @@ export interface DeliveryIndex {
   fingerprint(source: Source): string;
   /** Remembers an answer that takes long to work out, until any input of delivery changes. */
   memo<T>(question: string, answer: () => T): T;
+  /**
+   * An index of `stored`, which is a layer over this one's store, that can be given objects, ledgers and Revisions which
+   * this one never sees. It copies only what they touch. It reads all else from this index, as that stands at the time.
+   */
+  fork(stored: StoreView, now: number): Pick<Indexer, 'index' | 'state' | 'absorb' | 'settleInSteps'>;
 }
 
 /** Says what is worth working out again after a change. It may be given when nothing turns out to differ. */

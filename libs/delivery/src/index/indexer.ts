@@ -4,20 +4,21 @@ import {
   parseKey,
   type Cluster,
   type Delivery,
+  type Grant,
   type Interpreter,
   type ObjectKey,
   type Subscription,
 } from '@umbra/api';
 import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type ObjectRecord } from '@umbra/apiserver';
 import { holds, Interpreters } from '@umbra/interpreter';
-import { jsonEqual } from '@umbra/kube';
+import { atOnce, jsonEqual, type Steps } from '@umbra/kube';
 import { selects } from '@umbra/placement';
 import { parseReleaseKey, RELEASES, RENDERS, type Release } from '../charts/records.js';
 import { Releases } from '../charts/releases.js';
 import { Draft } from '../revisions/draft.js';
 import { Histories } from '../revisions/history.js';
 import { parsePartId, parseRevisionKey, PARTS, REVISIONS } from '../revisions/parts.js';
-import type { ReadRights, Rights } from '../rights.js';
+import type { AccessSource, ReadRights, Rights } from '../rights.js';
 import {
   CAPACITY,
   ENTRIES,
@@ -36,6 +37,7 @@ import type { DeliveryState } from '../state.js';
 import { Clusters, isPlacedAlike } from './clusters.js';
 import type { DeliveryIndex, Invalidation } from './delivery-index.js';
 import { dependenciesOf } from './depends-on.js';
+import { editable, tableOver, type Table } from './layered-map.js';
 import { Ledgers } from './ledgers.js';
 import { MultiMap } from './multimap.js';
 import { Overrides } from './overrides.js';
@@ -58,33 +60,45 @@ function isAuthored({ previous, current }: CacheChange<ObjectRecord>): boolean {
  */
 export class Indexer<R extends Rights = Rights> {
   readonly #readRights: ReadRights<R>;
-  readonly #clusters = new Clusters();
+  readonly #clusters: Clusters;
   readonly #templates: Templates;
   readonly #ledgers: Ledgers;
   readonly #overrides: Overrides;
-  readonly #selections = new Selections();
-  readonly #sources = new Map<string, Source>();
+  readonly #selections: Selections;
+  readonly #sources: Table<string, Source>;
   readonly #histories: Histories;
   readonly #releases: Releases;
-  readonly #drafts = new Map<string, Draft>();
+  readonly #drafts: Table<string, Draft>;
   /** The sources that depend on each Subscription. */
-  readonly #dependents = new MultiMap<ObjectKey, string>();
+  readonly #dependents: MultiMap<ObjectKey, string>;
+  /** By the name of the Grant that each stems from. */
+  readonly #access: Table<string, AccessSource>;
   readonly #memos = new Map<string, unknown>();
   readonly #index: Omit<DeliveryIndex, 'interpreters' | 'readings'> & {
     interpreters: Interpreters;
     readings: Readings;
   };
   #rights: R;
-  #grantsChanged = false;
+  /** The Grants that have been written in this batch, by name, as they were before it. */
+  readonly #grantsChanged = new Map<string, Grant | undefined>();
   #invalidations: Invalidation[] = [];
 
-  constructor(stored: StoreView, kinds: Kinds, readRights: ReadRights<R>, now: number) {
+  /** With `base`, it is a fork of that: see `DeliveryIndex.fork`. */
+  constructor(stored: StoreView, kinds: Kinds, readRights: ReadRights<R>, now: number, base?: Indexer<R>) {
     this.#readRights = readRights;
-    this.#templates = new Templates(stored);
-    this.#ledgers = new Ledgers(stored);
-    this.#overrides = new Overrides(stored, this.#templates);
-    this.#histories = new Histories(stored);
-    this.#releases = new Releases(stored);
+    this.#sources = tableOver(base && base.#sources);
+    this.#drafts = tableOver(base && base.#drafts);
+    this.#dependents = new MultiMap(base && base.#dependents);
+    this.#access = tableOver(base && base.#access);
+    this.#clusters = new Clusters(base && base.#clusters);
+    this.#selections = new Selections(base && base.#selections);
+    this.#templates = new Templates(stored, base && base.#templates);
+    this.#ledgers = new Ledgers(stored, base && base.#ledgers);
+    this.#overrides = new Overrides(stored, this.#templates, base && base.#overrides);
+    this.#histories = new Histories(stored, base && base.#histories);
+    // A fork is given no release and no report, so it can share what is known of them.
+    this.#releases = base ? base.#releases : new Releases(stored);
+    const { interpreters, readings } = base ? base.#index : readInterpreters(stored);
     this.#index = {
       stored,
       kinds,
@@ -95,16 +109,22 @@ export class Indexer<R extends Rights = Rights> {
       selections: this.#selections,
       histories: this.#histories,
       releases: this.#releases,
-      ...readInterpreters(stored),
+      interpreters,
+      readings,
+      fork: (view, time) => new Indexer(view, kinds, readRights, time, this),
       source: (id) => this.#sources.get(id) ?? this.#rights.lapsedSource(id),
       sources: () => this.#sources.values(),
-      unrecorded: (source) => this.#drafts.get(source.id)?.unrecorded(this.#index, source) ?? new Set(),
-      fingerprint: (source) => this.#drafts.get(source.id)?.fingerprint(this.#index, source) ?? '',
+      unrecorded: (source) => this.#draftOf(source.id)?.unrecorded(this.#index, source) ?? new Set(),
+      fingerprint: (source) => this.#draftOf(source.id)?.fingerprint(this.#index, source) ?? '',
       memo: <T>(question: string, answer: () => T): T => {
         if (!this.#memos.has(question)) this.#memos.set(question, answer());
         return this.#memos.get(question) as T;
       },
     };
+    if (base) {
+      this.#rights = readRights(this.#index, now, { rights: base.#rights, changed: new Map() });
+      return;
+    }
     for (const record of stored.list<ObjectRecord<Cluster>>(collectionOf(KIND.cluster)))
       this.#clusters.set(record.value.object.metadata.name, record);
     this.#rights = readRights(this.#index, now);
@@ -148,16 +168,32 @@ export class Indexer<R extends Rights = Rights> {
 
   /** Time alone can change the rights, so call it also once their `validUntil` has passed. */
   settle(now: number): Invalidation[] {
-    if (this.#grantsChanged || now >= this.#rights.validUntil) {
-      this.#grantsChanged = false;
+    return atOnce(this.settleInSteps(now));
+  }
+
+  /** The index is unfit to read until the last step, so only a fork may be paused in between. */
+  *settleInSteps(now: number): Steps<Invalidation[]> {
+    const changed = new Map(this.#grantsChanged);
+    this.#grantsChanged.clear();
+    if (now >= this.#rights.validUntil) {
       this.#rights = this.#readRights(this.#index, now);
       this.#rightsChanged();
+    } else if (changed.size > 0) {
+      this.#rights = this.#readRights(this.#index, now, { rights: this.#rights, changed });
+      this.#rightsChanged([...changed.keys()]);
     }
-    for (const { sourceId, keys } of this.#selections.rebuildStale(this.#index)) this.#objectsChanged(sourceId, keys);
+    for (const { sourceId, keys } of this.#selections.rebuildStale(this.#index)) {
+      this.#objectsChanged(sourceId, keys);
+      yield;
+    }
     const invalidations = this.#invalidations;
     this.#invalidations = [];
     if (invalidations.length > 0) this.#memos.clear();
     return invalidations;
+  }
+
+  #draftOf(sourceId: string): Draft | undefined {
+    return editable(this.#drafts, sourceId, (original) => new Draft(original));
   }
 
   #historyChanged({ collection, key, current }: CacheChange): void {
@@ -167,7 +203,7 @@ export class Indexer<R extends Rights = Rights> {
     // Parts count from when their header is written. Only a store that goes back in time changes them after that.
     const ids = collection === PARTS ? (number <= history.latest ? [id] : []) : history.writtenFor(number);
     const keys = [...new Set(Array.from(ids, (changed) => parsePartId(changed).key))];
-    this.#drafts.get(sourceId)?.mark(keys);
+    this.#draftOf(sourceId)?.mark(keys);
     if (collection === PARTS || number < history.latest) return;
     this.#ordersChanged(sourceId, this.#selections.get(sourceId)?.withDependencies(keys) ?? keys);
     this.#desiredChanged(sourceId, keys);
@@ -184,7 +220,8 @@ export class Indexer<R extends Rights = Rights> {
 
   #authored(groupKind: string, { key, previous, current }: CacheChange<ObjectRecord>): void {
     if (groupKind === KIND.grant) {
-      this.#grantsChanged = true;
+      const { name } = parseKey(key.slice(OBJECTS.length));
+      if (!this.#grantsChanged.has(name)) this.#grantsChanged.set(name, previous?.value.object as Grant | undefined);
     } else if (groupKind === KIND.interpreter) {
       this.#interpretersChanged();
     } else if (groupKind === KIND.subscription) {
@@ -225,15 +262,20 @@ export class Indexer<R extends Rights = Rights> {
     this.#invalidations.push({ type: 'interpreters' });
   }
 
-  #rightsChanged(): void {
-    const current = new Map(this.#rights.accessSources().map((access) => [access.source.id, access]));
-    this.#templates.setSynthetic([...current.values()].flatMap(({ templates }) => templates));
-    for (const { id, access } of this.#sources.values()) {
-      if (!access) this.#everythingChanged(id);
-      else if (!current.has(id)) this.#setSource(id, undefined);
+  /** These Grants have changed or, with no names, any may have. */
+  #rightsChanged(names?: readonly string[]): void {
+    // Every Subscription has a draft, and no other source has.
+    for (const id of this.#drafts.keys()) this.#everythingChanged(id);
+    const current = this.#rights.accessSources(names);
+    for (const name of names ?? new Set([...this.#access.keys(), ...current.keys()])) {
+      const [before, after] = [this.#access.get(name), current.get(name)];
+      if (after) this.#access.set(name, after);
+      else this.#access.delete(name);
+      this.#templates.replaceSynthetic(before?.templates ?? [], after?.templates ?? []);
+      if (before && before.source.id !== after?.source.id) this.#setSource(before.source.id, undefined);
+      if (after && this.#sources.get(after.source.id)?.changedAt !== after.source.changedAt)
+        this.#setSource(after.source.id, after.source);
     }
-    for (const [id, { source }] of current)
-      if (this.#sources.get(id)?.changedAt !== source.changedAt) this.#setSource(id, source);
   }
 
   #setSource(id: string, source: Source | undefined): void {
@@ -243,7 +285,7 @@ export class Indexer<R extends Rights = Rights> {
     if (source) this.#sources.set(id, source);
     else this.#sources.delete(id);
     if (source && !source.access) {
-      const draft = this.#drafts.get(id) ?? new Draft();
+      const draft = this.#draftOf(id) ?? new Draft();
       this.#drafts.set(id, draft);
       draft.mark(Array.from(this.#histories.of(id).ids(), (part) => parsePartId(part).key));
       draft.mark(this.#ledgers.entries(id).keys());
@@ -295,7 +337,7 @@ export class Indexer<R extends Rights = Rights> {
 
   #entryChanged({ sourceId, key }: { sourceId: string; key: ObjectKey }, entry: LedgerEntry | undefined): void {
     this.#ledgers.setEntry(sourceId, key, entry);
-    this.#drafts.get(sourceId)?.mark([key]);
+    this.#draftOf(sourceId)?.mark([key]);
     const rendered = [...this.#releases.keysOf(key).keys()];
     this.#ordersChanged(sourceId, [key, ...rendered]);
     if (rendered.length > 0) this.#desiredChanged(sourceId, rendered);
@@ -317,7 +359,7 @@ export class Indexer<R extends Rights = Rights> {
       const dropped = [...this.#ledgers.removing(sourceId)].filter((key) => entries.get(key)?.via !== undefined);
       const affected = this.#selections.get(sourceId)?.withDependencies(keys) ?? keys;
       this.#ordersChanged(sourceId, [...affected.filter((key) => entries.has(key)), ...dropped]);
-      this.#drafts.get(sourceId)?.mark(keys);
+      this.#draftOf(sourceId)?.mark(keys);
       this.#invalidations.push({ type: 'contents', sourceId });
     }
     this.#desiredChanged(sourceId, keys);

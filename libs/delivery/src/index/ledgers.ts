@@ -1,19 +1,27 @@
 import type { ObjectKey } from '@umbra/api';
 import { ENTRIES, LEDGERS, parseEntryKey, type Ledger, type LedgerEntry, type StoreView } from '../schema.js';
+import { editable, tableOver, type Table } from './layered-map.js';
 import { MultiMap } from './multimap.js';
 
 const NO_ENTRIES: ReadonlyMap<ObjectKey, LedgerEntry> = new Map();
 
 /** The stored ledgers, indexed by object and by cluster. */
 export class Ledgers {
-  readonly #ledgers = new Map<string, Ledger>();
-  readonly #boundClusters = new Map<string, readonly string[]>();
-  readonly #entries = new Map<string, Map<ObjectKey, LedgerEntry>>();
-  readonly #byObject = new MultiMap<ObjectKey, string>();
-  readonly #byCluster = new MultiMap<string, string>();
-  readonly #removing = new MultiMap<string, ObjectKey>();
+  readonly #ledgers: Table<string, Ledger>;
+  readonly #boundClusters: Table<string, readonly string[]>;
+  readonly #entries: Table<string, Map<ObjectKey, LedgerEntry>>;
+  readonly #byObject: MultiMap<ObjectKey, string>;
+  readonly #byCluster: MultiMap<string, string>;
+  readonly #removing: MultiMap<string, ObjectKey>;
 
-  constructor(records: StoreView) {
+  constructor(records: StoreView, base?: Ledgers) {
+    this.#ledgers = tableOver(base && base.#ledgers);
+    this.#boundClusters = tableOver(base && base.#boundClusters);
+    this.#entries = tableOver(base && base.#entries);
+    this.#byObject = new MultiMap(base && base.#byObject);
+    this.#byCluster = new MultiMap(base && base.#byCluster);
+    this.#removing = new MultiMap(base && base.#removing);
+    if (base) return;
     for (const { key, value } of records.list<Ledger>(LEDGERS)) this.setLedger(key.slice(LEDGERS.length + 1), value);
     for (const { key: stored, value } of records.list<LedgerEntry>(ENTRIES)) {
       const { sourceId, key } = parseEntryKey(stored);
@@ -73,7 +81,7 @@ export class Ledgers {
   }
 
   setEntry(sourceId: string, key: ObjectKey, entry: LedgerEntry | undefined): void {
-    const entries = this.#entries.get(sourceId) ?? new Map<ObjectKey, LedgerEntry>();
+    const entries = editable(this.#entries, sourceId, (found) => new Map(found)) ?? new Map<ObjectKey, LedgerEntry>();
     if (entry) entries.set(key, entry);
     else entries.delete(key);
     if (entries.size > 0) this.#entries.set(sourceId, entries);

@@ -1,6 +1,7 @@
 import { keyOf, objectKey, type ObjectKey, type Override } from '@umbra/api';
 import { collectionOf } from '@umbra/apiserver';
 import { OVERRIDE_KINDS, type StoreView } from '../schema.js';
+import { tableOver, type Table } from './layered-map.js';
 import { MultiMap } from './multimap.js';
 import { inScope } from './feeds.js';
 import { feedKeyOf, feedScopeOf, notesOf, patches, placeOf, type OverrideRecord } from './override-record.js';
@@ -13,13 +14,17 @@ const NONE: ReadonlySet<OverrideRecord> = new Set();
 export class Overrides {
   readonly #templates: Templates;
   /** By stored key: each as it is stored, and with the values of its Secrets. */
-  readonly #records = new Map<string, { stored: OverrideRecord; resolved: OverrideRecord }>();
+  readonly #records: Table<string, { stored: OverrideRecord; resolved: OverrideRecord }>;
   /** By feed, and by feed and place, so that a Localization for each of many clusters costs each nothing. */
-  readonly #byFeed = new MultiMap<string, OverrideRecord>();
-  readonly #bySecret = new MultiMap<ObjectKey, string>();
+  readonly #byFeed: MultiMap<string, OverrideRecord>;
+  readonly #bySecret: MultiMap<ObjectKey, string>;
 
-  constructor(records: StoreView, templates: Templates) {
+  constructor(records: StoreView, templates: Templates, base?: Overrides) {
     this.#templates = templates;
+    this.#records = tableOver(base && base.#records);
+    this.#byFeed = new MultiMap(base && base.#byFeed);
+    this.#bySecret = new MultiMap(base && base.#bySecret);
+    if (base) return;
     for (const groupKind of OVERRIDE_KINDS) {
       for (const { key, value } of records.list<OverrideRecord>(collectionOf(groupKind))) this.set(key, value);
     }

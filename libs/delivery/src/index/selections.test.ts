@@ -52,7 +52,7 @@ it('keeps, change by change, the same selection that a fresh look gives, and ann
         const selections = new Selections();
         const subscription = { metadata: { namespace: 'n' }, spec: { feeds: chosen } };
         selections.set('s', subscription);
-        selections.rebuildStale(catalogue);
+        Array.from(selections.rebuildStale(catalogue));
         for (const [object, dice] of writes) {
           const before = new Set(selections.get('s').wanted.keys());
           const key = `${object.kind}/n/${object.metadata.name}`;

@@ -1,4 +1,5 @@
 import type { ObjectKey, Subscription } from '@umbra/api';
+import { isInherited, tableOver, type Table } from './layered-map.js';
 import { MultiMap } from './multimap.js';
 import { interestsIn, Selection, type Catalogue } from './selection.js';
 
@@ -7,10 +8,16 @@ export type SelectionChange = { sourceId: string; keys: readonly ObjectKey[] };
 
 /** Every source's Selection. One that cannot take a change in goes stale until `rebuildStale`, so a batch costs one rebuild. */
 export class Selections {
-  readonly #subscriptions = new Map<string, Subscription>();
-  readonly #current = new Map<string, Selection>();
+  readonly #subscriptions: Table<string, Subscription>;
+  readonly #current: Table<string, Selection>;
   readonly #stale = new Set<string>();
-  readonly #interested = new MultiMap<string, string>();
+  readonly #interested: MultiMap<string, string>;
+
+  constructor(base?: Selections) {
+    this.#subscriptions = tableOver(base && base.#subscriptions);
+    this.#current = tableOver(base && base.#current);
+    this.#interested = new MultiMap(base && base.#interested);
+  }
 
   get(sourceId: string): Selection | undefined {
     return this.#current.get(sourceId);
@@ -34,14 +41,16 @@ export class Selections {
   templateChanged(key: ObjectKey): SelectionChange[] {
     return this.#interestedIn(key).map((sourceId) => {
       const selection = this.#current.get(sourceId);
-      const added = this.#stale.has(sourceId) ? undefined : selection?.absorb(key);
+      const added =
+        this.#stale.has(sourceId) || isInherited(this.#current, sourceId) ? undefined : selection?.absorb(key);
       if (!added) this.#stale.add(sourceId);
       return { sourceId, keys: added?.length ? added : selection?.wanted.has(key) ? [key] : [] };
     });
   }
 
-  rebuildStale(catalogue: Catalogue): SelectionChange[] {
-    return [...this.#stale].map((sourceId) => ({ sourceId, keys: this.#rebuild(sourceId, catalogue) }));
+  /** Each is rebuilt as it is asked for. */
+  *rebuildStale(catalogue: Catalogue): Generator<SelectionChange> {
+    for (const sourceId of [...this.#stale]) yield { sourceId, keys: this.#rebuild(sourceId, catalogue) };
   }
 
   #interestedIn(key: ObjectKey): string[] {

@@ -2,6 +2,7 @@ import { definedKind, isHubOnly, parseKey, type ObjectKey } from '@umbra/api';
 import { collectionOf, OBJECTS, type Cached, type ObjectRecord } from '@umbra/apiserver';
 import { withValueAt, type KubeObject } from '@umbra/kube';
 import { isTemplateKind, KIND, storedKey, type StoreView } from '../schema.js';
+import { tableOver, type Table } from './layered-map.js';
 import { MultiMap } from './multimap.js';
 import type { Template } from './source.js';
 
@@ -13,15 +14,21 @@ const withoutStatus = (object: KubeObject): KubeObject =>
 export class Templates {
   readonly #records: StoreView;
   /** A template keeps its identity until an author changes it, so what is worked out from it can be memoised. */
-  readonly #known = new Map<ObjectKey, Template>();
-  readonly #byNamespace = new MultiMap<string, ObjectKey>();
+  readonly #known: Table<ObjectKey, Template>;
+  readonly #byNamespace: MultiMap<string, ObjectKey>;
   /** The hub-only definitions, each with the kind that it defines. */
-  readonly #hubOnly = new Map<ObjectKey, string>();
-  #hubOnlyKinds = new Set<string>();
-  #synthetic = new Map<ObjectKey, Template>();
+  readonly #hubOnly: Map<ObjectKey, string>;
+  #hubOnlyKinds: ReadonlySet<string>;
+  readonly #synthetic: Table<ObjectKey, Template>;
 
-  constructor(records: StoreView) {
+  constructor(records: StoreView, base?: Templates) {
     this.#records = records;
+    this.#known = tableOver(base && base.#known);
+    this.#byNamespace = new MultiMap(base && base.#byNamespace);
+    this.#synthetic = tableOver(base && base.#synthetic);
+    this.#hubOnly = new Map(base && base.#hubOnly);
+    this.#hubOnlyKinds = new Set(this.#hubOnly.values());
+    if (base) return;
     for (const { key } of this.#stored()) this.refresh(key.slice(OBJECTS.length));
   }
 
@@ -60,8 +67,9 @@ export class Templates {
     if (groupKind === KIND.definition) this.#noteDefinition(key, object);
   }
 
-  setSynthetic(templates: readonly Template[]): void {
-    this.#synthetic = new Map(templates.map((template) => [template.key, template]));
+  replaceSynthetic(before: readonly Template[], after: readonly Template[]): void {
+    for (const { key } of before) this.#synthetic.delete(key);
+    for (const template of after) this.#synthetic.set(template.key, template);
   }
 
   #noteDefinition(key: ObjectKey, definition: KubeObject | undefined): void {

@@ -26,6 +26,17 @@ function overridesOf(intent: Intent): string[] | undefined {
   return names.length > 0 ? names : undefined;
 }
 
+const compared = new WeakMap<KubeObject, WeakMap<KubeObject, boolean>>();
+
+/** Most clusters ask about the very same two objects. */
+function isSame(before: KubeObject | undefined, after: KubeObject): boolean {
+  if (!before || before === after) return before === after;
+  const known = compared.get(after) ?? new WeakMap<KubeObject, boolean>();
+  const same = known.get(before) ?? jsonEqual(before, after);
+  compared.set(after, known.set(before, same));
+  return same;
+}
+
 const isThere = (intent: Intent | undefined): boolean =>
   intent?.action === 'apply' || (intent?.action === 'hold' && intent.say !== 'none');
 
@@ -50,7 +61,7 @@ export function changeOf({
     };
   }
   const isRunning = !before && will.action === 'apply' && will.rendered.digest === running;
-  if (after && !isRunning && !jsonEqual(before, after))
+  if (after && !isRunning && !isSame(before, after))
     return {
       object: key,
       before,

@@ -5,10 +5,12 @@ import { valuesKeysOf } from '../charts/spec.js';
 import { textIn } from '../charts/values.js';
 import { notesOf, type OverrideRecord } from '../index/override-record.js';
 import { secretsOf } from '../index/override-values.js';
+import type { Rights } from '../rights.js';
 import type { DeliveryState } from '../state.js';
 import { MASK } from './masking.js';
 import type { ObjectKey, OverridePatch } from '@umbra/api';
 
+type SecretValues = [secret: ObjectKey, values: string[]][];
 type Concealer = <T extends Json | undefined>(value: T) => T;
 
 /** A shorter piece of a value is masked only where it stands alone, since it is part of too much else. */
@@ -48,7 +50,7 @@ function* overridesEver({ index }: DeliveryState, key: ObjectKey): Generator<Ove
 }
 
 /** The values that overrides have taken from Secrets for a template, by Secret. */
-function secretValues(state: DeliveryState, key: ObjectKey): [secret: ObjectKey, values: string[]][] {
+function secretValues(state: DeliveryState, key: ObjectKey): SecretValues {
   return [...overridesEver(state, key)].flatMap((record) =>
     notesOf(record).versions.flatMap(({ spec, secrets }) =>
       (secrets ? (spec.overrides ?? []) : []).flatMap((patch) =>
@@ -62,7 +64,7 @@ function secretValues(state: DeliveryState, key: ObjectKey): [secret: ObjectKey,
 }
 
 /** The values that a HelmChart takes, or in any kept Revision took, from each Secret of its `valuesFrom`. */
-function chartValues({ index }: DeliveryState, chart: ObjectKey): [secret: ObjectKey, values: string[]][] {
+function chartValues({ index }: DeliveryState, chart: ObjectKey): SecretValues {
   const versionsOf = (key: ObjectKey): KubeObject[] => [
     ...[index.templates.get(key)?.object ?? []].flat(),
     ...[...index.ledgers.holding(chart)].flatMap((id) =>
@@ -93,7 +95,7 @@ function valuesInSecret(secret: KubeObject): string[] {
 }
 
 /** What a chart renders, and what Helm says of it, can hold whatever went into the chart. */
-function valuesBehind(state: DeliveryState, key: ObjectKey): [secret: ObjectKey, values: string[]][] {
+function valuesBehind(state: DeliveryState, key: ObjectKey): SecretValues {
   const charts = isChart(key) ? [key] : [...state.index.releases.chartsOf(key)];
   return [...new Set([key, ...charts])]
     .flatMap((found) => secretValues(state, found))
@@ -105,9 +107,17 @@ function valuesBehind(state: DeliveryState, key: ObjectKey): [secret: ObjectKey,
  * take from a Secret that the user may not read.
  */
 export function concealer(state: DeliveryState, key: ObjectKey, user: User | undefined): Concealer {
-  const values = state.index
-    .memo(`secret values ${key}`, () => valuesBehind(state, key))
-    .flatMap(([secret, found]) => (user && state.rights.mayRead(user, secret) ? [] : found));
+  return concealerOf([state.rights], secretsBehind(state, key), user);
+}
+
+export const secretsBehind = (state: DeliveryState, key: ObjectKey): SecretValues =>
+  state.index.memo(`secret values ${key}`, () => valuesBehind(state, key));
+
+/** A value is shown only if each of `rights` lets the user read its Secret. */
+export function concealerOf(rights: readonly Rights[], secrets: SecretValues, user: User | undefined): Concealer {
+  const values = secrets.flatMap(([secret, found]) =>
+    user && rights.every((each) => each.mayRead(user, secret)) ? [] : found,
+  );
   if (values.length === 0) return (value) => value;
   const pieces = values.flatMap((value) => value.split(REWRITTEN)).filter(({ length }) => length >= MIN_PIECE);
   const conceal = (value: Json | undefined, path: string): Json | undefined => {

@@ -1,13 +1,11 @@
 import type { ObjectKey } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
-import { groupKindOf, jsonEqual, type Json } from '@umbra/kube';
-import { Indexer } from '../index/indexer.js';
+import { groupKindOf, jsonEqual, type Json, type Steps } from '@umbra/kube';
 import { MultiMap } from '../index/multimap.js';
 import type { Source } from '../index/source.js';
 import { ledgerChanges } from '../ledger/ledger-changes.js';
 import { cutRevision } from '../revisions/cut.js';
 import { partKey, revisionKey } from '../revisions/parts.js';
-import type { ReadRights } from '../rights.js';
 import { entryKey, ledgerKey, OVERRIDE_KINDS } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { Overlay } from './overlay.js';
@@ -18,7 +16,7 @@ export type PlannedWrite = { key: string; record: ObjectRecord };
 export type Projection = { state: DeliveryState; touched: MultiMap<string, ObjectKey> };
 
 /** The leader answers a change by placing it, recording it, and then placing the Revision. */
-const STEPS = [placing, recording, placing];
+const STAGES = [placing, recording, placing];
 
 type Records = [key: string, value: unknown][];
 
@@ -41,30 +39,36 @@ function recording(state: DeliveryState, source: Source): Records {
 
 const isOverride = ({ record }: PlannedWrite): boolean => OVERRIDE_KINDS.includes(groupKindOf(record.object));
 
-/** Plays some writes, and the leader's part, on a copy of the index. */
-export function project(
-  { index, now }: DeliveryState,
-  writes: readonly PlannedWrite[],
-  readRights: ReadRights,
-): Projection {
+/** Plays some writes, and the leader's part, on a fork of the index. */
+export function* project({ index, now }: DeliveryState, writes: readonly PlannedWrite[]): Steps<Projection> {
   const overlay = new Overlay(index.stored);
-  const indexer = new Indexer(overlay, index.kinds, readRights, now);
+  const indexer = index.fork(overlay, now);
   const touched = new MultiMap<string, ObjectKey>();
   const sourceIds = new Set<string>();
   let time = now;
-  const write = (records: Records): void => {
-    for (const [key, value] of records) indexer.absorb(overlay.write(key, value));
-    for (const invalidation of indexer.settle(time)) {
+  function* write(records: Records): Steps<void> {
+    for (const [key, value] of records) {
+      yield;
+      indexer.absorb(overlay.write(key, value));
+    }
+    for (const invalidation of yield* indexer.settleInSteps(time)) {
       if (invalidation.type === 'desired') sourceIds.add(invalidation.sourceId);
       if (invalidation.type !== 'orders') continue;
-      for (const uid of invalidation.clusterUids) for (const key of invalidation.keys) touched.add(uid, key);
+      for (const uid of invalidation.clusterUids) {
+        for (const key of invalidation.keys) touched.add(uid, key);
+        yield;
+      }
     }
-  };
-  const lead = (steps: typeof STEPS): void => {
-    for (const step of steps)
-      for (const source of [...sourceIds].flatMap((id) => indexer.index.source(id) ?? []))
-        write(step(indexer.state(time), source));
-  };
+  }
+  function* lead(stages: typeof STAGES): Steps<void> {
+    for (const stage of stages) {
+      for (const id of [...sourceIds]) {
+        yield;
+        const source = indexer.index.source(id);
+        if (source) yield* write(stage(indexer.state(time), source));
+      }
+    }
+  }
 
   // What is first sent after an ApplyLater override was written gets it, so the leader must keep up with the file.
   const lastOverride = writes.findLastIndex(isOverride);
@@ -72,8 +76,8 @@ export function project(
   for (const batch of [writes.slice(0, early), writes.slice(early)]) {
     const isLast = batch.at(-1) === writes.at(-1);
     time = Math.max(isLast ? now : 0, ...batch.map(({ record }) => record.changedAt));
-    write(batch.map(({ key, record }) => [key, record]));
-    lead(isLast ? STEPS : [placing]);
+    yield* write(batch.map(({ key, record }) => [key, record]));
+    yield* lead(isLast ? STAGES : [placing]);
   }
   return { state: indexer.state(time), touched };
 }

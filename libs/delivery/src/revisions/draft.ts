@@ -17,10 +17,18 @@ function hashOf(index: DeliveryIndex, template: Template): number {
 
 /** How a source's head differs from its latest Revision. It looks again only at what has changed, and only when asked. */
 export class Draft {
-  readonly #dirty = new Set<ObjectKey>();
-  readonly #unrecorded = new Set<ObjectKey>();
-  readonly #hashes = new Map<ObjectKey, number>();
-  #sum = 0;
+  readonly #dirty: Set<ObjectKey>;
+  readonly #unrecorded: Set<ObjectKey>;
+  readonly #hashes: Map<ObjectKey, number>;
+  #sum: number;
+
+  /** With `original`, it is a copy of that. */
+  constructor(original?: Draft) {
+    this.#dirty = new Set(original && original.#dirty);
+    this.#unrecorded = new Set(original && original.#unrecorded);
+    this.#hashes = new Map(original && original.#hashes);
+    this.#sum = original ? original.#sum : 0;
+  }
 
   mark(keys: Iterable<ObjectKey>): void {
     for (const key of keys) this.#dirty.add(key);

@@ -1,4 +1,5 @@
 import { type ObjectKey } from '@umbra/api';
+import { editable, tableOver, type Table } from '../index/layered-map.js';
 import { MultiMap } from '../index/multimap.js';
 import type { StoreView } from '../schema.js';
 import {
@@ -22,17 +23,28 @@ const usesOf = (parts: readonly Numbered[]): ObjectKey[] =>
 /** The stored Revisions of one source. */
 export class History {
   /** The Revisions that are kept, newest first. */
-  numbers: readonly number[] = [];
+  numbers: readonly number[];
   /** The IDs that have more than one part, or a removal: the only ones that pruning can take anything from. */
-  readonly superseded = new Set<PartId>();
-  readonly #headers = new Map<number, RevisionHeader>();
+  readonly superseded: Set<PartId>;
+  readonly #headers: Map<number, RevisionHeader>;
   /** Oldest first. */
-  readonly #parts = new Map<PartId, Numbered[]>();
-  readonly #byNumber = new MultiMap<number, PartId>();
+  readonly #parts: Table<PartId, Numbered[]>;
+  readonly #byNumber: MultiMap<number, PartId>;
   /** By template and, as `Overrides` has them, by template and place. */
-  readonly #overrides = new MultiMap<string, PartId>();
-  readonly #users = new MultiMap<ObjectKey, ObjectKey>();
+  readonly #overrides: MultiMap<string, PartId>;
+  readonly #users: MultiMap<ObjectKey, ObjectKey>;
   #templates = new WeakMap<RevisionHeader, Map<ObjectKey, TemplatePart>>();
+
+  /** With `base`, it is a layer over that, which it never changes. */
+  constructor(base?: History) {
+    this.numbers = base?.numbers ?? [];
+    this.superseded = new Set(base?.superseded);
+    this.#headers = new Map(base && base.#headers);
+    this.#parts = tableOver(base && base.#parts);
+    this.#byNumber = new MultiMap(base && base.#byNumber);
+    this.#overrides = new MultiMap(base && base.#overrides);
+    this.#users = new MultiMap(base && base.#users);
+  }
 
   /** 0 until the first Revision is cut. */
   get latest(): number {
@@ -40,7 +52,7 @@ export class History {
   }
 
   get isEmpty(): boolean {
-    return this.#headers.size + this.#parts.size === 0;
+    return this.#headers.size === 0 && this.#parts.keys().next().done === true;
   }
 
   header(number: number): RevisionHeader | undefined {
@@ -138,9 +150,11 @@ const NO_HISTORY = new History();
 
 /** Every source's History. */
 export class Histories {
-  readonly #bySource = new Map<string, History>();
+  readonly #bySource: Table<string, History>;
 
-  constructor(records: StoreView) {
+  constructor(records: StoreView, base?: Histories) {
+    this.#bySource = tableOver(base && base.#bySource);
+    if (base) return;
     for (const collection of [PARTS, REVISIONS])
       for (const { key, value } of records.list(collection)) this.set(key, value);
   }
@@ -156,7 +170,7 @@ export class Histories {
   /** Takes in a stored header or part. */
   set(storedKey: string, value: unknown): void {
     const { sourceId, number, id } = parseRevisionKey(storedKey);
-    const history = this.#bySource.get(sourceId) ?? new History();
+    const history = editable(this.#bySource, sourceId, (base) => new History(base)) ?? new History();
     if (id === '') history.setHeader(number, value as RevisionHeader | undefined);
     else history.setPart(number, id, value as Part | undefined);
     if (history.isEmpty) this.#bySource.delete(sourceId);

@@ -1,7 +1,7 @@
 import { forbiddenValue, tooLong } from '../causes.js';
 import { objectOrEmpty, ownField } from '../json.js';
 import { validateName, type NameRule } from '../names.js';
-import { jsonEqual, type KubeObject } from '../object.js';
+import { jsonEqual, type JsonObject, type KubeObject } from '../object.js';
 import { invalidValue, requiredValue, type StatusCause } from '../status.js';
 import { fixed, selectable, textOf, type Family } from './family.js';
 
@@ -25,15 +25,17 @@ function validateData(
   maps: Record<string, BufferEncoding>,
 ): StatusCause[] {
   const causes: StatusCause[] = [];
-  const seen = new Set<string>();
+  const earlier: JsonObject[] = [];
   let bytes = 0;
   for (const [map, encoding] of Object.entries(maps)) {
-    for (const [key, value] of Object.entries(objectOrEmpty(object[map]))) {
-      causes.push(...validateName(keyRule, key, `${map}[${key}]`));
-      if (seen.has(key)) causes.push(invalidValue(`data[${key}]`, key, `duplicate of key present in ${map}`));
-      seen.add(key);
-      bytes += Buffer.byteLength(textOf(value), encoding);
+    const data = objectOrEmpty(object[map]);
+    for (const key of Object.keys(data)) {
+      if (keyRule(key)) causes.push(...validateName(keyRule, key, `${map}[${key}]`));
+      if (earlier.some((other) => Object.hasOwn(other, key)))
+        causes.push(invalidValue(`data[${key}]`, key, `duplicate of key present in ${map}`));
+      bytes += Buffer.byteLength(textOf(data[key]), encoding);
     }
+    earlier.push(data);
   }
   if (bytes > MAX_DATA_BYTES) causes.push(tooLong('data', MAX_DATA_BYTES));
   if (previous?.immutable === true) {

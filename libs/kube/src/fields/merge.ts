@@ -1,5 +1,5 @@
-import { arrayOrEmpty, objectOrEmpty, ownField, setField } from '../json.js';
-import { isJsonObject, type Json, type JsonObject } from '../object.js';
+import { arrayOrEmpty, objectOrEmpty, ownField, withEdits, type Edits } from '../json.js';
+import type { Json, JsonObject } from '../object.js';
 import { fieldSchema, type Schema } from '../schema.js';
 import { badRequest } from '../status.js';
 import { isGranular } from './compare.js';
@@ -30,12 +30,15 @@ function mergeList(live: Json[], applied: Json[], schema: Schema, path: string):
 function merge(live: Json | undefined, applied: Json, schema: Schema | undefined, path: string): Json {
   if (!isGranular(applied, schema)) return applied;
   if (Array.isArray(applied) && schema) return mergeList(arrayOrEmpty(live), applied, schema, path);
-  const merged = { ...objectOrEmpty(live) };
-  for (const [key, value] of Object.entries(objectOrEmpty(applied))) {
+  const [target, given] = [objectOrEmpty(live), objectOrEmpty(applied)];
+  const edits: Edits = new Map();
+  for (const key of Object.keys(given)) {
+    const [before, value] = [ownField(target, key), given[key]];
     if (value === undefined) continue;
-    setField(merged, key, merge(ownField(merged, key), value, fieldSchema(schema, key), `${path}.${key}`));
+    const after = typeof value === 'object' ? merge(before, value, fieldSchema(schema, key), `${path}.${key}`) : value;
+    if (after !== before) edits.set(key, after);
   }
-  return merged;
+  return withEdits(target, edits);
 }
 
 /** Lays an applied configuration over a live object, removing nothing. */
@@ -61,11 +64,15 @@ export function prune(value: Json, released: FieldSet, held: FieldSet, schema: S
       .map((item) => pruneChild(item, itemKey(item, schema), schema.items, false))
       .filter((item) => item !== undefined);
   }
-  const pruned: JsonObject = {};
-  for (const [key, child] of Object.entries(isJsonObject(value) ? value : {})) {
-    const declared = schema?.properties?.has(key) ?? false;
-    const left = child === undefined ? undefined : pruneChild(child, `f:${key}`, fieldSchema(schema, key), declared);
-    if (left !== undefined) setField(pruned, key, left);
+  const object = objectOrEmpty(value);
+  const edits: Edits = new Map();
+  for (const step of Object.keys(released)) {
+    if (!step.startsWith('f:')) continue;
+    const key = step.slice(2);
+    const child = ownField(object, key);
+    if (child === undefined) continue;
+    const left = pruneChild(child, step, fieldSchema(schema, key), schema?.properties?.has(key) ?? false);
+    if (left !== child) edits.set(key, left);
   }
-  return pruned;
+  return withEdits(object, edits);
 }

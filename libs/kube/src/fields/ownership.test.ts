@@ -5,6 +5,7 @@ import { hasCode } from '../status.js';
 import { jsonEqual, type JsonObject, type KubeObject } from '../object.js';
 import { builtin, SEEDED } from '../testing/arbitraries.js';
 import { shaped } from '../testing/shaped.js';
+import { atOnce } from '../steps.js';
 import { applyFields, trackUpdate } from './ownership.js';
 
 const { schema } = builtin('Deployment');
@@ -15,7 +16,7 @@ const of = (content: JsonObject): KubeObject => ({
   ...content,
 });
 const apply = (live: KubeObject | undefined, config: KubeObject, manager: string, force = false) =>
-  applyFields(live, config, { manager, schema }, force);
+  atOnce(applyFields(live, config, { manager, schema }, force));
 const content = ({ metadata, ...rest }: KubeObject) => conform(rest, schema, { builtin: true }).value;
 
 function isAppliable(config: KubeObject): boolean {
@@ -60,7 +61,7 @@ it('keeps what a second manager has also applied when the first lets go', () => 
 
 it('names the field and the owner in a conflict', () => {
   const image = (name: string) => of({ spec: { template: { spec: { containers: [{ name: 'web', image: name }] } } } });
-  const live = trackUpdate(undefined, image('a'), { manager: 'editor', schema });
+  const live = atOnce(trackUpdate(undefined, image('a'), { manager: 'editor', schema }));
   expect(() => apply(live, image('b'), 'm')).toThrow(
     'Apply failed with 1 conflict: conflict with "editor" using apps/v1: .spec.template.spec.containers[name="web"].image',
   );
@@ -75,7 +76,7 @@ it('keeps ten updaters at most, and no field loses its owner', () => {
   let live: KubeObject | undefined;
   for (let count = 10; count < 40; count++) {
     const metadata = { name: 'a', ...live?.metadata, labels: { ...live?.metadata.labels, [`l${count}`]: '' } };
-    live = trackUpdate(live, of({ metadata }), { manager: `m${count}`, schema });
+    live = atOnce(trackUpdate(live, of({ metadata }), { manager: `m${count}`, schema }));
   }
   expect(live?.metadata.managedFields).toHaveLength(10);
   expect(JSON.stringify(live?.metadata.managedFields).match(/f:l\d+/g)).toHaveLength(30);

@@ -4,8 +4,10 @@ import { jsonEqual, timestamp, valueAt, withValueAt } from '../object.js';
 import type { JsonObject, KubeObject, ManagedFieldsEntry } from '../object.js';
 import type { Schema } from '../schema.js';
 import { badRequest, hasCode, StatusError } from '../status.js';
-import { compare, fieldsOf } from './compare.js';
+import type { Steps } from '../steps.js';
+import { compare, fieldsOf, type Changes } from './compare.js';
 import {
+  countPaths,
   difference,
   formatPaths,
   intersection,
@@ -70,8 +72,15 @@ function isSameOwner(a: Entry, b: Entry): boolean {
   );
 }
 
-function without(entries: Entry[], fields: FieldSet): Entry[] {
-  return fields ? entries.map((entry) => ({ ...entry, fieldsV1: difference(setOf(entry), fields) })) : entries;
+function* without(entries: Entry[], { changed, removed }: Changes): Steps<Entry[]> {
+  const fields = union(changed, removed);
+  if (!fields) return entries;
+  const left: Entry[] = [];
+  for (const entry of entries) {
+    yield;
+    left.push({ ...entry, fieldsV1: difference(setOf(entry), fields) });
+  }
+  return left;
 }
 
 /** Sorts as Kubernetes does, and folds the oldest updaters into one so that the list stays bounded. */
@@ -105,15 +114,21 @@ function startingEntries(previous: KubeObject | undefined, next: KubeObject): En
 }
 
 /** Gives the writer of a create, update or patch each field that it changed. */
-export function trackUpdate(previous: KubeObject | undefined, next: KubeObject, writer: FieldWriter): KubeObject {
+export function* trackUpdate(
+  previous: KubeObject | undefined,
+  next: KubeObject,
+  writer: FieldWriter,
+): Steps<KubeObject> {
   const { schema, ownsStatus } = writer;
   const entries = startingEntries(previous, next);
   // An object whose entries were cleared stays untracked until it is next applied.
   if (previous && entries.length === 0) return withEntries(next, []);
+  yield;
   const { changed, removed } = compare(ownable(previous, ownsStatus), ownable(next, ownsStatus), schema);
-  const left = without(entries, union(changed, removed));
+  const left = yield* without(entries, { changed, removed });
   if (!changed) return withEntries(next, left);
   const own = entryOf(writer, 'Update', next.apiVersion, changed);
+  yield;
   own.fieldsV1 = union(setOf(left.find((entry) => isSameOwner(entry, own))), changed);
   return withEntries(next, [...left.filter((entry) => !isSameOwner(entry, own)), own]);
 }
@@ -123,23 +138,31 @@ function describeOwner({ manager = '', operation, apiVersion, subresource }: Ent
   return `${JSON.stringify(manager)}${through}${operation === 'Update' ? ` using ${apiVersion}` : ''}`;
 }
 
-function refuseConflicts(others: Entry[], contested: FieldSet): void {
-  const conflicts = others
-    .map((entry) => ({ owner: describeOwner(entry), paths: formatPaths(intersection(setOf(entry), contested)) }))
-    .filter(({ paths }) => paths.length > 0)
-    .sort((a, b) => (a.owner < b.owner ? -1 : 1));
+/** As many as a refusal shows. */
+function firstPaths(set: FieldSet): string[] {
+  const paths: string[] = [];
+  for (const path of formatPaths(set)) if (paths.push(path) === MAX_CAUSES) break;
+  return paths;
+}
+
+function* refuseConflicts(others: Entry[], contested: FieldSet): Steps<void> {
+  const conflicts: { owner: string; paths: string[] }[] = [];
+  let count = 0;
+  for (const entry of others) {
+    const fields = intersection(setOf(entry), contested);
+    yield;
+    if (fields) conflicts.push({ owner: describeOwner(entry), paths: firstPaths(fields) });
+    count += countPaths(fields);
+  }
+  conflicts.sort((a, b) => (a.owner < b.owner ? -1 : 1));
   const causes = conflicts.flatMap(({ owner, paths }) =>
     paths.map((field) => ({ reason: 'FieldManagerConflict', message: `conflict with ${owner}`, field })),
   );
   const [first] = causes;
   if (!first) return;
-  const lines = conflicts.map(
-    ({ owner, paths }) => `conflicts with ${owner}:\n- ${paths.slice(0, MAX_CAUSES).join('\n- ')}`,
-  );
+  const lines = conflicts.map(({ owner, paths }) => `conflicts with ${owner}:\n- ${paths.join('\n- ')}`);
   const detail =
-    causes.length === 1
-      ? `1 conflict: ${first.message}: ${first.field}`
-      : `${causes.length} conflicts: ${lines.join('\n')}`;
+    count === 1 ? `1 conflict: ${first.message}: ${first.field}` : `${count} conflicts: ${lines.join('\n')}`;
   throw new StatusError(409, 'Conflict', `Apply failed with ${detail}`, { causes: causes.slice(0, MAX_CAUSES) });
 }
 
@@ -159,33 +182,46 @@ function leftByClientSideApply(live: KubeObject, schema: Schema): FieldSet {
 }
 
 /** Server-side apply. Throws a 409 if it would change a field that another writer owns, unless forced. */
-export function applyFields(
+export function* applyFields(
   live: KubeObject | undefined,
   config: KubeObject,
   writer: FieldWriter,
   force: boolean,
-): KubeObject {
+): Steps<KubeObject> {
   if (config.metadata.managedFields) throw badRequest('metadata.managedFields must be nil');
   const { schema, ownsStatus } = writer;
   const untracked = live && !live.metadata.managedFields;
   const tracked = untracked
-    ? trackUpdate(undefined, live, { manager: 'before-first-apply', schema, ownsStatus })
+    ? yield* trackUpdate(undefined, live, { manager: 'before-first-apply', schema, ownsStatus })
     : live;
   const entries = tracked?.metadata.managedFields ?? [];
+  yield;
   const own = entryOf(writer, 'Apply', config.apiVersion, claimedBy(config, schema, ownsStatus));
   const last = entries.find((entry) => isSameOwner(entry, own));
   const others = entries.filter((entry) => entry !== last);
 
-  const held = [own, ...others].map(setOf).reduce(union, { 'f:metadata': {} });
-  let next = prune(mergeApplied(live ?? {}, config, schema), setOf(last), held, schema) as KubeObject;
+  yield;
+  let next = mergeApplied(live ?? {}, config, schema) as KubeObject;
+  if (last) {
+    let held: FieldSet = { 'f:metadata': {} };
+    for (const entry of [own, ...others]) {
+      yield;
+      held = union(held, setOf(entry));
+    }
+    yield;
+    next = prune(next, setOf(last), held, schema) as KubeObject;
+  }
+  yield;
   const { changed, removed } = compare(ownable(live, ownsStatus), ownable(next, ownsStatus), schema);
+  yield;
   const byKubectl = live !== undefined && writer.manager === 'kubectl';
-  if (!force) refuseConflicts(others, byKubectl ? difference(changed, leftByClientSideApply(live, schema)) : changed);
+  if (!force)
+    yield* refuseConflicts(others, byKubectl ? difference(changed, leftByClientSideApply(live, schema)) : changed);
 
   if (byKubectl && valueAt(next, LAST_APPLIED)) {
     // Kept current, so that a later client-side apply still prunes the right fields.
     next = withValueAt(next, LAST_APPLIED, `${canonicalJson(withValueAt(config, LAST_APPLIED, undefined))}\n`);
   }
   if (last && !changed && !removed) own.time = last.time;
-  return withEntries(next, [...without(others, union(changed, removed)), own]);
+  return withEntries(next, [...(yield* without(others, { changed, removed })), own]);
 }

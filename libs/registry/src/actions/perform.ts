@@ -1,15 +1,15 @@
-import { readRights, type HubState } from '@umbra/access';
+import type { HubState } from '@umbra/access';
 import type { ActionResult } from '@umbra/api';
 import type { Action, Call, ObjectRecord } from '@umbra/apiserver';
 import { planOf, shiftDenial, shiftsOf, type Shift, type ShiftOptions, type Source } from '@umbra/delivery';
 import { badRequest, conflict, forbidden, notFound, unavailable, type Json, type StatusError } from '@umbra/kube';
-import { sleep } from '@umbra/runtime';
+import { inSlices, sleep } from '@umbra/runtime';
 import type { RegistryOptions } from '../strategies.js';
 
 export type ActionOptions = Pick<RegistryOptions, 'cache' | 'state'>;
 
 /** What an action would make of a record. */
-export type Proposal = Pick<ShiftOptions, 'fromPins' | 'promoted'> & {
+export type Proposal = ShiftOptions & {
   record: ObjectRecord;
   revision?: number;
   /** Says what is done, given what would change in clusters. With `isNeeded` false, nothing is stored. */
@@ -70,21 +70,17 @@ export async function perform(
 ): Promise<ActionResult> {
   const { kind, info, user } = call;
   let result: ActionResult | undefined;
-  await cache.update<ObjectRecord>(key, (current) => {
+  await cache.update<ObjectRecord>(key, async (current) => {
     if (!current) throw notFound(kind, info.name);
     const live = state();
     const proposal = propose(current.value, live);
     // This counts as an author's write, so that the index takes it in.
     const record = { ...proposal.record, authoredAt: undefined };
-    const shifts = shiftsOf(live, [{ key, record }], {
-      readRights,
-      fromPins: proposal.fromPins,
-      promoted: proposal.promoted,
-    });
-    const denial = shiftDenial(live, shifts, user);
+    const shifts = await inSlices(shiftsOf(live, [{ key, record }], proposal));
+    const denial = await inSlices(shiftDenial(state(), shifts, user));
     if (denial) throw refusal(call, 403, denial);
     const { message, isNeeded } = proposal.conclude(shifts);
-    result = { ...planOf(live, shifts, user), message, revision: proposal.revision };
+    result = { ...(await inSlices(planOf(state(), shifts, user))), message, revision: proposal.revision };
     call.audit?.(message);
     return isNeeded && !dryRun ? record : undefined;
   });

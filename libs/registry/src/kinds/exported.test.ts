@@ -1,4 +1,4 @@
-import { builtinKinds, trackUpdate } from '@umbra/kube';
+import { atOnce, builtinKinds, trackUpdate } from '@umbra/kube';
 import { expect, it } from 'vitest';
 import { dropClusterWritten } from './exported.js';
 
@@ -8,10 +8,12 @@ const metadata = {
   finalizers: ['kubernetes.io/pvc-protection'],
   annotations: { 'pv.kubernetes.io/bound-by-controller': 'yes' },
 };
-const exported = trackUpdate(
-  undefined,
-  { apiVersion: 'v1', kind: kind.kind, metadata, spec: { volumeName: 'v', volumeMode: 'Block' } },
-  { manager: 'kubectl', schema: kind.schema },
+const exported = atOnce(
+  trackUpdate(
+    undefined,
+    { apiVersion: 'v1', kind: kind.kind, metadata, spec: { volumeName: 'v', volumeMode: 'Block' } },
+    { manager: 'kubectl', schema: kind.schema },
+  ),
 );
 
 function admit(operation, previous?) {

@@ -1,13 +1,13 @@
 import type { Admission, Write } from '@umbra/apiserver';
 import { authoredPart } from '@umbra/interpreter';
-import { trackUpdate, withValueAt, type Kind, type KubeObject } from '@umbra/kube';
+import { atOnce, trackUpdate, withValueAt, type Kind, type KubeObject } from '@umbra/kube';
 
 /** Stands for this step while field ownership is worked out. It is never stored. */
 const MANAGER = 'umbra-admission';
 
 /** Takes the dropped fields out of `managedFields`, where the write has already been given them. */
 function disowning(sent: KubeObject, kept: KubeObject, { schema }: Kind): KubeObject {
-  const { managedFields } = trackUpdate(sent, kept, { manager: MANAGER, schema }).metadata;
+  const { managedFields } = atOnce(trackUpdate(sent, kept, { manager: MANAGER, schema })).metadata;
   const entries = managedFields?.filter(({ manager }) => manager !== MANAGER);
   return withValueAt(kept, ['metadata', 'managedFields'], entries?.length ? entries : undefined);
 }

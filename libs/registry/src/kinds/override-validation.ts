@@ -1,4 +1,5 @@
 import { HELM_CHART, parseKey, type ObjectKey, type Override, type OverridePatch } from '@umbra/api';
+import { readYaml, type YamlThread } from '@umbra/apiserver';
 import { feedKeyOf, isTeamOverride, isTemplateKind, MASK, type DeliveryIndex } from '@umbra/delivery';
 import {
   groupKindOf,
@@ -8,9 +9,15 @@ import {
   validateLabelSelector,
   type StatusCause,
 } from '@umbra/kube';
-import { parsePatch } from '@umbra/placement';
+import { readPatch } from '@umbra/placement';
+import { TimeSlice } from '@umbra/runtime';
 
-function validatePatch(patch: OverridePatch, field: string, feed: ObjectKey): StatusCause[] {
+async function validatePatch(
+  patch: OverridePatch,
+  field: string,
+  feed: ObjectKey,
+  thread: YamlThread | undefined,
+): Promise<StatusCause[]> {
   const { groupKind, namespace } = parseKey(feed);
   if (patch.valueFrom) {
     if (patch.value !== undefined) return [invalidValue(`${field}.value`, '...', 'may not be given with valueFrom')];
@@ -24,7 +31,7 @@ function validatePatch(patch: OverridePatch, field: string, feed: ObjectKey): St
       invalidValue(`${field}.value`, MASK, 'it is the mask that is shown in place of a value: give the value itself'),
     ];
   try {
-    if (patch.type !== 'Helm' || groupKind === HELM_CHART) parsePatch(patch);
+    if (patch.type !== 'Helm' || groupKind === HELM_CHART) await readPatch(patch, (text) => readYaml(text, thread));
     return [];
   } catch (error) {
     return [invalidValue(`${field}.value`, '...', messageOf(error))];
@@ -45,12 +52,22 @@ function validateFeed(index: DeliveryIndex, override: Override): StatusCause[] {
   return validateLabelSelector(feed.labelSelector, 'spec.feed.labelSelector');
 }
 
-export function validateOverride(index: DeliveryIndex, override: Override): StatusCause[] {
+export async function validateOverride(
+  index: DeliveryIndex,
+  override: Override,
+  thread: YamlThread | undefined,
+): Promise<StatusCause[]> {
   const { overrides = [], clusterAffinity, clusterSelector } = override.spec;
   const feed = feedKeyOf(override) ?? '//';
+  const causes: StatusCause[] = [];
+  const slice = new TimeSlice();
+  for (const [at, patch] of overrides.entries()) {
+    causes.push(...(await validatePatch(patch, `spec.overrides[${at}]`, feed, thread)));
+    if (slice.isSpent) await slice.next();
+  }
   return [
     ...validateFeed(index, override),
-    ...overrides.flatMap((patch, at) => validatePatch(patch, `spec.overrides[${at}]`, feed)),
+    ...causes,
     ...validateLabelSelector(clusterAffinity, 'spec.clusterAffinity'),
     ...validateLabelSelector(clusterSelector, 'spec.clusterSelector'),
   ];

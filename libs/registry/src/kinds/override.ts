@@ -15,7 +15,7 @@ import { column, conditionOf, numberAt, textAt, textColumn } from '@umbra/interp
 import { ageColumn, jsonEqual } from '@umbra/kube';
 import { pruneVersions } from '@umbra/placement';
 import { chownOverride } from '../actions/chown.js';
-import { chain, EVERY_OPERATION, forbidIf, on, validating, WRITES } from '../admission.js';
+import { chain, EVERY_OPERATION, forbidIf, on, refuseIfAny, WRITES } from '../admission.js';
 import { writeTombstone } from '../provenance.js';
 import type { RegistryOptions } from '../strategies.js';
 import { maskOverride, refuseIfHidden, unmaskOverride } from './override-mask.js';
@@ -86,14 +86,16 @@ function describeFeed(override: Override): string {
   return key === undefined ? '<none>' : describeKey(key) + (override.spec.feed?.labelSelector ? '*' : '');
 }
 
-export function overrideStrategy(options: Pick<RegistryOptions, 'cache' | 'state'>, groupKind: string): Strategy {
+export function overrideStrategy(
+  options: Pick<RegistryOptions, 'cache' | 'state' | 'yamlThread'>,
+  groupKind: string,
+): Strategy {
   const { state } = options;
   return {
     statusWriters: ['status'],
     admit: chain(
-      on(
-        WRITES,
-        validating((override: Override) => validateOverride(state().index, override)),
+      on(WRITES, async (write) =>
+        refuseIfAny(write, await validateOverride(state().index, write.object as Override, options.yamlThread)),
       ),
       on(EVERY_OPERATION, (write) => checkRights(state(), write)),
       on(WRITES, (write) => checkSecretRights(state(), write)),

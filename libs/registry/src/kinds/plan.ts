@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { describeRefusal, personMay, readRights, type HubState } from '@umbra/access';
+import { describeRefusal, personMay, type HubState } from '@umbra/access';
 import { keyOf, parseKey, type Plan } from '@umbra/api';
 import { changeTime, type Preview, type Strategy } from '@umbra/apiserver';
 import type { Charts } from '@umbra/charts';
@@ -14,7 +14,7 @@ import {
   type KubeObject,
   type User,
 } from '@umbra/kube';
-import { TimeSlice } from '@umbra/runtime';
+import { inSlices, TimeSlice } from '@umbra/runtime';
 import { planCharts } from './plan-charts.js';
 
 const MAX_OBJECTS = 1000;
@@ -89,9 +89,9 @@ export function planStrategy(state: () => HubState, charts: Charts): Strategy {
         if (slice.isSpent) await Promise.resolve(rest?.()).then(() => slice.next());
       }
       const live = state();
-      const shifts = shiftsOf(live, writes, { readRights });
+      const shifts = await inSlices(shiftsOf(live, writes));
       const rendered = await planCharts(live, charts, shifts, user);
-      return { ...object, spec: { objects: [] }, status: planOf(state(), shifts, user, rendered) };
+      return { ...object, spec: { objects: [] }, status: await inSlices(planOf(state(), shifts, user, rendered)) };
     },
   };
 }
