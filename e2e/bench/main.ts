@@ -12,6 +12,8 @@ import { copy } from './parts/copy.js';
 import { edit } from './parts/edit.js';
 import { fleetPart, growth } from './parts/fleet.js';
 import { history } from './parts/history.js';
+import { longRequests } from './parts/long-requests.js';
+import { pilingUp } from './parts/piling-up.js';
 import { pods } from './parts/pods.js';
 import { proxy } from './parts/proxy.js';
 import { revisions } from './parts/revisions.js';
@@ -32,6 +34,8 @@ const PARTS: Record<string, Part> = {
   history,
   charts,
   tenant,
+  'long-requests': longRequests,
+  'piling-up': pilingUp,
   stall,
   copy,
   volume,
