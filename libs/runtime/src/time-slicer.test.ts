@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { inSlices, TimeSlicer } from './time-slicer.js';
 
 it('runs work in order, and a failure stops nothing else', async () => {
@@ -46,16 +46,24 @@ it('serves others after each long step, the last included', async () => {
   expect(ran).toEqual(['first', 'request', 'last', 'request', 'result']);
 });
 
-it('leaves out a slice to give way, but never for good', async () => {
+it.each([
+  { turnMs: 0, turns: 11 },
+  { turnMs: 4, turns: 3 },
+  { turnMs: 20, turns: 1 },
+])('gives way to connections, but runs in turn $turns if each takes $turnMs ms', async ({ turnMs, turns }) => {
+  let now = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
   const slicer = new TimeSlicer();
   let ran = false;
   void slicer.run(() => (ran = true));
   let given = 0;
   for (; !ran && given < 100; given++) {
     slicer.giveWay();
+    now += turnMs;
     await nextTurn();
   }
-  expect(given).toBe(11);
+  expect(given).toBe(turns);
 });
 
 it('visits every item in order, and lets other work in between slices', async () => {

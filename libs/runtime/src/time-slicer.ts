@@ -3,8 +3,8 @@ import { sleep } from './sleep.js';
 
 /** Short enough that a request which waits behind a few slices is still quick. */
 const SLICE_MS = 3;
-/** So that an endless stream of connections slows sliced work, but cannot stop it. */
-const MAX_SLICES_SKIPPED = 10;
+/** So that an endless stream of connections slows sliced work, but cannot stop it, however long they make each turn. */
+const MAX_GIVEN_WAY = { slices: 10, ms: 10 };
 
 /** A slice that ran over by so much is followed by a pause as long. Most work takes many turns, and one would not do. */
 const PAUSE_MS = 10;
@@ -67,6 +67,7 @@ export class TimeSlicer {
   #scheduled = false;
   #givingWay = false;
   #slicesSkipped = 0;
+  #waitingSince = 0;
 
   /** A slice of 0 runs one piece of work in each turn. */
   constructor(sliceMs = SLICE_MS) {
@@ -103,8 +104,12 @@ export class TimeSlicer {
   #schedule(): void {
     if (this.#scheduled || this.waiting === 0) return;
     this.#scheduled = true;
+    if (this.#slicesSkipped === 0) this.#waitingSince = performance.now();
     setImmediate(() => {
-      const isSkipped = this.#givingWay && this.#slicesSkipped < MAX_SLICES_SKIPPED;
+      const isSkipped =
+        this.#givingWay &&
+        this.#slicesSkipped < MAX_GIVEN_WAY.slices &&
+        performance.now() - this.#waitingSince < MAX_GIVEN_WAY.ms;
       this.#givingWay = false;
       this.#slicesSkipped = isSkipped ? this.#slicesSkipped + 1 : 0;
       if (!isSkipped) this.#runSlice();

@@ -64,9 +64,20 @@ function opening(head: JsonObject, items: string): string {
 const whole = ({ object }: Row): string => stringify(object);
 const partial = ({ object }: Row): string => JSON.stringify(partialMetadata(object));
 
-function tablePresenter(columns: readonly Column[], include: string, yaml: boolean): Presenter {
+const AGE_ONLY = [ageColumn];
+/** Watchers who share a presenter also share each event that it spells. */
+const tablePresenters = new WeakMap<readonly Column[], Map<string, Omit<Presenter, 'yaml'>>>();
+
+function tablePresenter(columns: readonly Column[], include: string): Omit<Presenter, 'yaml'> {
   if (!['None', 'Metadata', 'Object'].includes(include))
     throw badRequest('includeObject must be None, Metadata or Object');
+  const known = tablePresenters.get(columns) ?? new Map<string, Omit<Presenter, 'yaml'>>();
+  const presenter = known.get(include) ?? newTablePresenter(withNameColumn(columns), include);
+  tablePresenters.set(columns, known.set(include, presenter));
+  return presenter;
+}
+
+function newTablePresenter(columns: readonly Column[], include: string): Omit<Presenter, 'yaml'> {
   const listStart = (metadata: JsonObject): string =>
     opening({ kind: 'Table', apiVersion: META, metadata, columnDefinitions: columnDefinitions(columns) }, 'rows');
   const item = (row: Row): string => {
@@ -76,7 +87,6 @@ function tablePresenter(columns: readonly Column[], include: string, yaml: boole
   const single = (row: Row): string =>
     `${listStart({ resourceVersion: row.object.metadata.resourceVersion })}${item(row)}]}`;
   return {
-    yaml,
     single,
     item,
     listStart,
@@ -98,7 +108,7 @@ export function presenterOf({ request, query, call: { kind, info }, strategy }: 
     if (`${parameters.get('g')}/${parameters.get('v')}` !== META) continue;
     if (as === 'Table') {
       const columns = info.subresource === 'scale' ? undefined : (strategy.columns ?? kind.columns);
-      return tablePresenter(withNameColumn(columns ?? [ageColumn]), query.get('includeObject') || 'Metadata', yaml);
+      return { yaml, ...tablePresenter(columns ?? AGE_ONLY, query.get('includeObject') || 'Metadata') };
     }
     if (as === (info.verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata')) {
       return {

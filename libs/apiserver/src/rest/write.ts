@@ -12,7 +12,7 @@ import {
   scaleKind,
 } from '@umbra/kube';
 import type { Json, Kind } from '@umbra/kube';
-import { inSlice } from '@umbra/runtime';
+import { inSlice, TimeSlice } from '@umbra/runtime';
 import { mediaTypeOf, parseObject, readBody, textOfBody, unsupportedMediaType, YAML_TYPE } from '../body.js';
 import { decodeObject, reportFields } from '../write/decode.js';
 import { objectError, type Change, type Target } from '../write/request.js';
@@ -123,7 +123,10 @@ export async function write(exchange: Exchange): Promise<void> {
 
   const beforeCreate = (): void => call.authorize('create');
   const change = type === 'apply' ? { type, body, force: queryFlag(query, 'force'), beforeCreate } : { type, body };
+  const slice = new TimeSlice();
   const { object, created } = await api.objects.write(target, change);
+  // The cache and every watcher have just taken in the object, in this same turn.
+  if (slice.isSpent) await slice.next();
   const { scale } = target.kind;
   const shown = target.subresource === 'scale' && scale ? scaleOf(object, scale) : object;
   await sendText(exchange, presenter, await inSlice(() => presenter.single({ object: shown })), created ? 201 : 200);

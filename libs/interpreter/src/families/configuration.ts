@@ -1,14 +1,14 @@
-import type { Column } from '@umbra/kube';
+import { objectOrEmpty, type Column } from '@umbra/kube';
 import { annotation, type ClusterWritten } from '../exported/cluster-written.js';
 import { column, textColumn } from '../fleet-terms.js';
-import { textAt, valuesAt } from '../read.js';
+import { textAt } from '../read.js';
 import { STAGE, type Traits } from '../traits.js';
 
 const dataColumn: Column = {
   ...column(
     'Data',
     'How many keys it has.',
-    (object) => valuesAt(object, 'data.*').length + valuesAt(object, 'binaryData.*').length,
+    ({ data, binaryData }) => Object.keys(objectOrEmpty(data)).length + Object.keys(objectOrEmpty(binaryData)).length,
   ),
   type: 'integer',
 };
