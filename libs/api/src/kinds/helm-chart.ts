@@ -1,5 +1,5 @@
 import type { JsonObject } from '@umbra/kube';
-import { Type } from 'typebox';
+import * as Type from 'typebox';
 import { anyObject, choice, conditions, count, flag, optional, text, type Resource } from './fields.js';
 
 const valuesSource = Type.Object({

@@ -1,4 +1,4 @@
-import Type from 'typebox';
+import * as Type from 'typebox';
 import { choice, count, flag, optional, selector, text, texts, time } from './fields.js';
 
 /** A number of clusters, or a share of a wave such as `25%`. */

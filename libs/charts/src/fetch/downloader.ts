@@ -1,6 +1,6 @@
 import { messageOf } from '@umbra/kube';
 import { createDispatcher } from '@umbra/runtime';
-import { request, type Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici';
 import { ChartError } from '../chart-error.js';
 import { isWithin } from './allowed.js';
 
@@ -83,6 +83,8 @@ export class Downloader {
   }
 
   async #send(url: URL, { what, maxBytes, accept, login }: Download): Promise<Reply> {
+    // Loaded here, so that a hub without charts does not pay for it.
+    const { request } = await import('undici');
     const { statusCode, headers, body } = await request(url, {
       dispatcher: await this.#dispatcher,
       signal: AbortSignal.any([this.#deadline, this.#options.signal]),
