@@ -29,13 +29,12 @@ const kubeconfigOnly: Plugin = {
   },
 };
 
-/** No file of these libraries acts on import, so a program need carry only those that it uses, and not the schema tables. */
+/** No file of our libraries acts on import, so a program need carry only those that it uses, and not the schema tables. */
 const usedPartsOnly: Plugin = {
   name: 'used-parts-only',
   setup(bundler) {
     bundler.onResolve({ filter: /^\.\/.*\.js$/ }, ({ importer, path, resolveDir, kind }) =>
-      kind === 'import-statement' &&
-      /[\\/]libs[\\/](kube|runtime|api|interpreter)[\\/]src[\\/]index\.ts$/.test(importer)
+      kind === 'import-statement' && /[\\/]libs[\\/][\w-]+[\\/]src[\\/]index\.ts$/.test(importer)
         ? { path: join(resolveDir, path.replace(/\.js$/, '.ts')), sideEffects: false }
         : undefined,
     );
@@ -67,6 +66,23 @@ function replaceFile(path: string, contents: string, mode = 0o644): void {
   renameSync(draft, path);
 }
 
+/** A thread's program, as a string for the hub to start it from. */
+async function threadSource(entry: string): Promise<string> {
+  const { outputFiles } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: [entry],
+    tsconfig: 'tsconfig.base.json',
+    bundle: true,
+    platform: 'node',
+    target: 'node20.19',
+    minify: true,
+    plugins: [usedPartsOnly],
+    logLevel: 'warning',
+    write: false,
+  });
+  return JSON.stringify(asciiOnly(outputFiles[0]?.text ?? ''));
+}
+
 async function bundle(name: string, entry: string): Promise<void> {
   const isProgram = name in PROGRAMS;
   const { outputFiles } = await build({
@@ -81,6 +97,7 @@ async function bundle(name: string, entry: string): Promise<void> {
     minify: true,
     external: ['better-sqlite3', 'pg-native', 'bufferutil', 'utf-8-validate'],
     banner: { js: (isProgram ? SHEBANG : '') + REQUIRE },
+    define: name === 'umbra-hub' ? { PARSING_THREAD: await threadSource('apps/hub/src/parsing-thread.ts') } : undefined,
     plugins: [kubeconfigOnly, nativeFetch, usedPartsOnly],
     logLevel: 'warning',
     write: false,

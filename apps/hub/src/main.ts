@@ -1,5 +1,4 @@
 import './heap.js';
-import { isMainThread } from 'node:worker_threads';
 import { VERSION } from '@umbra/api';
 import { runProgram } from '@umbra/runtime';
 import { backupStore, restoreStore } from '@umbra/store';
@@ -7,7 +6,6 @@ import { Command } from 'commander';
 import { restoredEntry } from './bootstrap.js';
 import { prepareDirectory, storeLocation } from './data-directory.js';
 import { hubSettings, type ServeFlags } from './flags.js';
-import { serveParsing } from './parsers.js';
 import { serve } from './serve.js';
 
 const program = new Command('umbra-hub')
@@ -38,5 +36,4 @@ program
     );
   });
 
-if (isMainThread) await runProgram(program);
-else serveParsing();
+await runProgram(program);

@@ -1,9 +1,8 @@
-// Parsing that can take seconds is done on other threads. The hub is one file, so they start from that too.
-import { fileURLToPath } from 'node:url';
-import { YAML_TASKS, type YamlThread } from '@umbra/apiserver';
-import { ChartError, TASKS, type Parse } from '@umbra/charts';
+// Parsing that can take seconds is done on other threads.
+import type { YamlThread } from '@umbra/apiserver';
+import { ChartError, type Parse } from '@umbra/charts';
 import { messageOf, StatusError } from '@umbra/kube';
-import { pool, worker } from 'workerpool';
+import { pool, type Pool } from 'workerpool';
 
 const LIMIT = { ms: 60_000, mebibytes: 1024 };
 const OVER_LIMIT = `reading it takes over ${LIMIT.ms / 1000} seconds or ${LIMIT.mebibytes} MiB`;
@@ -12,16 +11,17 @@ const IDLE_MS = 30_000;
 
 type Run = (task: string, args: unknown[]) => Promise<unknown>;
 
-/** What a thread other than the main one does. */
-export const serveParsing = (): void => worker({ ...TASKS, ...YAML_TASKS });
+/** The bundle of `parsing-thread.ts`, which the build puts here as text, so that the hub is still one file. */
+declare const PARSING_THREAD: string;
 
 /** Threads start when they are needed, and end when they are not. */
 function startThreads(maxWorkers: number, signal: AbortSignal): Run {
-  const workerThreadOpts = { resourceLimits: { maxOldGenerationSizeMb: LIMIT.mebibytes } };
-  const threads = pool(fileURLToPath(import.meta.url), { workerType: 'thread', maxWorkers, workerThreadOpts });
-  const idle = setTimeout(() => void (threads.stats().busyWorkers === 0 && threads.terminate()), IDLE_MS).unref();
-  signal.addEventListener('abort', () => void threads.terminate(true));
+  const workerThreadOpts = { eval: true, resourceLimits: { maxOldGenerationSizeMb: LIMIT.mebibytes } };
+  let threads: Pool | undefined;
+  const idle = setTimeout(() => void (threads?.stats().busyWorkers === 0 && threads.terminate()), IDLE_MS).unref();
+  signal.addEventListener('abort', () => void threads?.terminate(true));
   return async (task, args) => {
+    threads ??= pool(PARSING_THREAD, { workerType: 'thread', maxWorkers, workerThreadOpts });
     try {
       return (await threads.exec(task, args).timeout(LIMIT.ms)) as unknown;
     } finally {
