@@ -8,6 +8,8 @@ const LIMIT = { ms: 60_000, mebibytes: 1024 };
 const OVER_LIMIT = `reading it takes over ${LIMIT.ms / 1000} seconds or ${LIMIT.mebibytes} MiB`;
 /** A thread that has parsed something large holds on to its memory. */
 const IDLE_MS = 30_000;
+/** Nearly all that a parser allocates lives until it ends, so V8's 48 MiB for short-lived objects would be wasted. */
+const YOUNG_MIB = 6;
 
 type Run = (task: string, args: unknown[]) => Promise<unknown>;
 
@@ -16,7 +18,8 @@ declare const PARSING_THREAD: string;
 
 /** Threads start when they are needed, and end when they are not. */
 function startThreads(maxWorkers: number, signal: AbortSignal): Run {
-  const workerThreadOpts = { eval: true, resourceLimits: { maxOldGenerationSizeMb: LIMIT.mebibytes } };
+  const resourceLimits = { maxOldGenerationSizeMb: LIMIT.mebibytes, maxYoungGenerationSizeMb: YOUNG_MIB };
+  const workerThreadOpts = { eval: true, resourceLimits };
   let threads: Pool | undefined;
   const idle = setTimeout(() => void (threads?.stats().busyWorkers === 0 && threads.terminate()), IDLE_MS).unref();
   signal.addEventListener('abort', () => void threads?.terminate(true));
