@@ -5,6 +5,7 @@ import { hasCode, valueAt, type KubeObject } from '@umbra/kube';
 import type { Command } from 'commander';
 import { mapBounded } from '../bounded.js';
 import { conditionOf, Hub, isSubscription } from '../hub.js';
+import { folded, MAX_DRAWN, type Node } from './tree-folding.js';
 import { drawTree, type Branch } from '../terminal/branches.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
@@ -12,21 +13,11 @@ import { paint, printable } from '../terminal/text.js';
 import { examples } from './examples.js';
 import { describeProgress } from './revision-progress.js';
 
-interface Node {
-  name: string;
-  role: 'subscription' | 'cluster' | 'template' | 'dependency' | 'bound';
-  health?: string;
-  message?: string;
-  /** Of a cluster: the Revision that it is ordered to run, and the last that was healthy there. */
-  revision?: number;
-  currentRevision?: number;
-  children: Node[];
-}
-
 /** What the hub knows of one template. A dependency that the user may not read has neither part. */
 interface Survey {
-  explanation?: Explanation;
-  bound: KubeObject[];
+  /** Both are by the cluster's name. */
+  findings: Map<string, Finding[]>;
+  bound: Map<string | undefined, KubeObject[]>;
 }
 type Surveys = Map<ObjectKey, Survey>;
 
@@ -41,15 +32,18 @@ export function addTree(program: Command): void {
     .command('tree')
     .description('Draw a Subscription or template with its clusters, dependencies and bound resources')
     .argument('<object...>', 'as KIND/NAME')
+    .option('--all', `draw every cluster, even where there are more than ${MAX_DRAWN}`)
     .addOption(outputOption())
     .addHelpText('after', examples('tree sub/shop', 'tree pvc/data -o json'))
-    .action((words: string[], options: OutputOptions) =>
+    .action((words: string[], options: OutputOptions & { all?: boolean }) =>
       Hub.use(command, async (hub) => {
         const object = await hub.find(words);
         const root = await withProgress('Reading', () =>
           (isSubscription(object) ? subscriptionTree : templateTree)(hub, object),
         );
-        show(options, root, () => drawTree(branchOf(root)));
+        show(options, root, () =>
+          drawTree(branchOf(options.all ? root : { ...root, children: folded(root.children) })),
+        );
       }),
     );
 }
@@ -88,7 +82,7 @@ async function templateTree(hub: Hub, template: KubeObject): Promise<Node> {
   const key = keyOf(template);
   const explanation = await hub.explain(template);
   const bound = await hub.client.bound(template);
-  const surveys: Surveys = new Map([[key, { explanation, bound: bound.items }]]);
+  const surveys: Surveys = new Map([[key, surveyOf(explanation, bound.items)]]);
   await mapBounded(explanation.dependencies, async (dependency) => {
     const parts = parseKey(dependency);
     surveys.set(dependency, await survey(hub, { ...parts, apiVersion: await versionOf(hub, parts.group) }));
@@ -138,15 +132,24 @@ async function versionOf({ client }: Hub, group: string): Promise<string> {
 async function survey({ client }: Hub, template: Ref): Promise<Survey> {
   try {
     const explanation = await client.get<Explanation>(template, { subresource: 'why' });
-    return { explanation, bound: (await client.bound(template)).items };
+    return surveyOf(explanation, (await client.bound(template)).items);
   } catch (error) {
-    if (hasCode(error, 403) || hasCode(error, 404)) return { bound: [] };
+    if (hasCode(error, 403) || hasCode(error, 404)) return surveyOf(undefined, []);
     throw error;
   }
 }
 
 function findingsOf(found: Survey | undefined, cluster: string): Finding[] {
-  return found?.explanation?.clusters.find((each) => each.cluster === cluster)?.findings ?? [];
+  return found?.findings.get(cluster) ?? [];
+}
+
+function surveyOf(explanation: Explanation | undefined, objects: KubeObject[]): Survey {
+  const bound: Survey['bound'] = new Map();
+  for (const object of objects) {
+    const cluster = object.metadata.labels?.[LABEL.cluster];
+    bound.set(cluster, [...(bound.get(cluster) ?? []), object]);
+  }
+  return { findings: new Map(explanation?.clusters.map(({ cluster, findings }) => [cluster, findings])), bound };
 }
 
 /** With several Subscriptions, one that delivers the object counts for more than one that passes the cluster by. */
@@ -161,7 +164,7 @@ function isDelivered({ reason }: Finding): boolean {
 function objectNode(key: ObjectKey, cluster: string, surveys: Surveys, role: Node['role'], dependencies: Node[]): Node {
   const found = surveys.get(key);
   const { reason, message } = mainFinding(findingsOf(found, cluster)) ?? {};
-  const bound = (found?.bound ?? []).filter(({ metadata }) => metadata.labels?.[LABEL.cluster] === cluster);
+  const bound = found?.bound.get(cluster) ?? [];
   const children = [...dependencies, ...bound.map(boundNode)];
   return { name: describeKey(key), role, health: reason, message: reason === 'Ready' ? undefined : message, children };
 }
