@@ -17,7 +17,7 @@ const RETRY_MS = 500;
 /** A store in another Kubernetes cluster: a log of commits there, and the state that it leads to in memory here. */
 export class CrdStore implements Driver {
   readonly shared = true;
-  readonly reportWritesPerSecond = 50;
+  readonly reportWritesPerSecond = 1000;
   readonly #host: Host;
   readonly #log: Log;
   readonly #queue: WriteQueue;

@@ -68,6 +68,8 @@ function checkSchema(database: Database.Database, path: string): boolean {
 }
 
 function prepareForWriting(database: Database.Database, isNew: boolean): void {
+  // A report is about 2 KiB, so a page of the usual 4 KiB often holds only one.
+  if (isNew) database.pragma('page_size = 8192');
   database.pragma('journal_mode = WAL');
   database.pragma('synchronous = FULL');
   database.pragma(`journal_size_limit = ${8 * 1024 * 1024}`);
