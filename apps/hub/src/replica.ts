@@ -5,7 +5,7 @@ import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver
 import type { Charts } from '@umbra/charts';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
 import { KIND } from '@umbra/delivery';
-import { fleetMetrics, Intake, Presence, Sessions } from '@umbra/gateway';
+import { balanceAgents, fleetMetrics, Intake, Presence, Sessions } from '@umbra/gateway';
 import { kindsOfCrd, type Kind, type User } from '@umbra/kube';
 import { createStrategies, NamespaceQuota, type Quota, type RegistryOptions } from '@umbra/registry';
 import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
@@ -99,7 +99,7 @@ export function assembleReplica(
   const objects = new Objects({ cache, kinds, strategy });
   const events = new EventRecorder({ cache, objects, log });
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
-  const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity);
+  const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity, store.reportWritesPerSecond);
   const slicers = { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() };
   const intake = new Intake({
     cache,
@@ -139,6 +139,7 @@ export function assembleReplica(
 
   const takePart: Replica['takePart'] = async ({ peerUrl, keysHeld, ...signing }, stopping) => {
     presence.start({ url: peerUrl, log, keysHeld }, stopping);
+    if (store.shared) void balanceAgents(presence, stopping);
     const begin = (term: Term): void => {
       const status = { informer, events, slicer: slicers.status, reportWrites, load };
       leading = {

@@ -27,7 +27,7 @@ export function describeKey(key: ObjectKey): string {
 }
 
 /** `a, b, c and 7 more`, so that no message grows with the fleet. */
-export function listSome(names: readonly string[], shown = 5): string {
-  const rest = names.length - shown;
+export function listSome(names: readonly string[], shown = 5, total = names.length): string {
+  const rest = total - shown;
   return names.slice(0, shown).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

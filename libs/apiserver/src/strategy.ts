@@ -164,7 +164,7 @@ export interface Strategy {
   /** The sources for a read. `stored` shows the kind's own records, and is the only source if this is absent. */
   sources?(call: Call, stored: ReadSource<ObjectRecord>): ReadSource[];
   /** Further subresources that can be read, by name. */
-  views?: Record<string, (record: Cached<ObjectRecord>, call: Call) => Json>;
+  views?: Record<string, (record: Cached<ObjectRecord>, call: Call) => Json | Promise<Json>>;
   /** Finds the record that a view is of, for a kind whose records are not stored as its objects. */
   findViewed?(namespace: string, name: string): Cached<ObjectRecord> | undefined;
   /** Further subresources that take a POST, by name. */

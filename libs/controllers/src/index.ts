@@ -4,4 +4,4 @@ export { Informer } from './informer.js';
 export { lead, type QueueDepths } from './leader.js';
 export { ensureNamespace } from './namespaces.js';
 export type { Load } from './status/cadence.js';
-export { writeConnected, type AgentPresence } from './status/cluster-status.js';
+export { newLeaderGraceMs, writeConnected, type AgentPresence } from './status/cluster-status.js';

@@ -5,6 +5,7 @@ import {
   CAPACITY,
   entryKey,
   happenings,
+  judgeAhead,
   ledgerChanges,
   ledgerKey,
   parseReportKey,
@@ -17,7 +18,7 @@ import {
 import { stageOf } from '@umbra/interpreter';
 import { jsonEqual, type Json } from '@umbra/kube';
 import { isDynamic } from '@umbra/placement';
-import { eachAtOnce, WorkQueue } from '@umbra/runtime';
+import { eachAtOnce, TimeSlicer, WorkQueue } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { Term } from './election.js';
@@ -34,12 +35,15 @@ const GATHER_MS = { each: 10, most: 250 };
 const LONGEST_WAIT_MS = 3_600_000;
 
 const CONCURRENT_WRITES = 64;
+/** So many clusters can be judged in the step itself. */
+const JUDGED_AT_ONCE = 20;
 
 export type LedgerControllerOptions = {
   cache: WatchCache;
   objects: Objects;
   informer: Informer;
   events: EventRecorder;
+  slicer: TimeSlicer;
   log: Logger;
 };
 
@@ -124,7 +128,17 @@ export class LedgerController {
     else this.#queue.add(sourceId);
   }
 
+  /** Judging its clusters is most of the work of a rollout's step. */
+  #judgeAhead(sourceId: string): Promise<void> {
+    const { informer, slicer } = this.#options;
+    return slicer.each(informer.index.ledgers.clusters(sourceId).slice(JUDGED_AT_ONCE), (uid) => {
+      const source = informer.index.source(sourceId);
+      if (source) judgeAhead(informer.state(), source, uid);
+    });
+  }
+
   async #reconcile(sourceId: string): Promise<void> {
+    if (this.#options.informer.index.ledgers.get(sourceId)?.waves) await this.#judgeAhead(sourceId);
     const state = this.#options.informer.state();
     const outlook = this.#outlooks.get(sourceId) ?? {};
     const isDue = state.now >= (outlook.nextAt ?? Infinity);

@@ -14,7 +14,7 @@ import {
   unusedRevisions,
   type Source,
 } from '@umbra/delivery';
-import { eachAtOnce, WorkQueue } from '@umbra/runtime';
+import { eachAtOnce, inSlices, WorkQueue } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { Histogram } from 'prom-client';
@@ -116,9 +116,8 @@ export class RevisionController {
         const status = storedDelivery(cache, source, cluster)?.observed?.status as DeliveryStatus | undefined;
         return [status?.revision, status?.currentRevision];
       });
-      await this.#delete(
-        unusedRevisions(informer.state(), source, shown).map((number) => revisionKey(sourceId, number)),
-      );
+      const unused = await inSlices(unusedRevisions(informer.state(), source, shown));
+      await this.#delete(unused.map((number) => revisionKey(sourceId, number)));
     }
     for (let keys = unusedParts(index, sourceId); keys.length > 0; keys = unusedParts(index, sourceId))
       await this.#delete(keys);

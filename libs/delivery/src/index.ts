@@ -20,7 +20,7 @@ export {
   type SubscriptionNotes,
   type Template,
 } from './index/source.js';
-export { activeClusters, targetClusters } from './index/targets.js';
+export { activeClusters, isActiveIn, targetClusters } from './index/targets.js';
 export { ledgerChanges, type LedgerChanges } from './ledger/ledger-changes.js';
 export { place } from './ledger/place.js';
 export { decide, HOLD_STAMP, isLeftInCluster } from './orders/order.js';
@@ -35,7 +35,7 @@ export { concealer } from './plan/concealing.js';
 export { MASK, maskSpec } from './plan/masking.js';
 export { planOf, shiftDenial, shiftsOf, type ShiftOptions } from './plan/plan.js';
 export type { PlannedWrite } from './plan/project.js';
-export { isForChecks } from './revisions/checks.js';
+export { countObjects } from './revisions/checks.js';
 export { cutRevision } from './revisions/cut.js';
 export { revisionDiff } from './revisions/diff.js';
 export { parseRevisionKey, partKey, PARTS, revisionKey, REVISIONS, type RevisionHeader } from './revisions/parts.js';
@@ -83,11 +83,13 @@ export {
 export type { DeliveryState } from './state.js';
 export { isStatusCurrent, outdated } from './status/conditions.js';
 export { activeStatus, departingStatus, orderedRevision } from './status/delivery-status.js';
-export { ObjectStatus, readAhead } from './status/object-status.js';
+export { countingOf, isAppliedIn, ObjectProgress, targetOf, type ObjectState } from './status/object-progress.js';
+export { ObjectStatus } from './status/object-status.js';
 export { matchOf } from './status/override-status.js';
 export { SourceProgress } from './status/source-progress.js';
 export { subscriptionStatus } from './status/subscription-status.js';
 export { hasReportPods, mayOwnPods, reportsPodsOf } from './index/reported-pods.js';
+export { named, type Group } from './status/tally.js';
 export { observedOf, showsFleetStatus, summaryOf } from './status/template-status.js';
 export {
   digestOfInputs,
@@ -106,3 +108,5 @@ export { textIn } from './charts/values.js';
 export { renderPlain } from './orders/render.js';
 export { changeOf } from './plan/change.js';
 export { chartChanges, dueOf } from './plan/chart-changes.js';
+export { compactRecord, isSameReport, SharedText } from './shared-text.js';
+export { judgeAhead } from './rollout/standing.js';

@@ -198,9 +198,9 @@ export function parseEntryKey(stored: string): { sourceId: string; key: ObjectKe
   return { sourceId: stored.slice(ENTRIES.length + 1, at), key: stored.slice(at + 1) };
 }
 
-/** The object stays a string until someone reads it, which takes a fraction of the memory. */
 export type StoredReport = Omit<Receipt, 'key'> & {
-  object?: string;
+  /** It is stored as a string of JSON, and stays text until someone reads it, which takes a fraction of the memory. */
+  object?: string | { toString(): string; toJSON(): string };
   /** The last digest that was reported, while `digest` is empty because the object has drifted. */
   lastDigest?: string;
   /** Why a HelmChart has failed, in one word. */
@@ -250,6 +250,8 @@ export type ReplicaLease = {
   url?: string;
   renewedAt: number;
   clusters: string[];
+  /** Those whose agents it has just sent to find another replica. They still count as connected. */
+  moving?: string[];
   version?: string;
   /** The fingerprints of the encryption keys that it has, and of the one that it writes with. */
   keys?: { all: string[]; sealing: string };

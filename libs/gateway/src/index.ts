@@ -12,3 +12,4 @@ export { Presence } from './replicas/presence.js';
 export { registerHubRoutes } from './routes.js';
 export { Serving, type ServingOptions } from './serving.js';
 export { routeUpgrades } from './upgrades.js';
+export { balanceAgents } from './replicas/balance.js';

@@ -1,4 +1,4 @@
-import { X509Certificate } from 'node:crypto';
+import { constants, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import type { Server } from 'node:https';
 import { createSecureContext } from 'node:tls';
@@ -116,7 +116,8 @@ export class Serving {
   keepFresh(server: Server, { cache, log, onRenewed }: Upkeep, signal: AbortSignal): void {
     const { files, lifetimeMs } = this.options;
     const install = (): void => {
-      server.setSecureContext({ ...this.tls, minVersion: 'TLSv1.2' });
+      // Neither kubectl nor an agent resumes a session, and tickets for that cost memory on every connection.
+      server.setSecureContext({ ...this.tls, minVersion: 'TLSv1.2', secureOptions: constants.SSL_OP_NO_TICKET });
       // Replicas verify each other by the hub's own authority, whatever certificate users are shown.
       if (files) server.addContext(PEER_HOST, { ...this.#current.peerServer, ca: this.tls.ca });
     };

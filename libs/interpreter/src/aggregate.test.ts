@@ -29,7 +29,8 @@ const interpreters = new Interpreters([]);
 function target(live, at, stale = false) {
   const current = live !== undefined && !stale && isObserved(live);
   return {
-    cluster: `c${at + 1}`,
+    count: 1,
+    clusters: [`c${at + 1}`],
     live: live && sampleOf(live),
     current,
     health: current ? interpreters.health(live) : { state: 'Progressing' },

@@ -111,12 +111,15 @@ export function aggregateStatus(
   return { ...status, observedGeneration: Math.min(before, generation - 1) };
 }
 
-export function fleetTotals(groupKind: string, targets: readonly Pick<Target, 'live'>[]): Record<string, number> {
+export function fleetTotals(
+  groupKind: string,
+  targets: readonly Pick<Target, 'live' | 'count'>[],
+): Record<string, number> {
   const totals: Record<string, number> = {};
   const traits = traitsOf(groupKind);
-  for (const { live } of targets) {
+  for (const { live, count } of targets) {
     for (const [field, value] of Object.entries((live && traits.totals?.(live)) ?? {}))
-      totals[field] = (totals[field] ?? 0) + value;
+      totals[field] = (totals[field] ?? 0) + count * value;
   }
   return totals;
 }

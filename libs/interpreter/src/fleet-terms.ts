@@ -3,6 +3,14 @@ import type { Column, Condition, Json, JsonObject, KubeObject } from '@umbra/kub
 import { numberAt, textAt } from './read.js';
 import type { Target } from './traits.js';
 
+export const countClusters = (targets: readonly Pick<Target, 'count'>[]): number =>
+  sum(targets.map(({ count }) => count));
+
+/** The first names of these targets' clusters, and how many more there are. */
+export function listClusters(targets: readonly Pick<Target, 'count' | 'clusters'>[]): string {
+  return listSome(targets.flatMap(({ clusters }) => clusters).sort(), undefined, countClusters(targets));
+}
+
 export function allHealthy(targets: readonly Target[]): boolean {
   return targets.length > 0 && targets.every(({ health }) => health.state === 'Healthy');
 }
@@ -24,9 +32,14 @@ export function slowest(
   return Math.max(0, least);
 }
 
-/** A counter of each cluster's status, with 0 for a silent one. */
+/** A counter of each target's status, with 0 for a silent one. */
 export function counters(targets: readonly Target[], field: string): number[] {
   return targets.map(({ live }) => numberAt(live, `status.${field}`));
+}
+
+/** A counter, added up over all clusters. */
+export function counterSum(targets: readonly Target[], field: string): number {
+  return sum(targets.map(({ live, count }) => count * numberAt(live, `status.${field}`)));
 }
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
@@ -47,15 +60,15 @@ export function everywhere(
 ): Condition {
   if (targets.length === 0)
     return { type, status: 'False', reason: 'NoClusters', message: 'No Subscription sends it to a cluster.' };
-  const waiting = targets.filter((target) => !test(target)).map(({ cluster }) => cluster);
+  const waiting = targets.filter((target) => !test(target));
   if (waiting.length === 0) return { type, status: 'True', reason };
-  return { type, status: 'False', reason: 'WaitingForClusters', message: `Waiting for ${listSome(waiting)}.` };
+  return { type, status: 'False', reason: 'WaitingForClusters', message: `Waiting for ${listClusters(waiting)}.` };
 }
 
 export function failureAmong(targets: readonly Target[]): { reason: string; message: string } | undefined {
   const failures = targets.filter(({ current, health }) => current && health.state === 'Failed');
   const reason = failures[0]?.health.reason;
-  return reason ? { reason, message: `Failed in ${listSome(failures.map(({ cluster }) => cluster))}.` } : undefined;
+  return reason ? { reason, message: `Failed in ${listClusters(failures)}.` } : undefined;
 }
 
 export function column(

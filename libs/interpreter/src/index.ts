@@ -10,3 +10,4 @@ export { conditionOf, holds, numberAt, textAt, textsAt, valuesAt } from './read.
 export { repeatsIn, type RepeatableList } from './repeats.js';
 export { validateInterpreter } from './rules.js';
 export type { Link, Target } from './traits.js';
+export { countClusters, listClusters } from './fleet-terms.js';

@@ -41,6 +41,11 @@ export class Interpreters {
     return this.specs.some(({ bound }) => bound?.rules?.some((rule) => groupKindOf(rule) === groupKind));
   }
 
+  /** Whether an Interpreter has a rule for this object's health. */
+  judges(live: KubeObject): boolean {
+    return this.#of(live).some(({ healthy }) => healthy !== undefined);
+  }
+
   /** An Interpreter's `healthy` decides if there is one, whatever the bundled rules say. */
   health(live: KubeObject, surroundings: Surroundings = {}): Health {
     const waiting = unsettled(live);

@@ -15,9 +15,11 @@ export function named(apiVersion: string, kind: string, names: string[]): Link[]
   return names.length === 0 ? [] : [{ apiVersion, kind, by: 'name', names: [...new Set(names)].sort() }];
 }
 
-/** One cluster that should have a template. */
+/** The clusters that should have a template, and say the same of it. Targets come in the order of their first names. */
 export type Target = {
-  cluster: string;
+  count: number;
+  /** The first few, in order of name. */
+  clusters: readonly string[];
   /** What aggregation needs of the object as the cluster last reported it. */
   live: KubeObject | undefined;
   /** Whether that is the latest version, and its controller has seen it. */

@@ -200,7 +200,8 @@ export class Reported {
     const memoKey = `${key} ${revision} ${lastContact} ${bound?.boundTo} ${bound?.qualified} ${bound?.roots?.join()}`;
     let object = recent.get(memoKey);
     if (!object) {
-      const parsed = JSON.parse(value.object) as KubeObject;
+      const text = value.object.toString();
+      const parsed = JSON.parse(text) as KubeObject;
       const live = bound?.roots ? withTemplateUids(parsed, new Map(bound.roots)) : parsed;
       const { name, labels, annotations } = live.metadata;
       const metadata = {
@@ -215,7 +216,7 @@ export class Reported {
         },
         annotations: lastContact ? { ...annotations, [ANNOTATION.staleSince]: lastContact } : annotations,
       };
-      recent.set(memoKey, (object = { ...live, metadata }), { size: value.object.length });
+      recent.set(memoKey, (object = { ...live, metadata }), { size: text.length });
     }
     return concealer(this.#state(), parseReportKey(key).key, this.#user)(object);
   }

@@ -7,6 +7,7 @@ import type { Verdict } from '../testing/scripted-agent.js';
 import { World } from '../testing/world.js';
 import { ensure } from './ensure.js';
 import { mend, strike } from './faults.js';
+import { checkRecount } from './recount.js';
 import { FLEET, type Gates, type RolloutStep, type RolloutStory } from './rollout-steps.js';
 
 const STARTUP_MS = 3000;
@@ -174,6 +175,7 @@ export async function playRollout({ replicas, gates, steps }: RolloutStory): Pro
     for (const step of steps) await run.play(step);
     await mend(world);
     await run.play({ ...release, thenMs: REST_MS });
+    await checkRecount(world);
     await run.play({ do: 'promote', replica: 0, thenMs: REST_MS });
     await run.checkAtRest();
   } finally {

@@ -2,6 +2,7 @@ import { messageOf } from '@umbra/kube';
 import fc from 'fast-check';
 import { World } from '../testing/world.js';
 import { Checks } from './checks.js';
+import { checkRecount } from './recount.js';
 import { playRollout } from './rollout-run.js';
 import { describeRolloutStory, rolloutStories } from './rollout-steps.js';
 import { Run } from './run.js';
@@ -26,6 +27,7 @@ export async function playStory({ replicas, steps }: Story): Promise<void> {
     await run.rest();
     checks.afterStep();
     await checkRevisions(run);
+    await checkRecount(world);
     await run.command({ do: 'grant', to: 'all' });
     for (const name of SUBSCRIPTIONS) await run.command({ do: 'force', name });
     await run.rest();

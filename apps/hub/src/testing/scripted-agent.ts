@@ -30,7 +30,6 @@ export const FACTS = {
   nodes: 1,
   readyNodes: 1,
 };
-const REDIAL_MS = 500;
 
 /** The status that the hub reads a claim's, a Job's or a Deployment's health from. Other kinds are reported with none. */
 function statusOf(object: KubeObject, verdict: Verdict): JsonObject | undefined {
@@ -51,6 +50,7 @@ function deletes({ key, onRemove }: Extract<Order, { action: 'remove' }>): boole
 
 /** The other party of the agent protocol: it receives orders and sends reports. It has no cluster, only a list. */
 export class ScriptedAgent {
+  redialMs = 500;
   /** What it has been told to apply, and has not been told to delete since. */
   readonly objects = new Map<ObjectKey, KubeObject>();
   readonly orders = new Map<ObjectKey, Order>();
@@ -131,7 +131,7 @@ export class ScriptedAgent {
   #dial(): void {
     if (!this.#isRunning || this.#link) return;
     const sessions = this.#findHub();
-    if (!sessions) return void setTimeout(() => this.#dial(), REDIAL_MS);
+    if (!sessions) return void setTimeout(() => this.#dial(), this.redialMs);
     this.#session = { isWelcome: false, hasAllOrders: false, awaitsAnswer: false };
     sessions.accept(this.#identity, (receiver) => this.#connect(receiver));
     const stamps = [...this.orders.values()].map(({ key, stamp }): [ObjectKey, string] => [key, stamp]);
@@ -152,7 +152,7 @@ export class ScriptedAgent {
         if (this.#link !== link) return;
         this.#link = undefined;
         end(reason);
-        setTimeout(() => this.#dial(), REDIAL_MS);
+        setTimeout(() => this.#dial(), this.redialMs);
       },
     };
     this.#link = link;
@@ -162,6 +162,7 @@ export class ScriptedAgent {
       closed: new Promise((resolve) => (end = resolve)),
       drained: () => Promise.resolve(),
       lastHeardAt: Date.now(),
+      streamCount: 0,
       open: () => {
         throw new Error('a scripted agent has no cluster to proxy to');
       },

@@ -4,7 +4,7 @@ import { Authority, createAuthority, HUB_USER } from '@umbra/access';
 import { ANNOTATION, UMBRA_API, type Cluster, type Difference } from '@umbra/api';
 import { collectionOf, WatchCache, type ObjectRecord } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
-import { KIND, LEADER_KEY, type Differences } from '@umbra/delivery';
+import { compactRecord, KIND, LEADER_KEY, type Differences } from '@umbra/delivery';
 import { hasCode, unavailable, type KubeObject, type Labels } from '@umbra/kube';
 import { Metrics } from '@umbra/runtime';
 import { pino } from 'pino';
@@ -39,6 +39,8 @@ export class World {
   readonly agents = new Map<string, ScriptedAgent>();
   /** What the hub has logged as a warning or worse. */
   readonly warnings: string[] = [];
+  /** The replica that an agent dials, by its place in the order of joining. */
+  route = (position: number): number => position;
   readonly #replicas: (Process | undefined)[] = [];
   readonly #log = pino({ level: 'warn' }, { write: (line) => void this.warnings.push(line) });
 
@@ -98,7 +100,11 @@ export class World {
     const [connection, stop, log] = [this.store.connect(), new AbortController(), this.#log];
     const { signal } = stop;
     setMaxListeners(0, signal);
-    const cache = await WatchCache.open(connection, { signal, onError: (err) => log.warn({ err }, 'cannot follow') });
+    const cache = await WatchCache.open(connection, {
+      signal,
+      compact: compactRecord,
+      onError: (err) => log.warn({ err }, 'cannot follow'),
+    });
     await this.clock.finish(ensureStoreId(cache));
     const options = { store: connection, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
     const replica = assembleReplica({ ...options, quota: this.quota, createCharts: () => this.charts }, signal);
@@ -124,7 +130,10 @@ export class World {
     const cluster = { apiVersion: UMBRA_API, kind: 'Cluster', metadata, spec: { clusterId } };
     const { uid: clusterUid = '' } = (await this.clock.finish(objects.create(cluster, HUB_USER))).metadata;
     await this.clock.finish(ensureNamespace(objects, `cluster-${name}`));
-    const agent = new ScriptedAgent({ clusterUid, joinKey, clusterId }, () => this.#nextRunning(position)?.sessions);
+    const agent = new ScriptedAgent(
+      { clusterUid, joinKey, clusterId },
+      () => this.#nextRunning(this.route(position))?.sessions,
+    );
     this.agents.set(name, agent);
     agent.start();
     return agent;

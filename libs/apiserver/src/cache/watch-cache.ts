@@ -23,7 +23,12 @@ const RETRY_MS = 500;
 const FOUND_ELSEWHERE = 'another replica has given it a new ID';
 
 type Listener = (change: CacheChange) => void;
-type Options = { signal: AbortSignal; onError(error: unknown): void };
+type Options = {
+  signal: AbortSignal;
+  onError(error: unknown): void;
+  /** May change a value that has just been parsed, to take less memory. Its JSON must stay the same. */
+  compact?(key: string, value: unknown): void;
+};
 /** The new value; null to delete; undefined to write nothing. */
 type Decision<T> = T | null | undefined;
 
@@ -31,13 +36,6 @@ function collectionIn(key: string): string {
   const slash = key.indexOf('/');
   return slash < 0 ? key : key.slice(0, slash);
 }
-
-const parse = ({ key, value, revision }: Entry): Cached => ({
-  key,
-  value: JSON.parse(value) as unknown,
-  revision,
-  size: value.length,
-});
 
 function asStatus(error: unknown): unknown {
   if (error instanceof StoreUnavailable) return unavailable(`the store is unavailable: ${error.message}`);
@@ -70,7 +68,7 @@ export class WatchCache {
   /** Resolves once it holds the store. It follows the store until `signal` aborts. */
   static async open(store: Store, options: Options): Promise<WatchCache> {
     const cache = new WatchCache(store, options);
-    cache.#waiters.revision = await store.list('', (entry) => cache.#hold(entry.key, parse(entry)));
+    cache.#waiters.revision = await store.list('', (entry) => cache.#hold(entry.key, cache.#parse(entry)));
     cache.#history = new WatchHistory(cache.revision);
     void cache.#followStore();
     return cache;
@@ -301,6 +299,12 @@ export class WatchCache {
     this.#waiters.wake();
   }
 
+  #parse({ key, value: text, revision }: Entry): Cached {
+    const value: unknown = JSON.parse(text);
+    this.#options.compact?.(key, value);
+    return { key, value, revision, size: text.length };
+  }
+
   #hold(key: string, current: Cached | undefined): void {
     const collection = collectionIn(key);
     const entries = this.#collections.get(collection) ?? new Map<string, Cached>();
@@ -314,7 +318,7 @@ export class WatchCache {
     const collection = collectionIn(key);
     const previous = this.get(key);
     // Sharing the first copy of the key keeps one string for each entry, not two.
-    const current = value === undefined ? undefined : parse({ key: previous?.key ?? key, value, revision });
+    const current = value === undefined ? undefined : this.#parse({ key: previous?.key ?? key, value, revision });
     this.#hold(key, current);
     this.#waiters.revision = revision;
     if (!current && !previous) return;

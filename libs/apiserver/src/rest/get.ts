@@ -16,7 +16,7 @@ export async function get(exchange: Exchange): Promise<void> {
   if (view) {
     const record = strategy.findViewed?.(namespace, info.name) ?? storedSource(exchange).find(namespace, info.name);
     if (!record) throw notFound(kind, info.name);
-    return sendText(exchange, presenter, JSON.stringify(view(record, call)));
+    return sendText(exchange, presenter, JSON.stringify(await view(record, call)));
   }
   const row = findRow(exchange);
   if (!row) throw notFound(kind, info.name);

@@ -19,8 +19,9 @@ import {
   type Release,
   type ReleaseStep,
   type StoredReport,
+  isSameReport,
 } from '@umbra/delivery';
-import { jsonEqual, messageOf } from '@umbra/kube';
+import { messageOf } from '@umbra/kube';
 import { WorkQueue, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
@@ -198,7 +199,7 @@ export class ReleaseController {
   async #report(chart: ObjectKey, clusterUid: string, report: StoredReport): Promise<void> {
     const { cache, reportWrites } = this.#options;
     const key = reportKey(chart, clusterUid);
-    if (jsonEqual(cache.get<StoredReport>(key)?.value, report)) return;
+    if (isSameReport(cache.get<StoredReport>(key)?.value, report)) return;
     await reportWrites.take();
     this.#term.assertLeading();
     await cache.update(key, () => report);

@@ -1,5 +1,14 @@
-import { listSome, type ObjectKey } from '@umbra/api';
-import type { DeliveryIndex, IndexedCluster, SourceProgress, Template } from '@umbra/delivery';
+import { type ObjectKey } from '@umbra/api';
+import {
+  isAppliedIn,
+  named,
+  ObjectProgress,
+  type DeliveryIndex,
+  type Group,
+  type ObjectState,
+  type Template,
+} from '@umbra/delivery';
+import { listClusters } from '@umbra/interpreter';
 import { LRUCache } from 'lru-cache';
 import type { EventRecorder } from '../events.js';
 
@@ -17,29 +26,26 @@ export class Announcer {
     this.#events = events;
   }
 
-  /** `sources` is the progress of each that wants the template, and `clusters` are all that should have it. */
+  /** `groups` are all the clusters that should have the template. */
   announce(
     { key, object, changedAt }: Template,
-    sources: readonly SourceProgress[],
-    clusters: readonly IndexedCluster[],
+    progress: ObjectProgress,
+    groups: readonly Group<ObjectState>[],
   ): void {
-    const found = clusters.flatMap((cluster) =>
-      sources.flatMap(({ problems }) => {
-        const problem = problems.get(cluster.uid)?.get(key);
-        return problem ? { cluster: cluster.name, ...problem } : [];
-      }),
-    );
-    const stuck = found.find((problem) => problem.stuck);
-    if (!stuck && (clusters.length === 0 || found.some(({ applied }) => !applied))) return;
+    const stuck = progress.firstStuck(groups);
+    if (!stuck && (groups.length === 0 || !groups.every(isAppliedIn))) return;
     const message = stuck
       ? `In ${stuck.cluster}: ${stuck.message}`
-      : `Generation ${object.metadata.generation} is applied in ${listSome(clusters.map(({ name }) => name))}`;
+      : `Generation ${object.metadata.generation} is applied in ${listClusters(groups.map(named))}`;
     const before = this.#announced.get(key);
     this.#announced.set(key, message);
     if (before === message) return;
     if (stuck)
       return this.#events.record(object, { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster });
-    const latest = Math.max(changedAt, ...sources.map(({ sourceId }) => this.#index.source(sourceId)?.changedAt ?? 0));
+    const latest = Math.max(
+      changedAt,
+      ...progress.counting.wanting.map((sourceId) => this.#index.source(sourceId)?.changedAt ?? 0),
+    );
     if (before !== undefined || Date.now() - latest <= OLD_NEWS_MS)
       this.#events.record(object, { type: 'Normal', reason: 'Delivered', message });
   }

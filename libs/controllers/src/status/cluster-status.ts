@@ -47,8 +47,11 @@ export function writeConnected(objects: Objects, cluster: IndexedCluster, facts:
 
 /** Long enough for an agent to move to another replica. */
 const RECONNECT_GRACE_MS = 2000;
-/** Long enough for a large fleet to find a hub that has just started, or whose leader has just died. */
-const NEW_LEADER_GRACE_MS = 30_000;
+
+/** Long enough for a fleet of this size to find a hub that has just started, or whose leader has just died. */
+export function newLeaderGraceMs(clusters: number): number {
+  return Math.max(30_000, 10 * clusters);
+}
 
 /** Which agents are connected to any replica. */
 export interface AgentPresence {
@@ -63,9 +66,11 @@ export type AbsenceOptions = { index: DeliveryIndex; objects: Objects; presence:
 export class AbsenceWatch {
   /** When each cluster is to be given up on, by the monotonic clock. */
   readonly #deadlines = new Map<string, number>();
-  #graceMs = NEW_LEADER_GRACE_MS;
+  #graceMs: number;
 
-  constructor(readonly options: AbsenceOptions) {}
+  constructor(readonly options: AbsenceOptions) {
+    this.#graceMs = newLeaderGraceMs(options.index.clusters.size);
+  }
 
   async check(): Promise<void> {
     const { index, presence, objects } = this.options;

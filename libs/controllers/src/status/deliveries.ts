@@ -9,6 +9,7 @@ import {
   MultiMap,
   sourceIdOf,
   storedDelivery,
+  type DeliveryIndex,
   type IndexedCluster,
   type Source,
 } from '@umbra/delivery';
@@ -77,9 +78,13 @@ export class Deliveries {
     statuses: ReadonlyMap<IndexedCluster, DeliveryStatus>,
     basis: StatusBasis,
   ): Promise<void> {
-    const byKey = new Map([...statuses].map((pair) => [deliveryKey(source, pair[0]), pair]));
     await eachAtOnce(statuses, CONCURRENT_WRITES, ([cluster, status]) => this.#put(source, cluster, status, basis));
-    await this.remove(source.id, (key) => !byKey.has(key));
+  }
+
+  /** Removes those of clusters that the ledger no longer has. */
+  prune(source: Source, { clusters, ledgers }: DeliveryIndex): Promise<void> {
+    const seats = ledgers.get(source.id)?.seats ?? {};
+    return this.remove(source.id, (key) => !seats[clusters.find(key.slice(key.lastIndexOf('.') + 1))?.uid ?? '']);
   }
 
   async remove(sourceId: string, test: (key: string) => boolean = () => true): Promise<void> {

@@ -44,6 +44,7 @@ export class Clusters {
   readonly #byUid: Table<string, IndexedCluster>;
   readonly #byName: Table<string, IndexedCluster>;
   readonly #byId: Table<string, IndexedCluster>;
+  readonly #byNamespace: Table<string, IndexedCluster>;
   /** Rises whenever a cluster comes, goes or is relabelled. */
   version: number;
 
@@ -51,6 +52,7 @@ export class Clusters {
     this.#byUid = tableOver(base && base.#byUid);
     this.#byName = tableOver(base && base.#byName);
     this.#byId = tableOver(base && base.#byId);
+    this.#byNamespace = tableOver(base && base.#byNamespace);
     this.version = base?.version ?? 0;
   }
 
@@ -71,6 +73,11 @@ export class Clusters {
     return this.#byName.get(nameOrId) ?? this.#byId.get(nameOrId);
   }
 
+  /** The cluster whose Localizations are in a namespace. */
+  inNamespace(namespace: string): IndexedCluster | undefined {
+    return this.#byNamespace.get(namespace);
+  }
+
   set(
     name: string,
     record: Cached<ObjectRecord<Cluster>> | undefined,
@@ -80,11 +87,13 @@ export class Clusters {
     if (before) {
       this.#byName.delete(name);
       this.#byId.delete(before.id);
+      if (this.#byNamespace.get(before.namespace) === before) this.#byNamespace.delete(before.namespace);
       if (before.uid !== after?.uid) this.#byUid.delete(before.uid);
     }
     if (after) {
       this.#byName.set(name, after);
       this.#byUid.set(after.uid, after);
+      this.#byNamespace.set(after.namespace, after);
       if (after.id !== '') this.#byId.set(after.id, after);
     }
     if (!isPlacedAlike(before, after)) this.version++;

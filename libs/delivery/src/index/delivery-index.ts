@@ -4,6 +4,7 @@ import type { Interpreters } from '@umbra/interpreter';
 import { Releases } from '../charts/releases.js';
 import type { Histories } from '../revisions/history.js';
 import type { StoreView } from '../schema.js';
+import { ClusterMemos } from './cluster-memos.js';
 import type { Clusters } from './clusters.js';
 import type { Indexer } from './indexer.js';
 import type { Ledgers } from './ledgers.js';
@@ -39,6 +40,8 @@ export interface DeliveryIndex {
    * this one never sees. It copies only what they touch. It reads all else from this index, as that stands at the time.
    */
   fork(stored: StoreView, now: number): Pick<Indexer, 'index' | 'state' | 'absorb' | 'settleInSteps'>;
+  /** Remembers an answer that rests on one cluster's orders and reports alone, until one of those may have changed. */
+  readonly inCluster: Pick<ClusterMemos, 'get'>;
 }
 
 /** Says what is worth working out again after a change. It may be given when nothing turns out to differ. */

@@ -11,7 +11,7 @@ import {
 } from '@umbra/api';
 import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type ObjectRecord } from '@umbra/apiserver';
 import { holds, Interpreters } from '@umbra/interpreter';
-import { atOnce, jsonEqual, type Steps } from '@umbra/kube';
+import { atOnce, type Steps } from '@umbra/kube';
 import { selects } from '@umbra/placement';
 import { parseReleaseKey, RELEASES, RENDERS, type Release } from '../charts/records.js';
 import { Releases } from '../charts/releases.js';
@@ -28,16 +28,19 @@ import {
   LEDGERS,
   OVERRIDE_KINDS,
   parseEntryKey,
+  parseReportKey,
   REPORTS,
   type Ledger,
   type LedgerEntry,
   type StoreView,
 } from '../schema.js';
 import type { DeliveryState } from '../state.js';
+import { ClusterMemos } from './cluster-memos.js';
 import { Clusters, isPlacedAlike } from './clusters.js';
 import type { DeliveryIndex, Invalidation } from './delivery-index.js';
 import { dependenciesOf } from './depends-on.js';
 import { editable, tableOver, type Table } from './layered-map.js';
+import { clustersConcerned } from './ledger-difference.js';
 import { Ledgers } from './ledgers.js';
 import { MultiMap } from './multimap.js';
 import { Overrides } from './overrides.js';
@@ -73,6 +76,7 @@ export class Indexer<R extends Rights = Rights> {
   readonly #dependents: MultiMap<ObjectKey, string>;
   /** By the name of the Grant that each stems from. */
   readonly #access: Table<string, AccessSource>;
+  readonly #clusterMemos = new ClusterMemos();
   readonly #memos = new Map<string, unknown>();
   readonly #index: Omit<DeliveryIndex, 'interpreters' | 'readings'> & {
     interpreters: Interpreters;
@@ -116,6 +120,7 @@ export class Indexer<R extends Rights = Rights> {
       sources: () => this.#sources.values(),
       unrecorded: (source) => this.#draftOf(source.id)?.unrecorded(this.#index, source) ?? new Set(),
       fingerprint: (source) => this.#draftOf(source.id)?.fingerprint(this.#index, source) ?? '',
+      inCluster: this.#clusterMemos,
       memo: <T>(question: string, answer: () => T): T => {
         if (!this.#memos.has(question)) this.#memos.set(question, answer());
         return this.#memos.get(question) as T;
@@ -148,6 +153,7 @@ export class Indexer<R extends Rights = Rights> {
     const { collection, key, current, previous } = change;
     if (collection.startsWith(REPORTS) || collection.startsWith(KEPT) || collection === CAPACITY) {
       this.#memos.clear();
+      if (collection.startsWith(REPORTS)) this.#clusterMemos.forget([parseReportKey(key).clusterUid]);
       return previous && this.#index.readings.forget(previous);
     }
     if (collection === PARTS || collection === REVISIONS) return this.#historyChanged(change);
@@ -326,12 +332,7 @@ export class Indexer<R extends Rights = Rights> {
   #ledgerChanged(sourceId: string, after: Ledger | undefined): void {
     const before = this.#ledgers.get(sourceId);
     this.#ledgers.setLedger(sourceId, after);
-    const everywhere = (['basis', 'gates', 'undoneAt', 'rolledBackTo', 'rejected', 'automaticUndo'] as const).some(
-      (field) => !jsonEqual(before?.[field], after?.[field]),
-    );
-    const uids = Object.keys({ ...before?.seats, ...after?.seats }).filter(
-      (uid) => everywhere || !jsonEqual(before?.seats[uid], after?.seats[uid]),
-    );
+    const uids = clustersConcerned(before, after);
     this.#ordersChanged(sourceId, [...this.#ledgers.entries(sourceId).keys()], uids);
   }
 
@@ -370,6 +371,7 @@ export class Indexer<R extends Rights = Rights> {
   }
 
   #ordersChanged(sourceId: string, keys: readonly ObjectKey[], clusterUids = this.#ledgers.clusters(sourceId)): void {
+    this.#clusterMemos.forget(clusterUids);
     this.#invalidations.push({ type: 'orders', sourceId, keys, clusterUids });
   }
 }

@@ -1,32 +1,39 @@
 import { Interpreters } from '@umbra/interpreter';
+import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { compactRecord } from '../shared-text.js';
 import { Readings } from './readings.js';
 
-function report({ ready = 2, generation = 1, observedGeneration = generation, time = '2026-01-01T00:00:00Z' }) {
-  const conditions = [{ type: 'Available', status: 'True', lastTransitionTime: time }];
-  const counters = { replicas: 2, updatedReplicas: 2, readyReplicas: ready, availableReplicas: ready };
-  const object = {
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    metadata: { name: 'web', generation },
-    spec: { replicas: 2 },
-    status: { ...counters, observedGeneration, conditions },
-  };
-  return { value: { object: JSON.stringify(object) } };
-}
+const interpreters = new Interpreters([
+  { target: { apiVersion: 'example.com/v1', kind: 'Judged' }, healthy: 'object.spec.hostname == "host-a"' },
+]);
+const time = fc.constantFrom('2026-01-01T00:00:00Z', '2026-01-02T00:00:00Z');
+const some = (...values) => fc.constantFrom(...values);
+const ofKind = (apiVersion, kind, spec, status) =>
+  fc.record({
+    apiVersion: some(apiVersion),
+    kind: some(kind),
+    metadata: fc.record({ name: some('x'), uid: fc.uuid(), creationTimestamp: time }, { noNullPrototype: true }),
+    spec: fc.record(spec),
+    status: fc.record(status),
+  });
+const conditions = fc.tuple(fc.record({ type: some('Ready'), status: some('True', 'False'), lastUpdateTime: time }));
+const objects = fc.oneof(
+  ofKind('apps/v1', 'Deployment', { replicas: some(1) }, { readyReplicas: some(0, 1), conditions }),
+  ofKind('v1', 'Service', { clusterIP: some('', '10.0.0.1', '10.0.0.2') }, {}),
+  ofKind('v1', 'PersistentVolumeClaim', { volumeName: some('pv-1', 'pv-2') }, { phase: some('Lost', 'Pending') }),
+  ofKind('batch/v1', 'Job', {}, { startTime: time }),
+  ofKind('example.com/v1', 'Judged', { hostname: some('host-a', 'host-b') }, {}),
+);
 
-it('gives one reading to clusters that differ only in times and generations', () => {
-  const readings = new Readings(new Interpreters([]));
-  const first = readings.of(report({}));
-  expect(first).toMatchObject({ observed: true, health: { state: 'Healthy' } });
-  expect(readings.of(report({ generation: 7, time: '2026-02-02T00:00:00Z' }))).toBe(first);
-});
-
-it.each([
-  ['is not ready', { ready: 1 }],
-  ['has not observed its generation', { generation: 2, observedGeneration: 1 }],
-])('never lends a healthy reading to a cluster that %s', (_name, difference) => {
-  const readings = new Readings(new Interpreters([]));
-  readings.of(report({}));
-  expect(readings.of(report(difference)).health.state).toBe('Progressing');
+it('reads a report that follows others of its shape as it reads one alone', () => {
+  const readings = new Readings(interpreters);
+  fc.assert(
+    fc.property(objects, some(undefined, 'WaitForFirstConsumer'), (object, eventReason) => {
+      const [alone, shared] = [0, 1].map(() => ({ value: { object: JSON.stringify(object), eventReason } }));
+      compactRecord('reports:x', shared.value);
+      expect(readings.of(shared)).toEqual({ ...new Readings(interpreters).of(alone), number: expect.any(Number) });
+    }),
+    { seed: 19, numRuns: 500 },
+  );
 });

@@ -3,9 +3,18 @@ import { isObserved, sampleOf, type Health, type Interpreters } from '@umbra/int
 import { groupKindOf, type KubeObject } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
 import type { StoredReport } from '../schema.js';
+import { liveOf, SharedText } from '../shared-text.js';
 
 /** What status needs of a reported object. It is shared, and must not be changed. */
-export type Reading = { live: KubeObject; observed: boolean; health: Health };
+export type Reading = {
+  /** Two readings with one number say the same. */
+  number: number;
+  live: KubeObject;
+  observed: boolean;
+  health: Health;
+};
+
+let readingsMade = 0;
 
 export type Named = { groupKind: string; name: string };
 
@@ -22,6 +31,11 @@ export class Readings {
     maxSize: 1024 * 1024,
     sizeCalculation: (_reading, content) => content.length,
   });
+  /** For the shapes of which every report reads the same, so that only the first is parsed. */
+  readonly #byShape = new LRUCache<string, Reading>({
+    maxSize: 4 * 1024 * 1024,
+    sizeCalculation: (_reading, shape) => shape.length,
+  });
 
   constructor(interpreters: Interpreters) {
     this.#interpreters = interpreters;
@@ -30,8 +44,7 @@ export class Readings {
   of(report: Cached<StoredReport> | undefined): Reading | undefined {
     if (report?.value.object === undefined) return undefined;
     let reading = this.#byReport.get(report);
-    if (!reading)
-      this.#byReport.set(report, (reading = this.#read(JSON.parse(report.value.object) as KubeObject, report.value)));
+    if (!reading) this.#byReport.set(report, (reading = this.#read(report.value)));
     return reading;
   }
 
@@ -40,7 +53,7 @@ export class Readings {
     let named = this.#names.get(report);
     if (named || report.value.object === undefined) return named ?? [];
     named = this.#interpreters
-      .dependencies(JSON.parse(report.value.object) as KubeObject, () => undefined)
+      .dependencies(liveOf(report.value) as KubeObject, () => undefined)
       .flatMap((link) =>
         link.by === 'name' ? link.names.map((name) => ({ groupKind: groupKindOf(link), name })) : [],
       );
@@ -54,15 +67,22 @@ export class Readings {
     this.#names.delete(report);
   }
 
-  #read(live: KubeObject, { eventReason }: StoredReport): Reading {
+  #read(report: StoredReport): Reading {
+    const { object, eventReason } = report;
+    const text = object instanceof SharedText && eventReason === undefined ? object : undefined;
+    const alike = text && this.#byShape.get(text.shape);
+    if (alike) return alike;
+    const live = liveOf(report) as KubeObject;
     const reading = {
       live: sampleOf(live),
       observed: isObserved(live),
       health: this.#interpreters.health(live, { eventReason }),
     };
     const content = JSON.stringify(reading);
-    const same = this.#byContent.get(content);
-    if (!same) this.#byContent.set(content, reading);
-    return same ?? reading;
+    let shared = this.#byContent.get(content);
+    if (!shared) this.#byContent.set(content, (shared = { number: ++readingsMade, ...reading }));
+    // No built-in rule judges by an identity, a time or an address, though one may quote it. An Interpreter's may do either.
+    if (text && !text.showsIn(content) && !this.#interpreters.judges(live)) this.#byShape.set(text.shape, shared);
+    return shared;
   }
 }

@@ -21,3 +21,9 @@ export function targetClusters(index: DeliveryIndex, key: ObjectKey): IndexedClu
   );
   return [...clusters].sort(byName);
 }
+
+/** Whether a source sends to a cluster now. */
+export function isActiveIn(index: DeliveryIndex, sourceId: string, clusterUid: string): boolean {
+  const binding = index.ledgers.get(sourceId)?.seats[clusterUid];
+  return binding !== undefined && !binding.state && index.source(sourceId)?.deleting === false;
+}

@@ -3,6 +3,7 @@ import { traitsOf } from '@umbra/interpreter';
 import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
 import type { Template } from '../index/source.js';
+import { liveOf } from '../shared-text.js';
 import type { DeliveryState } from '../state.js';
 import { namespaceLabelsFor } from './implied-namespace.js';
 import { holdsKept, obstacleTo } from './obstacles.js';
@@ -92,7 +93,7 @@ export function isLeftInCluster(state: DeliveryState, key: ObjectKey, cluster: C
   if (report?.state === 'Removed' || report?.state === 'Conflict') return false;
   const { order } = decide(state, key, cluster);
   const onRemove = order?.action === 'remove' ? order.onRemove : undefined;
-  const { annotations = {} } = report?.object ? (JSON.parse(report.object) as KubeObject).metadata : {};
+  const { annotations = {} } = liveOf(report)?.metadata ?? {};
   const isAdopted = annotations[ANNOTATION.adopted] !== undefined && onRemove === undefined;
   return annotations[ANNOTATION.onRemove] === 'Keep' || isAdopted || !deletes(key, onRemove);
 }

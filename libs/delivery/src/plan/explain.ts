@@ -132,8 +132,11 @@ const IMPLIED: Finding = {
   message: 'no Subscription sends it, but objects in it are sent, so the agent creates it if it is missing',
 };
 
+/** Each cluster's part is worked out when it is called for, so that a large fleet's can be spread over many turns. */
+export type Explaining = Omit<Explanation, 'clusters'> & { clusters: (() => Explanation['clusters'][number])[] };
+
 /** Why a template is, or is not, in each cluster that the caller has a Grant for or that it is sent to. */
-export function explain(state: DeliveryState, key: ObjectKey, user: User): Explanation {
+export function explain(state: DeliveryState, key: ObjectKey, user: User): Explaining {
   const { index, rights } = state;
   const wanting = index.selections.wanting(key);
   const sources = [...new Set([...wanting, ...index.ledgers.holding(key)])].flatMap((id) => index.source(id) ?? []);
@@ -142,7 +145,7 @@ export function explain(state: DeliveryState, key: ObjectKey, user: User): Expla
   );
   const implying = clustersImplying(state, key);
   return {
-    clusters: clusters.sort(byName).map((cluster) => {
+    clusters: clusters.sort(byName).map((cluster) => () => {
       const findings = findingsIn(state, key, sources, cluster, rights.mayRead(user, key, cluster));
       const isImplied = implying.has(cluster.uid) && index.ledgers.covering(key, cluster.uid).length === 0;
       return {

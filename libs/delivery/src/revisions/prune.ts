@@ -1,3 +1,4 @@
+import type { Steps } from '@umbra/kube';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source } from '../index/source.js';
 import { intentOf } from '../orders/intent.js';
@@ -29,28 +30,38 @@ function referredTo(state: DeliveryState, source: Source): (number | undefined)[
 }
 
 /** Whether some cluster has an object held at this Revision. That can only be one which the next Revision changed. */
-function isFallback(state: DeliveryState, source: Source, number: number, next: number): boolean {
+function* isFallback(state: DeliveryState, source: Source, number: number, next: number): Steps<boolean> {
   const { ledgers, histories, clusters } = state.index;
   const ids = histories.of(source.id).changedBetween(number, next);
   const resumed = { ...state, assume: { resumed: true } };
-  return [...new Set(Array.from(ids, (id) => parsePartId(id).key))].some((key) =>
-    ledgers.clusters(source.id).some((uid) => {
+  for (const key of new Set(Array.from(ids, (id) => parsePartId(id).key))) {
+    for (const uid of ledgers.clusters(source.id)) {
       const cluster = clusters.get(uid);
       const intent = cluster && intentOf(resumed, source, key, cluster);
-      return intent?.action === 'apply' && intent.revision === number;
-    }),
-  );
+      if (intent?.action === 'apply' && intent.revision === number) return true;
+      yield;
+    }
+  }
+  return false;
 }
 
 /** The Revisions that are past the limit and not in use. `shown` are those that the source's Deliveries name. */
-export function unusedRevisions(state: DeliveryState, source: Source, shown: Iterable<number | undefined>): number[] {
+export function* unusedRevisions(
+  state: DeliveryState,
+  source: Source,
+  shown: Iterable<number | undefined>,
+): Steps<number[]> {
   const { index } = state;
   const { numbers, latest } = index.histories.of(source.id);
   const inUse = new Set([...shown, ...referredTo(state, source)]);
-  return pastTheLimit(index, source).filter(
-    (number) =>
-      !inUse.has(number) && !isFallback(state, source, number, numbers[numbers.indexOf(number) - 1] ?? latest),
-  );
+  const unused = [];
+  for (const number of pastTheLimit(index, source).filter((number) => !inUse.has(number))) {
+    const next = numbers[numbers.indexOf(number) - 1] ?? latest;
+    if (!(yield* isFallback(state, source, number, next))) unused.push(number);
+  }
+  // An undo may have come between two steps.
+  const referred = new Set(referredTo(state, index.source(source.id) ?? source));
+  return unused.filter((number) => !referred.has(number));
 }
 
 /** The stored keys of the parts that no kept Revision has, or is compared with in its diff. */

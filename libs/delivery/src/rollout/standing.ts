@@ -1,7 +1,9 @@
 import { describeKey, type ObjectKey } from '@umbra/api';
 import type { ClusterInfo } from '@umbra/placement';
+import type { Source } from '../index/source.js';
 import { pauses } from '../orders/outcome.js';
 import type { WaveProgress } from '../schema.js';
+import type { DeliveryState } from '../state.js';
 import { ObjectStatus, type Problem } from '../status/object-status.js';
 import { Check } from './check.js';
 import type { RolloutStep } from './rollout-step.js';
@@ -31,8 +33,26 @@ type Found = { key: ObjectKey; problem: Problem };
 const weight = ({ problem: { stuck, reason } }: Found): number =>
   stuck ? 3 : reason === 'WaitingForDependency' ? 2 : Number(!reason.startsWith('WaitingFor'));
 
+type Judging = DeliveryState & { source: Source };
+
 /** What is worst in a cluster, at the Revision that the stored ledger pins it to. */
-export function problemAtPin(step: RolloutStep, cluster: ClusterInfo, revision: number): Found | undefined {
+export function problemAtPin(step: Judging, cluster: ClusterInfo, revision: number): Found | undefined {
+  const { id, subscription } = step.source;
+  const found = step.index.inCluster.get(cluster.uid, `problem ${id} ${revision}`, () =>
+    worstIn(step, cluster, revision),
+  );
+  // A Subscription that this one depends on can stop being Ready with no news of any order.
+  return found && subscription.spec.dependsOn ? worstIn(step, cluster, revision) : found;
+}
+
+/** Judges one cluster of a rollout now, so that the next step, which must judge all at one instant, finds it done. */
+export function judgeAhead(state: DeliveryState, source: Source, clusterUid: string): void {
+  const cluster = state.index.clusters.get(clusterUid);
+  const revision = state.index.ledgers.get(source.id)?.seats[clusterUid]?.revision;
+  if (cluster && revision) problemAtPin({ ...state, source }, cluster, revision);
+}
+
+function worstIn(step: Judging, cluster: ClusterInfo, revision: number): Found | undefined {
   const { index, rights, now, source } = step;
   const state = { index, rights, now, assume: { atPin: true } };
   const found = [...index.histories.of(source.id).templatesAt(revision).keys()].flatMap((key) => {
@@ -41,7 +61,7 @@ export function problemAtPin(step: RolloutStep, cluster: ClusterInfo, revision: 
     // A check's claim may not bind until the check runs.
     return problem && !(problem.applied && status.decision.ruling?.isForCheck) ? { key, problem } : [];
   });
-  return found.sort((a, b) => weight(b) - weight(a))[0];
+  return found.sort((a, b) => weight(b) - weight(a) || (a.key < b.key ? -1 : 1))[0];
 }
 
 /** Why a cluster takes no change at all. */

@@ -1,7 +1,6 @@
 import type { ObjectKey } from '@umbra/api';
 import { oneLine, type Health, type Target } from '@umbra/interpreter';
 import type { ClusterInfo } from '@umbra/placement';
-import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Reading } from '../index/readings.js';
 import { describeSource } from '../index/source.js';
 import { decide, type Decision } from '../orders/order.js';
@@ -37,11 +36,6 @@ function waiting({ reason, message, inherited }: Wait): Problem {
   return { ...unapplied(reason, message, STUCK.has(reason) && !inherited), behind };
 }
 
-/** Parses a report now, so that an `ObjectStatus` that is made later need not. */
-export function readAhead(index: DeliveryIndex, key: ObjectKey, clusterUid: string): void {
-  index.readings.of(index.stored.get<StoredReport>(reportKey(key, clusterUid)));
-}
-
 const digestOfIntent = (intent: Intent | undefined): string | undefined =>
   intent?.action === 'apply' || intent?.action === 'hold' ? intent.rendered?.digest : undefined;
 
@@ -70,7 +64,12 @@ export class ObjectStatus {
     const isEarlier = ruling?.action === 'apply' && ruling.wait !== undefined;
     const current = !isEarlier && this.#has(ruling) && this.#reading?.observed === true;
     const health: Health = current && this.#reading ? this.#reading.health : { state: 'Progressing' };
-    return { cluster: this.#cluster.name, live: this.#reading?.live, current, health };
+    return { count: 1, clusters: [this.#cluster.name], live: this.#reading?.live, current, health };
+  }
+
+  /** Two statuses that agree in this, and in being current, have the same `target` but for its cluster. */
+  get readingNumber(): number {
+    return this.#reading?.number ?? 0;
   }
 
   /** Why the cluster does not have the object as one source's head has it, in good health, or does not lack it likewise. */

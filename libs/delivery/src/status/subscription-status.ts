@@ -1,16 +1,17 @@
 import { describeKey, listSome, parseKey, type DeliveryStatus, type SubscriptionStatus } from '@umbra/api';
+import { countClusters, listClusters } from '@umbra/interpreter';
 import type { Condition } from '@umbra/kube';
-import { byName } from '@umbra/placement';
 import type { IndexedCluster } from '../index/clusters.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import { cycleIn } from '../index/depends-on.js';
 import type { Source } from '../index/source.js';
-import { activeClusters } from '../index/targets.js';
 import { countObjects } from '../revisions/checks.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
+import { boundClusters } from './bound-clusters.js';
 import { withProgress } from './conditions.js';
 import { isUntried, rolledBack, rolledOut, rolloutOf } from './rollout-status.js';
-import type { SourceProgress } from './source-progress.js';
+import type { DeliverySummary, SourceProgress } from './source-progress.js';
+import { named, type Group } from './tally.js';
 import { unsentNamespaceNotes } from './unsent-namespaces.js';
 
 const MAX_NOTES = 20;
@@ -24,17 +25,18 @@ type Inputs = {
   source: Source;
   ledger: Ledger;
   progress: SourceProgress;
-  deliveries: ReadonlyMap<IndexedCluster, DeliveryStatus>;
+  /** The status of the Delivery to a cluster that it sends to. */
+  deliveryTo: (cluster: IndexedCluster) => DeliveryStatus;
 };
 
 const no = (type: string, reason: string, message: string): Condition => ({ type, status: 'False', reason, message });
 const conditionIn = (status: DeliveryStatus | undefined, type: string): Condition | undefined =>
   status?.conditions?.find((found) => found.type === type);
 
-function namesIn({ index, ledger }: Inputs, ...states: ClusterBinding['state'][]): string[] {
-  return Object.entries(ledger.seats)
-    .flatMap(([uid, { state }]) => (states.includes(state) ? (index.clusters.get(uid)?.name ?? []) : []))
-    .sort();
+function namesIn({ index, source, ledger }: Inputs, ...states: ClusterBinding['state'][]): string[] {
+  return boundClusters(index, source, ledger).departing.flatMap(({ name, state }) =>
+    states.includes(state) ? name : [],
+  );
 }
 
 function scheduled(inputs: Inputs): Condition {
@@ -56,25 +58,24 @@ function scheduled(inputs: Inputs): Condition {
     : { type: 'Scheduled', status: 'True', reason: 'Scheduled' };
 }
 
-const isStuckIn = ({ problems }: SourceProgress, { uid }: IndexedCluster): boolean =>
-  [...(problems.get(uid)?.values() ?? [])].some(({ stuck }) => stuck);
-
 /** It names clusters, reasons and missing rights. What a cluster said is in its Delivery, for those with a Grant for it. */
 function overClusters(
-  { deliveries, progress, ledger }: Inputs,
-  active: readonly IndexedCluster[],
-  type: string,
+  { index, deliveryTo, ledger }: Inputs,
+  active: readonly Group<DeliverySummary>[],
+  type: 'Applied' | 'Ready',
 ): Condition {
   if (active.length === 0) return no(type, 'NoClusters', 'No cluster is chosen.');
-  const behind = active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status !== 'True');
-  const stuck = behind.filter((cluster) => isStuckIn(progress, cluster));
-  const [first] = stuck.length > 0 ? stuck : behind;
-  if (!first) return { type, status: 'True', reason: type === 'Ready' ? 'Healthy' : type };
-  const reason = conditionIn(deliveries.get(first), type)?.reason ?? 'Pending';
-  const worst = first.downSince === undefined ? deliveries.get(first)?.problems?.[0] : undefined;
+  const behind = active.filter(({ state }) => !state[type]);
+  if (behind.length === 0) return { type, status: 'True', reason: type === 'Ready' ? 'Healthy' : type };
+  const stuck = behind.filter(({ state }) => state.isStuck);
+  const first = index.clusters.get((stuck[0] ?? behind[0])?.first[0]?.uid ?? '');
+  if (!first) return no(type, 'Pending', 'A cluster has just been deleted.');
+  const delivery = deliveryTo(first);
+  const reason = conditionIn(delivery, type)?.reason ?? 'Pending';
+  const worst = first.downSince === undefined ? delivery.problems?.[0] : undefined;
   const right = worst && TOLD.has(worst.reason) ? `: ${worst.message}` : '';
   const detail = `${first.name}: ${reason}${worst ? ` (${describeKey(worst.object)})` : ''}${right}`;
-  const message = `Waiting for ${listSome(behind.map(({ name }) => name))}. ${detail}.`;
+  const message = `Waiting for ${listClusters(behind.map(named))}. ${detail}.`;
   return no(
     type,
     type === 'Ready' && stuck.length > 0 && ledger.rollout?.done === false ? 'RolloutHalted' : reason,
@@ -104,16 +105,13 @@ function notes({ index, source }: Inputs): string[] | undefined {
   );
   const removing = index.ledgers.removing(source.id);
   const pending =
-    removing.size > 0 ? [`Not yet removed from every cluster: ${listSome([...removing].map(describeKey))}`] : [];
+    removing.size > 0 ? [`Not yet removed from every cluster: ${listSome([...removing].sort().map(describeKey))}`] : [];
   const unsent = unsentNamespaceNotes(index, source.id);
   const all = [...pending, ...(selection?.ruleErrors.values() ?? []), ...missing, ...unsent].slice(0, MAX_NOTES);
   return all.length > 0 ? all : undefined;
 }
 
-function dividedReplicas(
-  { index, source, progress }: Inputs,
-  active: readonly IndexedCluster[],
-): SubscriptionStatus['replicas'] {
+function dividedReplicas({ index, source, progress }: Inputs, uids: readonly string[]): SubscriptionStatus['replicas'] {
   if (source.subscription.spec.schedulingStrategy !== 'Dividing' || progress.feeds.size === 0) return undefined;
   const divided = [...index.ledgers.entries(source.id)]
     .filter(([, { division, removeAt }]) => division && removeAt === undefined)
@@ -123,16 +121,17 @@ function dividedReplicas(
       const { kind, namespace, name } = parseKey(key);
       return [
         [apiVersion, kind, namespace, name].filter(Boolean).join('/'),
-        active.map(({ uid }) => division?.shares[uid] ?? 0),
+        uids.map((uid) => division?.shares[uid] ?? 0),
       ];
     }),
   );
 }
 
 export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
-  const { index, source, ledger, progress, deliveries } = inputs;
-  const binding = (cluster: IndexedCluster): string => `${cluster.namespace}/${cluster.name}`;
-  const active = activeClusters(index, source.id).sort((a, b) => byName({ name: binding(a) }, { name: binding(b) }));
+  const { index, source, ledger, progress } = inputs;
+  const { uids, bindings } = boundClusters(index, source, ledger);
+  const active = progress.deliveries.groups((uid) => index.clusters.get(uid));
+  const count = (type: keyof DeliverySummary): number => countClusters(active.filter(({ state }) => state[type]));
   const placed = scheduled(inputs);
   const problem = feedProblem(inputs);
   const applied = problem ?? overClusters(inputs, active, 'Applied');
@@ -142,14 +141,9 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
   const isHalted = rollout?.reason === 'Halted' || rollout?.reason === 'Undone';
   const clustersReady = overClusters(inputs, active, 'Ready');
   // A failed check, or a missed deadline, shows in no Delivery.
-  const halt =
-    isHalted &&
-    !active.some((cluster) => isStuckIn(progress, cluster)) &&
-    no('Ready', 'RolloutHalted', rollout.message ?? '');
+  const halt = isHalted && count('isStuck') === 0 && no('Ready', 'RolloutHalted', rollout.message ?? '');
   const ready = obstacle ? { ...obstacle, type: 'Ready' } : halt || clustersReady;
   const { generation } = source.subscription.metadata;
-  const count = (type: string): number =>
-    active.filter((cluster) => conditionIn(deliveries.get(cluster), type)?.status === 'True').length;
   const replicas = [...progress.replicas.values()];
   const removingFrom = namesIn(inputs, 'leaving', 'retiring');
   const isStalled =
@@ -157,7 +151,7 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     isHalted ||
     problem?.reason === 'DependencyCycle' ||
     placed.reason === 'Forbidden' ||
-    active.some((cluster) => conditionIn(deliveries.get(cluster), 'Stalled'));
+    count('Stalled') > 0;
   const conditions = [
     ...withProgress([placed, applied, ready], isStalled && !isUntried(inputs)),
     ...[undone, rollout].flatMap((found) => found ?? []),
@@ -168,9 +162,9 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     revision: index.histories.of(source.id).latest || undefined,
     rolledBackTo: ledger.rolledBackTo,
     rejectedRevisions: ledger.rejected,
-    bindingClusters: active.map(binding),
-    replicas: dividedReplicas(inputs, active),
-    desiredReleases: active.length,
+    bindingClusters: bindings,
+    replicas: dividedReplicas(inputs, uids),
+    desiredReleases: uids.length,
     completedReleases: count('Applied'),
     readyClusters: count('Ready'),
     objects: countObjects(index, source.id),

@@ -1,6 +1,13 @@
 import { HELM_CHART } from '@umbra/api';
 import type { Observed } from '@umbra/apiserver';
-import { aggregateStatus, fleetTotals, reflect, withTransitionTimes, type Target } from '@umbra/interpreter';
+import {
+  aggregateStatus,
+  countClusters,
+  fleetTotals,
+  reflect,
+  withTransitionTimes,
+  type Target,
+} from '@umbra/interpreter';
 import { groupKindOf, timestamp, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
 
 /** Whether clusters have anything to say about a kind. A Namespace's status, for one, is the hub's own. */
@@ -14,8 +21,8 @@ export function showsFleetStatus(kind: Kind | undefined): boolean {
 }
 
 export function summaryOf(groupKind: string, targets: readonly Target[]): JsonObject {
-  const healthy = targets.filter(({ health }) => health.state === 'Healthy').length;
-  return { clusters: `${healthy}/${targets.length}`, totals: fleetTotals(groupKind, targets) };
+  const healthy = countClusters(targets.filter(({ health }) => health.state === 'Healthy'));
+  return { clusters: `${healthy}/${countClusters(targets)}`, totals: fleetTotals(groupKind, targets) };
 }
 
 export function observedOf(

@@ -1,8 +1,6 @@
 import {
   describeKey,
-  keyOf,
   parseKey,
-  reportable,
   type AgentMessage,
   type Binding,
   type BoundReport,
@@ -24,36 +22,20 @@ import {
   type DeliveryState,
   type StoredBound,
   type StoredReport,
+  isSameReport,
 } from '@umbra/delivery';
 import { leadsTo } from '@umbra/interpreter';
-import { groupKindOf, hasCode, isJsonObject, jsonEqual, parseJson, validateLabels, type KubeObject } from '@umbra/kube';
+import { groupKindOf, hasCode, type KubeObject } from '@umbra/kube';
 import { eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Counter, Histogram } from 'prom-client';
 import { LRUCache } from 'lru-cache';
+import { parseObject, storableText } from './reported-object.js';
 
 const CONCURRENT_WRITES = 64;
 /** One cluster cannot fill the store by claiming bindings. */
 const MAX_BOUND_PER_CLUSTER = 20_000;
 const MAX_BOUND_BYTES = 128 * 1024 * 1024;
-
-const isTextMap = (value: unknown): boolean =>
-  value === undefined || (isJsonObject(value) && Object.values(value).every((item) => typeof item === 'string'));
-
-/** The object, if it is well formed and is the one that the key names. */
-function parseObject(text: string, key: ObjectKey): KubeObject | undefined {
-  try {
-    const object = parseJson(text) as KubeObject;
-    const { name, labels, annotations } = object.metadata;
-    const sound =
-      [object.apiVersion, object.kind, name].every((field) => typeof field === 'string') &&
-      isTextMap(labels) &&
-      isTextMap(annotations);
-    return sound && keyOf(object) === key && validateLabels(labels, '').length === 0 ? reportable(object) : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 /** Whether a write that has failed may work later: the store is away, or something else came between. */
 export const isPassing = (error: unknown): boolean => [409, 429, 503, 504].some((code) => hasCode(error, code));
@@ -117,7 +99,7 @@ export class Intake {
 
   async #takeReport(clusterUid: string, { key, object: text, repaired, ...receipt }: Report): Promise<boolean> {
     const { index, events } = this.#options;
-    const live = text === undefined ? undefined : parseObject(text, key);
+    const live = text === undefined ? undefined : storableText(text, key);
     if (!this.#isPlaced(key, clusterUid) || (text !== undefined && !live)) return false;
     await this.#markIfKept(key, clusterUid, receipt);
     let news = false;
@@ -129,7 +111,7 @@ export class Intake {
       return {
         ...receipt,
         lastDigest: receipt.digest || stored?.state === 'Removed' ? undefined : stored?.digest || stored?.lastDigest,
-        object: live ? JSON.stringify(live) : receipt.uid === undefined ? undefined : stored?.object,
+        object: live ?? (receipt.uid === undefined ? undefined : stored?.object),
       };
     });
     if (isRemade) await this.#touchBound(key, clusterUid, receipt.templateUid);
@@ -210,7 +192,7 @@ export class Intake {
     if (groupKindOf(candidate) === 'Pod' && parent === root && reportsPodsOf(index, root, clusterUid) && isOwned)
       return true;
     return index.interpreters
-      .bound(JSON.parse(text) as KubeObject, () => undefined)
+      .bound(JSON.parse(text.toString()) as KubeObject, () => undefined)
       .some((link) => {
         if (groupKindOf(link) !== groupKindOf(candidate)) return false;
         try {
@@ -229,7 +211,7 @@ export class Intake {
     await this.#options.reportWrites.take();
     await this.#options.cache.update<T>(key, (current) => {
       const value = next(current?.value);
-      return jsonEqual(value ?? undefined, current?.value) ? undefined : value;
+      return isSameReport(value ?? undefined, current?.value) ? undefined : value;
     });
   }
 }

@@ -1,4 +1,4 @@
-import { BATCH_BYTES, type ObjectKey, type Order } from '@umbra/api';
+import type { ObjectKey, Order } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
 import { decide, HOLD_STAMP, isChart, reportOf, type DeliveryState, type IndexedCluster } from '@umbra/delivery';
 import { stageOf } from '@umbra/interpreter';
@@ -33,6 +33,7 @@ export type OrderFeedOptions = {
   cache: Pick<WatchCache, 'revision' | 'sync'>;
   state: () => DeliveryState;
   slicer: TimeSlicer;
+  batchBytes: () => number;
   /** Counts orders, by action. */
   sent: Counter;
   log: Logger;
@@ -166,7 +167,8 @@ export class OrderFeed {
     const cluster = state.index.clusters.get(this.#clusterUid);
     const batch = { orders: [] as Order[], forget: [] as ObjectKey[], next: cluster ? start : keys.length };
     const end = Math.min(keys.length, start + BATCH_KEYS);
-    for (let bytes = 0; cluster && bytes < BATCH_BYTES && batch.next < end; batch.next++) {
+    const maxBytes = this.#options.batchBytes();
+    for (let bytes = 0; cluster && bytes < maxBytes && batch.next < end; batch.next++) {
       const key = keys[batch.next] as ObjectKey;
       // The leader carries out the orders for a HelmChart. An agent gets only what that renders.
       if (isChart(key)) continue;

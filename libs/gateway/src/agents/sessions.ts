@@ -5,7 +5,7 @@ import { AUTHORITY_KEY, KIND, parseReportKey, REPORTS, type Invalidation } from 
 import { jsonEqual } from '@umbra/kube';
 import { isDynamic } from '@umbra/placement';
 import type { Metrics } from '@umbra/runtime';
-import { agentLimits } from './agent-limits.js';
+import { agentLimits, orderBatchBytes } from './agent-limits.js';
 import type { Connect } from './connection.js';
 import { AgentSession, type AgentIdentity, type SessionOptions } from './session.js';
 import { PodOwners } from './pod-owners.js';
@@ -31,7 +31,8 @@ export class Sessions {
     const { cache, slicers, log } = options;
     const { index, bound, state } = informer;
     const sent = metrics.counter('orders_total', 'Orders sent to agents.', ['action']);
-    const feed = { cache, state, slicer: slicers.orders, sent, log };
+    const batchBytes = (): number => orderBatchBytes(this.#sessions.size);
+    const feed = { cache, state, slicer: slicers.orders, batchBytes, sent, log };
     this.#options = { ...options, index, bound, feed, settings: (clusterUid) => this.#settings(clusterUid) };
     this.#podOwners = new PodOwners(index, (uids) =>
       this.#reviewSoon(uids.flatMap((uid) => this.#sessions.get(uid) ?? [])),

@@ -2,7 +2,7 @@ import { VERSION } from '@umbra/api';
 import type { CacheChange, WatchCache } from '@umbra/apiserver';
 import type { AgentPresence } from '@umbra/controllers';
 import { REPLICAS, type ReplicaLease } from '@umbra/delivery';
-import { WorkQueue } from '@umbra/runtime';
+import { sleep, WorkQueue } from '@umbra/runtime';
 import type { KeysHeld } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { AgentConnection } from '../agents/connection.js';
@@ -12,6 +12,8 @@ const DEAD_AFTER_MS = 20_000;
 /** Agents come and go in crowds, and the lease lists them all, so a longer one waits longer. */
 const PUBLISH_DELAY_MS = 50;
 const TUNNELS_PER_MS = 10;
+/** Ample for an agent to dial again, and for the replica that it finds to say so. */
+const MOVE_MS = 10_000;
 
 export type LeaseOptions = { url: string | undefined; log: Logger; keysHeld?: () => Promise<KeysHeld> };
 
@@ -24,6 +26,7 @@ export class Presence implements AgentPresence {
   readonly #local = new Map<string, AgentConnection>();
   readonly #peers = new Map<string, Peer>();
   readonly #lastHeard = new Map<string, number>();
+  readonly #moving = new Set<string>();
   #queue: WorkQueue<string> | undefined;
 
   constructor(cache: WatchCache, replicaId: string) {
@@ -58,6 +61,7 @@ export class Presence implements AgentPresence {
           keys,
           renewedAt: Date.now(),
           clusters: [...this.#local.keys()],
+          moving: this.#moving.size > 0 ? [...this.#moving] : undefined,
         }));
         queue.addAfter(key, RENEW_MS);
         for (const [other, peer] of this.#peers)
@@ -90,7 +94,18 @@ export class Presence implements AgentPresence {
   }
 
   isConnected(clusterUid: string): boolean {
-    return this.#local.has(clusterUid) || this.#holders(clusterUid).length > 0;
+    if (this.#local.has(clusterUid) || this.#holders(clusterUid).length > 0) return true;
+    return this.#moving.has(clusterUid) || this.peers.some(({ moving }) => moving?.includes(clusterUid));
+  }
+
+  /** Ends these agents' connections, so that they dial again. Their clusters are not marked offline meanwhile. */
+  async sendAway(clusterUids: readonly string[], signal: AbortSignal): Promise<void> {
+    for (const uid of clusterUids) {
+      this.#moving.add(uid);
+      this.#local.get(uid)?.close('another replica has fewer agents');
+    }
+    await sleep(MOVE_MS, signal);
+    for (const uid of clusterUids) this.#moving.delete(uid);
   }
 
   /** The other replicas that claim a cluster, the one most recently heard from first. */

@@ -3,12 +3,11 @@ import { annotations } from '../exported/cluster-written.js';
 import {
   allHealthy,
   column,
-  counters,
+  counterSum,
   everywhere,
   failureAmong,
   slowest,
   statusTotals,
-  sum,
   total,
   totalColumn,
   wide,
@@ -172,15 +171,13 @@ function daemonSetHealth(live: KubeObject): Health {
 
 /** A DaemonSet states no count of its own, so its counters are plain sums. */
 function aggregateDaemonSet(_template: KubeObject, targets: readonly Target[]): Aggregate {
-  const status = Object.fromEntries(DAEMON_COUNTERS.map((field) => [field, sum(counters(targets, field))]));
+  const status = Object.fromEntries(DAEMON_COUNTERS.map((field) => [field, counterSum(targets, field)]));
   return {
     status: {
       ...status,
-      updatedNumberScheduled: sum(
-        counters(
-          targets.filter(({ current }) => current),
-          'updatedNumberScheduled',
-        ),
+      updatedNumberScheduled: counterSum(
+        targets.filter(({ current }) => current),
+        'updatedNumberScheduled',
       ),
     },
   };

@@ -51,8 +51,9 @@ function validate({ clusters }: DeliveryIndex, write: Write): undefined {
   ];
   if ((spec.clusterId ?? clusterId) !== clusterId)
     causes.push(invalidValue('spec.clusterId', spec.clusterId, 'is set by joining'));
-  const rival = [...clusters.all()].find((other) => other.namespace === namespace && other.name !== metadata.name);
-  if (rival) causes.push(invalidValue('spec.namespace', namespace, `belongs to the cluster ${rival.name}`));
+  const rival = clusters.inNamespace(namespace);
+  if (rival && rival.name !== metadata.name)
+    causes.push(invalidValue('spec.namespace', namespace, `belongs to the cluster ${rival.name}`));
   refuseIfAny(write, causes);
 }
 

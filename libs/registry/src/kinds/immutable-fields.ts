@@ -29,7 +29,8 @@ function* liveCopies(index: DeliveryIndex, template: KubeObject): Generator<Kube
   const key = keyOf(template);
   for (const { uid } of targetClusters(index, key)) {
     const { state, templateUid, object } = index.stored.get<StoredReport>(reportKey(key, uid))?.value ?? {};
-    if (state === 'Applied' && templateUid === template.metadata.uid && object) yield JSON.parse(object) as KubeObject;
+    if (state === 'Applied' && templateUid === template.metadata.uid && object)
+      yield JSON.parse(object.toString()) as KubeObject;
   }
 }
 

@@ -1,9 +1,10 @@
 import type { HubState } from '@umbra/access';
-import { ANNOTATION, isRecreated, keyOf, LABEL, parseBoundName } from '@umbra/api';
+import { ANNOTATION, isRecreated, keyOf, LABEL, parseBoundName, type Explanation } from '@umbra/api';
 import type { Call, ObjectRecord, ReadSource, Strategy } from '@umbra/apiserver';
 import { explain, ObjectStatus, showsFleetStatus, summaryOf, targetClusters } from '@umbra/delivery';
 import { aggregateStatus, column, isReflected, traitsOf } from '@umbra/interpreter';
 import { ageColumn, forbidden, notFound, type Column, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
+import { TimeSlice } from '@umbra/runtime';
 import { chownTemplate } from '../actions/chown.js';
 import { Reported } from '../reported.js';
 import type { RegistryOptions } from '../strategies.js';
@@ -115,7 +116,15 @@ export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy
         const objects = roots.flatMap((root) => reported.boundTo(root));
         return listOf([...new Map(objects.map((object) => [keyOf(object), object])).values()], cache.revision);
       },
-      why: ({ value }, { user }) => explain(state(), keyOf(value.object), user),
+      why: async ({ value }, { user }) => {
+        const { clusters: parts, dependencies } = explain(state(), keyOf(value.object), user);
+        const [clusters, slice] = [[] as Explanation['clusters'], new TimeSlice()];
+        for (const part of parts) {
+          if (slice.isSpent) await slice.next();
+          clusters.push(part());
+        }
+        return { clusters, dependencies };
+      },
     },
     advertised:
       groupKind === 'Pod'
