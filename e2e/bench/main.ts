@@ -16,10 +16,12 @@ import { longRequests } from './parts/long-requests.js';
 import { pilingUp } from './parts/piling-up.js';
 import { pods } from './parts/pods.js';
 import { proxy } from './parts/proxy.js';
+import { replicas } from './parts/replicas.js';
 import { revisions } from './parts/revisions.js';
 import { tenant } from './parts/tenant.js';
 import { stall } from './parts/stall.js';
 import { volume } from './parts/volume.js';
+import { sizeNamed } from './size.js';
 
 const PARTS: Record<string, Part> = {
   edit,
@@ -30,6 +32,7 @@ const PARTS: Record<string, Part> = {
   templates: growth({ clusters: 10, templates: 1000 }, { clusters: 10, templates: 10_000 }),
   postgres: fleetPart({ clusters: 100, templates: 100, store: 'postgres' }),
   crd: fleetPart({ clusters: 100, templates: 100, store: 'crd' }),
+  replicas,
   revisions,
   history,
   charts,
@@ -43,10 +46,12 @@ const PARTS: Record<string, Part> = {
 };
 
 function partNamed(name: string): Part {
-  const [, clusters, templates] = /^([1-9]\d*)x([1-9]\d*)$/.exec(name) ?? [];
-  const part = clusters ? fleetPart({ clusters: Number(clusters), templates: Number(templates) }) : PARTS[name];
+  const size = sizeNamed(name);
+  const part = size ? fleetPart(size) : PARTS[name];
   if (part) return part;
-  throw new Error(`choose from ${Object.keys(PARTS).join(', ')}, or give clusters by templates, such as 10000x10`);
+  throw new Error(
+    `choose from ${Object.keys(PARTS).join(', ')}, or give clusters by templates, such as 10000x10, 100x100-crd or 1000x100@0.1.0`,
+  );
 }
 
 /** What a part measured before it failed is kept, since that shows what gave out. */

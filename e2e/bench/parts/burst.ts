@@ -34,7 +34,7 @@ export async function* burst(teardown: Teardown): AsyncGenerator<Figure> {
 
   await sleep(IDLE_MS);
   const idle = residentMiB(hub);
-  yield { work: 'Hub memory, idle', measured: idle, unit: 'MiB', required: 120, aim: 80, karmada: 720 };
+  yield { work: 'Hub memory, idle', measured: idle, unit: 'MiB', required: 120, aim: 80, karmada: 718 };
   const coldHub = await send('hub', apply);
   yield {
     work: 'Hub memory after the burst',
@@ -42,7 +42,7 @@ export async function* burst(teardown: Teardown): AsyncGenerator<Figure> {
     unit: 'MiB',
     required: 250,
     aim: 150,
-    karmada: 2200,
+    karmada: 2139,
     detail: `peak ${rounded(peakMiB(hub))} MiB`,
   };
   yield {
@@ -51,7 +51,7 @@ export async function* burst(teardown: Teardown): AsyncGenerator<Figure> {
     unit: 'MiB',
     required: 105,
     aim: 80,
-    karmada: 107,
+    karmada: 125,
     detail: `peak ${rounded(Math.max(...clusters.map(({ agent }) => peakMiB(agent))))} MiB`,
   };
   const cold = { hub: coldHub, direct: await send('direct', apply) };

@@ -18,7 +18,7 @@ import type { Answers } from '../simulation/agent.js';
 import { startSimulatedFleet } from '../simulation/fleet.js';
 import { simulatedTemplate } from '../simulation/running.js';
 import { repeat, timed } from '../timing.js';
-import { calm, readsFigure } from './fleet.js';
+import { calm, readsFigure } from './fleet-measures.js';
 
 const CLUSTERS = 1000;
 const OBJECTS = 10;

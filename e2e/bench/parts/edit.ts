@@ -25,6 +25,6 @@ export async function* edit(teardown: Teardown): AsyncGenerator<Figure> {
     ...ratioOf(times, 'ms'),
     required: 2,
     aim: 1.3,
-    karmada: 7,
+    karmada: 6.7,
   };
 }

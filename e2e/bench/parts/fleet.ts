@@ -3,18 +3,21 @@ import { numberAt } from '@umbra/interpreter';
 import { applyAll, conditionOf, namespace, subscription, until } from '../../harness/index.js';
 import type { Teardown } from '../../harness/teardown.js';
 import { rounded, withUnit, type Figure, type Part } from '../figure.js';
-import { startSimulatedFleet, type SimulatedFleet, type StoreName } from '../simulation/fleet.js';
-import { simulatedTemplate } from '../simulation/running.js';
-import { median, percentile, repeat, timed } from '../timing.js';
+import { startSimulatedFleet, type SimulatedFleet } from '../simulation/fleet.js';
+import { simulatedService, simulatedTemplate } from '../simulation/running.js';
+import type { Size } from '../size.js';
+import { median, repeat, timed } from '../timing.js';
 import { cpuMs, peakMiB } from '../usage.js';
-
-export type Size = { clusters: number; templates: number; store?: StoreName };
+import { boundsOf } from './fleet-bounds.js';
+import { commands, waves } from './fleet-commands.js';
+import { calm, readsFigure } from './fleet-measures.js';
 
 const EDITS = 5;
 /** Two rounds of keep-alives. */
 const QUIET_MS = 20_000;
 const PATIENCE = { timeoutMs: 300_000, intervalMs: 100 };
-const CALM = { cpuMs: 100, intervalMs: 500 };
+/** A kubelet's default. */
+const PROBE_TIMEOUT_MS = 1000;
 
 const WORK = {
   delivery: 'First delivery, until the Subscription is Ready',
@@ -22,30 +25,18 @@ const WORK = {
   memory: 'Hub memory at its peak',
 };
 
-const everything = subscription('fleet/all', [{ apiVersion: 'apps/v1', kind: 'Deployment' }]);
+const everything = subscription('fleet/all', [
+  { apiVersion: 'apps/v1', kind: 'Deployment' },
+  { apiVersion: 'v1', kind: 'Service' },
+]);
 
-export function readsFigure(when: string, timings: number[]): Figure {
-  const detail = `${rounded(timings.length)} reads; median ${rounded(median(timings))} ms`;
-  return {
-    work: `API reads ${when}, 99th percentile`,
-    measured: percentile(timings, 0.99),
-    unit: 'ms',
-    required: 100,
-    detail,
-  };
-}
-
-/** Waits for the hub to finish what it is doing. */
-export async function calm({ hub }: SimulatedFleet): Promise<void> {
-  let spent = -Infinity;
-  const isCalm = (): boolean => -spent + (spent = cpuMs(hub)) < CALM.cpuMs;
-  await until('the hub to be calm', isCalm, { ...PATIENCE, intervalMs: CALM.intervalMs });
-}
-
-async function* delivery(fleet: SimulatedFleet, { clusters, templates }: Size): AsyncGenerator<Figure> {
+export async function* delivery(fleet: SimulatedFleet, size: Size): AsyncGenerator<Figure> {
+  const { clusters, templates } = size;
   const { hub, tally } = fleet;
   await applyAll(hub, namespace('fleet'));
-  await repeat(templates, (index) => applyAll(hub, simulatedTemplate(index)));
+  await repeat(templates, (index) =>
+    applyAll(hub, index % 10 === 9 ? simulatedService(index) : simulatedTemplate(index)),
+  );
   const spent = cpuMs(hub);
   let elapsed = NaN;
   const reads = await fleet.readingDuring(async () => {
@@ -58,11 +49,12 @@ async function* delivery(fleet: SimulatedFleet, { clusters, templates }: Size): 
     });
   });
   const detail = `${rounded((cpuMs(hub) - spent) / 1000)} s of the hub's processor time`;
-  yield { work: WORK.delivery, measured: elapsed / 1000, unit: 's', detail };
-  yield readsFigure('during the first delivery', reads);
+  yield { work: WORK.delivery, measured: elapsed / 1000, unit: 's', ...boundsOf(size).delivery, detail };
+  yield readsFigure('during the first delivery', reads, boundsOf(size));
 }
 
-async function* edits(fleet: SimulatedFleet, { clusters }: Size): AsyncGenerator<Figure> {
+export async function* edits(fleet: SimulatedFleet, size: Size): AsyncGenerator<Figure> {
+  const [{ clusters }, bounds] = [size, boundsOf(size)];
   const { hub, tally } = fleet;
   let release = 0;
   const editOnce = async (): Promise<{ reached: number; shown: number; cost: number }> => {
@@ -93,14 +85,15 @@ async function* edits(fleet: SimulatedFleet, { clusters }: Size): AsyncGenerator
     work: `One edit reaches every agent, slowest of ${all.length}`,
     measured: Math.max(...all.map(({ reached }) => reached)),
     unit: 'ms',
-    required: 2000,
+    ...bounds.edit,
     detail: `median ${rounded(median(all.map(({ reached }) => reached)))} ms; in its status after ${rounded(median(all.map(({ shown }) => shown)))} ms`,
   };
-  yield { work: WORK.editCost, measured: median(alone.map(({ cost }) => cost)), unit: 'ms' };
-  yield readsFigure('during edits', reads);
+  yield { work: WORK.editCost, measured: median(alone.map(({ cost }) => cost)), unit: 'ms', ...bounds.editCost };
+  yield readsFigure('during edits', reads, bounds);
 }
 
-async function* restart(fleet: SimulatedFleet, { clusters }: Size): AsyncGenerator<Figure> {
+async function* restart(fleet: SimulatedFleet, size: Size): AsyncGenerator<Figure> {
+  const [{ clusters }, bounds] = [size, boundsOf(size)];
   const { hub, tally } = fleet;
   const [orders, started] = [tally.orders, performance.now()];
   await hub.kill();
@@ -108,18 +101,30 @@ async function* restart(fleet: SimulatedFleet, { clusters }: Size): AsyncGenerat
   await hub.restart();
   const detail = `the hub is ready after ${rounded((performance.now() - started) / 1000)} s`;
   let elapsed = NaN;
-  const reads = await fleet.readingDuring(async () => {
+  const { reads, probes } = await fleet.probingDuring(async () => {
     await until('every agent to reconnect', () => tally.current === clusters, PATIENCE);
     elapsed = performance.now() - started;
     await calm(fleet);
   });
-  yield { work: 'All are back after the hub is killed', measured: elapsed / 1000, unit: 's', required: 30, detail };
+  yield {
+    work: 'All are back after the hub is killed',
+    measured: elapsed / 1000,
+    unit: 's',
+    ...bounds.restart,
+    detail,
+  };
+  yield {
+    work: 'The slowest probe of /readyz meanwhile',
+    measured: Math.max(...probes),
+    unit: 'ms',
+    required: PROBE_TIMEOUT_MS,
+  };
   yield { work: 'Orders sent again', measured: tally.orders - orders, unit: '', required: 0 };
-  yield readsFigure('while they reconnect', reads);
+  yield readsFigure('while they reconnect', reads, bounds);
 }
 
 async function* lifeOf(size: Size, teardown: Teardown): AsyncGenerator<Figure> {
-  const fleet = await startSimulatedFleet(teardown, size.store);
+  const fleet = await startSimulatedFleet(teardown, size.store, undefined, size);
   const { hub, tally } = fleet;
   const joining = await timed(async () => {
     await fleet.join(size.clusters);
@@ -135,13 +140,16 @@ async function* lifeOf(size: Size, teardown: Teardown): AsyncGenerator<Figure> {
     work: 'Share of a core while quiet',
     measured: (100 * (cpuMs(hub) - spent)) / quietMs,
     unit: '%',
-    required: 5,
+    ...boundsOf(size).quiet,
   };
   yield { work: 'Connections lost so far', measured: tally.disconnections, unit: '', required: 0 };
   const peak = peakMiB(hub);
   yield* restart(fleet, size);
   const detail = `${rounded(peak)} MiB before the restart, ${rounded(peakMiB(hub))} after`;
-  yield { work: WORK.memory, measured: Math.max(peak, peakMiB(hub)), unit: 'MiB', required: 1024, detail };
+  yield { work: WORK.memory, measured: Math.max(peak, peakMiB(hub)), unit: 'MiB', ...boundsOf(size).memory, detail };
+  if (size.release) return;
+  yield* commands(fleet);
+  yield* waves(fleet, everything);
 }
 
 const labelOf = ({ clusters, templates }: Size): string => `${rounded(clusters)} simulated × ${rounded(templates)}`;

@@ -5,7 +5,7 @@ import type { Figure, Part } from '../figure.js';
 import { startSimulatedFleet, type SimulatedFleet } from '../simulation/fleet.js';
 import { simulatedTemplate } from '../simulation/running.js';
 import { median, repeat, timed } from '../timing.js';
-import { calm } from './fleet.js';
+import { calm } from './fleet-measures.js';
 
 const CLUSTERS = 10;
 const ROUNDS = 3;

@@ -6,7 +6,7 @@ import { startSimulatedFleet, type SimulatedFleet } from '../simulation/fleet.js
 import { simulatedTemplate } from '../simulation/running.js';
 import { repeat, timed } from '../timing.js';
 import { cpuMs } from '../usage.js';
-import { calm } from './fleet.js';
+import { calm } from './fleet-measures.js';
 
 const CLUSTERS = 10;
 

@@ -18,13 +18,13 @@ export async function* proxy(teardown: Teardown): AsyncGenerator<Figure> {
     async (side) => GETS_PER_ROUND / ((await timed(() => repeat(GETS_PER_ROUND, () => get(side)))) / 1000),
   );
   const times = await interleaved({ rounds: 1000, warmUp: 100 }, (side) => timed(() => get(side)));
-  yield { work: 'A small GET through the proxy', ...ratioOf(times, 'ms'), required: 2.5, aim: 1.5, karmada: 6 };
+  yield { work: 'A small GET through the proxy', ...ratioOf(times, 'ms'), required: 2.5, aim: 1.5, karmada: 4 };
   yield {
     work: 'Proxied GETs a second, 16 at a time',
     ...ratioOf(rates, 'a second'),
     moreIsBetter: true,
     required: 0.45,
     aim: 0.7,
-    karmada: 0.2,
+    karmada: 0.22,
   };
 }

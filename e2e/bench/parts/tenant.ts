@@ -20,7 +20,7 @@ import { startSimulatedFleet } from '../simulation/fleet.js';
 import { simulatedTemplate } from '../simulation/running.js';
 import { percentile, timed } from '../timing.js';
 import { peakMiB } from '../usage.js';
-import { calm } from './fleet.js';
+import { calm } from './fleet-measures.js';
 
 const CLUSTERS = 10;
 const LOAD_MS = 20_000;

@@ -1,7 +1,8 @@
-import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { generateKeyPairSync, randomInt, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import {
+  ABILITIES,
   ANNOTATION,
   VERSION,
   type AgentMessage,
@@ -15,7 +16,7 @@ import { Client } from '@umbra/client';
 import type { KubeObject } from '@umbra/kube';
 import { dial, reconnectDelayMs, Reporter, requestCertificate } from '@umbra/agent';
 import { Tunnel, type TunnelStream } from '@umbra/tunnel';
-import { running } from './running.js';
+import { running, someQuirks } from './running.js';
 
 /** What all the agents of a fleet have done between them. */
 export type Tally = {
@@ -30,10 +31,17 @@ export type Tally = {
 /** Gives the JSON with which some real cluster answers a GET. */
 export type Answers = (request: ProxyRequest) => Promise<string>;
 
-export type Surroundings = { url: string; ca: string; tally: Tally; signal: AbortSignal; answers?: Answers };
+/** Each dial goes to one of `urls` at random, as through a load balancer. */
+export type Surroundings = { urls: string[]; ca: string; tally: Tally; signal: AbortSignal; answers?: Answers };
 
 const KEEP_ALIVE_MS = 10_000;
-const FACTS = { kubernetesVersion: 'simulated', agentVersion: VERSION, nodes: 3, readyNodes: 3 };
+const FACTS = {
+  kubernetesVersion: 'simulated',
+  agentVersion: VERSION,
+  nodes: 3,
+  readyNodes: 3,
+  abilities: Object.keys(ABILITIES),
+};
 
 /** One copy of each ordered object serves all agents, so that collecting their garbage takes less of the hub's cores. */
 const ordered = new Map<string, KubeObject>();
@@ -45,6 +53,7 @@ export class SimulatedAgent {
   readonly #clusterId = randomUUID();
   readonly #reporter = new Reporter();
   readonly #stamps = new Map<ObjectKey, string>();
+  readonly #quirks = someQuirks();
   #spreadMs = 0;
 
   constructor(name: string, surroundings: Surroundings) {
@@ -54,21 +63,28 @@ export class SimulatedAgent {
 
   /** Resolves once it has its certificate. It then stays connected until the signal aborts. */
   async join(token: string): Promise<void> {
-    const { url, ca, signal } = this.#surroundings;
+    const { ca, signal } = this.#surroundings;
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     const key = privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
     const annotations = { [ANNOTATION.joinName]: this.#name, [ANNOTATION.joinId]: this.#clusterId };
-    const hub = Client.fromServer({ server: url, ca, token });
+    const hub = Client.fromServer({ server: this.#someUrl(), ca, token });
     const cert = await requestCertificate(hub, { name: `join-${this.#name}`, key, annotations, signal }).finally(() =>
       hub.close(),
     );
     void this.#stayConnected({ secureContext: createSecureContext({ ca, cert, key }) });
   }
 
+  #someUrl(): string {
+    const { urls } = this.#surroundings;
+    return urls[randomInt(urls.length)] ?? '';
+  }
+
   async #stayConnected(credentials: { secureContext: SecureContext }): Promise<void> {
-    const { url, ca, signal } = this.#surroundings;
+    const { ca, signal } = this.#surroundings;
     for (let failures = 0; !signal.aborted; failures++) {
-      const socket = await dial({ url, ca, agent: undefined }, credentials, signal).catch(() => undefined);
+      const socket = await dial({ url: this.#someUrl(), ca, agent: undefined }, credentials, signal).catch(
+        () => undefined,
+      );
       if (socket) {
         await this.#converse(socket);
         failures = 0;
@@ -129,7 +145,7 @@ export class SimulatedAgent {
     if (order.action !== 'apply') return;
     const { digest, templateUid } = order;
     if (!ordered.has(digest)) ordered.set(digest, order.object);
-    const object = running(ordered.get(digest) ?? order.object, this.#reporter.receiptOf(key));
+    const object = running(ordered.get(digest) ?? order.object, this.#reporter.receiptOf(key), this.#quirks);
     const { uid, resourceVersion: version } = object.metadata;
     this.#reporter.report({
       object,
