@@ -69,25 +69,58 @@ export function overrideDigest(record: OverrideRecord): string {
   return `${record.object.metadata.uid}@${versions.at(-1)?.at}${values.join('')}`;
 }
 
-const turnOf = ({ record }: EffectiveOverride): number => OVERRIDE_KINDS.indexOf(groupKindOf(record.object));
+/** What follows from one version of an override alone. */
+type Prepared = {
+  version: OverrideVersion;
+  effective: EffectiveOverride;
+  turn: number;
+  createdAt: number;
+};
 
-/** Those of `records` that apply to a template in a cluster, in the order of application. */
+// A template can have hundreds of overrides, and all are looked at for each cluster whenever one changes.
+const prepared = new WeakMap<OverrideRecord, Prepared>();
+const lastChosen = new WeakMap<KubeObject, { chosen: Prepared[]; inOrder: readonly EffectiveOverride[] }>();
+
+function prepare(record: OverrideRecord, version: OverrideVersion): Prepared {
+  let found = prepared.get(record);
+  if (found?.version !== version) {
+    const { object } = record;
+    const effective = { ...version, name: describeOverride(object), uid: object.metadata.uid ?? '', record };
+    const turn = OVERRIDE_KINDS.indexOf(groupKindOf(object));
+    prepared.set(record, (found = { version, effective, turn, createdAt: notesOf(record).createdAt }));
+  }
+  return found;
+}
+
+const byTurn = (a: Prepared, b: Prepared): number =>
+  a.turn - b.turn ||
+  (a.version.spec.priority ?? 500) - (b.version.spec.priority ?? 500) ||
+  a.createdAt - b.createdAt ||
+  (a.effective.name < b.effective.name ? -1 : 1);
+
+/**
+ * Those of `records` that apply to a template in a cluster, in the order of application. Clusters that have the same
+ * ones, and are asked about one after another, get the very same list.
+ */
 export function inEffect(
   records: readonly OverrideRecord[],
   { template, cluster, activeUpTo }: { template: KubeObject; cluster: ClusterInfo; activeUpTo: () => number },
-): EffectiveOverride[] {
-  return records
-    .flatMap((record) => {
-      const { object } = record;
-      const version = versionInEffect(notesOf(record).versions, isTeamOverride(object) ? Infinity : activeUpTo());
-      if (!version || !patches(object, version.spec, template) || !targets(object, version.spec, cluster)) return [];
-      return { ...version, name: describeOverride(object), uid: object.metadata.uid ?? '', record };
-    })
-    .sort(
-      (a, b) =>
-        turnOf(a) - turnOf(b) ||
-        (a.spec.priority ?? 500) - (b.spec.priority ?? 500) ||
-        notesOf(a.record).createdAt - notesOf(b.record).createdAt ||
-        (a.name < b.name ? -1 : 1),
-    );
+): readonly EffectiveOverride[] {
+  const chosen: Prepared[] = [];
+  for (const record of records) {
+    const { object } = record;
+    const version = versionInEffect(notesOf(record).versions, isTeamOverride(object) ? Infinity : activeUpTo());
+    if (version && patches(object, version.spec, template) && targets(object, version.spec, cluster))
+      chosen.push(prepare(record, version));
+  }
+  if (chosen.length === 0) {
+    lastChosen.delete(template);
+    return [];
+  }
+  const last = lastChosen.get(template);
+  if (last?.chosen.length === chosen.length && last.chosen.every((found, at) => found === chosen[at]))
+    return last.inOrder;
+  const inOrder = chosen.toSorted(byTurn).map(({ effective }) => effective);
+  lastChosen.set(template, { chosen, inOrder });
+  return inOrder;
 }

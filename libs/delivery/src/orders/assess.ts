@@ -10,7 +10,14 @@ import type { Template } from '../index/source.js';
 import { Recorded, type Content, type Snapshot } from '../revisions/snapshot.js';
 import type { Clearance } from '../rights.js';
 import { KIND } from '../schema.js';
-import { authoredOverride, authoredTemplate, authorize, overridesDenial } from './authority.js';
+import {
+  authoredOverride,
+  authoredTemplate,
+  authorize,
+  oneOfEachAuthor,
+  overridesDenial,
+  type Authored,
+} from './authority.js';
 import { configurationOf } from './configuration.js';
 import { runningDigest, type Case, type Sendable, type Wait } from './outcome.js';
 import { render, type Variation } from './render.js';
@@ -38,7 +45,7 @@ function activatedIn({ index, rights, source, cluster, binding }: Case, key: Obj
   return Math.max(binding.since, ...others);
 }
 
-function overridesFor(context: Case, snapshot: Snapshot, content: Content): EffectiveOverride[] {
+function overridesFor(context: Case, snapshot: Snapshot, content: Content): readonly EffectiveOverride[] {
   const { cluster } = context;
   const { key } = content.template;
   let time: number | undefined;
@@ -71,6 +78,20 @@ function dataOf(context: Case, snapshot: Snapshot, key: ObjectKey): Sendable | u
   return undefined;
 }
 
+/** The changes that overrides make. If all their authors may send the result, one change of each stands for the rest. */
+function overrideChanges(
+  key: ObjectKey,
+  overrides: readonly EffectiveOverride[],
+  ask: (user: User) => Clearance,
+): Authored[] {
+  const changesOf = (some: readonly EffectiveOverride[]): Authored[] =>
+    some.flatMap((found) => authoredOverride(key, found));
+  const samples = oneOfEachAuthor(overrides);
+  const changes = changesOf(samples);
+  const isEnough = samples.length === overrides.length || changes.every(({ author }) => !ask(author).denial);
+  return isEnough ? changes : changesOf(overrides);
+}
+
 /** An object goes only where the source's owner, and everyone who wrote a part of it, could have put it. */
 function assessAlone(context: Case, snapshot: Snapshot, content: Content): Assessment {
   const { index, rights, source, cluster } = context;
@@ -91,7 +112,7 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
   const ask = (user: User): Clearance => rights.clearance([user], result, cluster);
   const changes = [
     ...[template, ...(variation.inputs ?? [])].map(authoredTemplate),
-    ...variation.overrides.flatMap((found) => authoredOverride(template.key, found)),
+    ...overrideChanges(template.key, variation.overrides, ask),
   ];
   // A Revision can have an object that has since become hub-only.
   const owners: Clearance = index.templates.isHubOnly(template.key)
@@ -102,7 +123,7 @@ function assessAlone(context: Case, snapshot: Snapshot, content: Content): Asses
     : [owners, ...changes.map((change) => authorize(context, snapshot, change, ask))];
   const denial =
     clearances.find((found) => found.denial)?.denial ??
-    overridesDenial(context, variation.overrides, result) ??
+    overridesDenial(context, oneOfEachAuthor(variation.overrides), result) ??
     (variation.inputs && readingDenial(rights, template.writer, valuesKeysOf(template.object)));
   const requires = clearances.find((found) => found.requires)?.requires;
 

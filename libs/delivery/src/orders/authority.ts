@@ -50,6 +50,23 @@ export function authoredOverride(key: ObjectKey, { writer, secrets = [], record 
   return [writer, ...secrets.map((secret) => secret.writer)].map((author) => ({ author, ...part }));
 }
 
+const samples = new WeakMap<readonly EffectiveOverride[], readonly EffectiveOverride[]>();
+
+/** Leaves out each override that raises no question of rights but those of an earlier one: same kind, writer and no Secrets. */
+export function oneOfEachAuthor(overrides: readonly EffectiveOverride[]): readonly EffectiveOverride[] {
+  if (overrides.length < 2) return overrides;
+  let found = samples.get(overrides);
+  if (!found) {
+    const seen = new Set<string>();
+    found = overrides.filter(({ writer, secrets = [], record }) => {
+      const author = JSON.stringify([record.object.kind, writer]);
+      return secrets.length > 0 || (!seen.has(author) && seen.add(author));
+    });
+    samples.set(overrides, found);
+  }
+  return found;
+}
+
 /** What the writers of overrides need on the hub itself. Neither `delegate` nor a promotion stands in for it. */
 export function overridesDenial(
   { rights, source }: Case,

@@ -95,18 +95,32 @@ function vary(
   return finish(marks.reduce(mark, divided), template.object.metadata.uid);
 }
 
+const summaries = new WeakMap<readonly EffectiveOverride[], { name: string; substitutes: boolean }>();
+
+/** A short name for these versions in this order, and whether what they do depends on the cluster. */
+function summaryOf(overrides: readonly EffectiveOverride[]): { name: string; substitutes: boolean } {
+  let summary = summaries.get(overrides);
+  if (!summary) {
+    const versions = overrides.map((override) => override.uid + versionDigest(override)).join();
+    const substitutes = overrides.some(({ spec }) => spec.overrides?.some(({ substitute }) => substitute));
+    summary = { name: overrides.length > 1 ? digestOf(versions) : versions, substitutes };
+    if (overrides.length > 0) summaries.set(overrides, summary);
+  }
+  return summary;
+}
+
 /** A template as one cluster gets it. Clusters that get the same share one result. */
 export function render(index: DeliveryIndex, template: Template, variation: Variation): Rendered | { error: string } {
   const { cluster, overrides, replicas, configuration } = variation;
   const base = renderPlain(template);
   if (overrides.length === 0 && replicas === undefined && !configuration && !variation.inputs?.length) return base;
-  const substitutes = overrides.some(({ spec }) => spec.overrides?.some(({ substitute }) => substitute));
+  const { name, substitutes } = summaryOf(overrides);
   const inputs = [
     base.digest,
     replicas,
     configuration && [configuration.digest, index.interpreters.podTemplatePaths(base.object)],
     index.interpreters.replicasPath(base.object),
-    overrides.map((override) => override.uid + versionDigest(override)),
+    name,
     substitutes && [cluster.name, cluster.labels],
     variation.inputs && digestOfTemplates(variation.inputs),
   ];
