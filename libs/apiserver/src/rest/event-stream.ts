@@ -34,12 +34,13 @@ export class EventStream {
       : new Promise((resolve) => this.#response.once('close', resolve));
   }
 
-  /** Sends `events`, and then whatever `send` was given meanwhile. */
-  async replay(events: Iterable<Buffer>): Promise<void> {
+  /** Sends `events`, and then whatever `send` was given meanwhile. Text is encoded only if the budget has room for it. */
+  async replay(events: Iterable<Buffer | string>): Promise<void> {
     const slice = new TimeSlice();
     for (const event of events) {
+      this.#account(event.length);
       if (!this.open) return;
-      const isTaken = this.#response.write(event);
+      const isTaken = this.#response.write(typeof event === 'string' ? Buffer.from(event) : event);
       this.#account();
       if (!isTaken && this.open) await this.#drained();
       if (slice.isSpent) await slice.next();
@@ -68,8 +69,8 @@ export class EventStream {
   }
 
   /** A reader who is too far behind, on this watch or on all of theirs together, is dropped. */
-  #account(): void {
-    const unsent = this.#backlogBytes + this.#response.writableLength;
+  #account(aboutToSend = 0): void {
+    const unsent = this.#backlogBytes + this.#response.writableLength + aboutToSend;
     try {
       // What is unsent is in memory both plain and encrypted.
       this.#hold?.(2 * unsent);

@@ -25,9 +25,8 @@ type Encoded = { type: string; object: KubeObject; bytes: Buffer };
 /** Every watcher hears of a change in the same turn, so remembering one change's events encodes each once. */
 let latest: { change: CacheChange; bySpelling: Map<unknown, Encoded[]> } | undefined;
 
-function eventOf(type: string, json: string): Buffer {
-  return Buffer.from(`{"type":"${type}","object":${json}}\n`);
-}
+const eventText = (type: string, json: string): string => `{"type":"${type}","object":${json}}\n`;
+const eventOf = (type: string, json: string): Buffer => Buffer.from(eventText(type, json));
 
 function changeEvent(
   change: CacheChange,
@@ -116,12 +115,12 @@ export async function watch(exchange: Exchange): Promise<void> {
     }
   };
 
-  function* replay(rows: Row[]): Generator<Buffer> {
+  function* replay(rows: Row[]): Generator<Buffer | string> {
     if (!missed) {
       yield eventOf('ERROR', JSON.stringify(expired(revision).toStatus()));
       return;
     }
-    for (const row of rows) yield eventOf('ADDED', presenter.single(row));
+    for (const row of rows) yield eventText('ADDED', presenter.single(row));
     if (sendInitialEvents && bookmarks) yield bookmark(start, { 'k8s.io/initial-events-end': 'true' });
     for (const change of missed) yield* eventsOf(change, handovers?.get(change));
   }
