@@ -12,6 +12,7 @@ import {
 } from './frame.js';
 import type { Outbox, Source } from './outbox.js';
 import type { Packet } from './packet.js';
+import { noteCarried } from './spent-buffers.js';
 
 /** The other side abandoned the stream, or the tunnel under it closed. */
 export class StreamReset extends Error {
@@ -118,6 +119,7 @@ export class Stream extends Duplex implements TunnelStream, Source {
       pieces.push(piece);
       room -= piece.length;
       this.#credit -= piece.length;
+      noteCarried(piece.length);
     }
     packet.add(FrameType.Data, this.#options.id, pieces);
     if (rest.length > 0) this.#options.outbox.offer(this);
@@ -159,6 +161,7 @@ export class Stream extends Duplex implements TunnelStream, Source {
     if (this.#endReceived) throw new Error('a stream got data after its end');
     this.#owed += payload.length;
     if (this.#owed > WINDOW_BYTES) throw new Error('a stream got more data than it gave credit for');
+    noteCarried(payload.length);
     // A small slice would keep its whole packet in memory for as long as the reader stalls.
     this.push(payload.length * 4 < payload.buffer.byteLength ? Buffer.from(payload) : payload);
   }
