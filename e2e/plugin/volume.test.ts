@@ -11,7 +11,7 @@ import { startFleet, startRelay, until, type Fleet, type Hub, type Member } from
 import { canRunRelease, RELEASES, startAgent } from '../harness/index.js';
 import { addDisk, addPod, contentsOf, imageOf, NAMESPACE } from './volume-rig.js';
 
-const GNU = ['sh', 'tar', 'sha256sum', 'find', 'stat', 'readlink', 'mkdir', 'mv', 'rm', 'ls', 'cat', 'sleep'];
+const GNU = ['sh', 'tar', 'sha1sum', 'find', 'stat', 'readlink', 'mkdir', 'mv', 'rm', 'ls', 'cat', 'sleep'];
 const ODD_NAMES = [
   ...['-rf', '--help', 'a b', ' ', '*', '[a]', '.hidden', '..dots', "it's", '"', '$(touch pwned)', '`id`', ';', 'é😀'],
   ...['line\nbreak', 'ends\n', 'return\r', 'back\\nslash', '\x1b[2J', 'c:olon', 'x'.repeat(255)],

@@ -55,10 +55,10 @@ export async function download(
   }
 }
 
-/** GNU's sha256sum escapes an odd name, and starts its line with a backslash. BusyBox's prints it as it is. */
+/** GNU's sha1sum escapes an odd name, and starts its line with a backslash. BusyBox's prints it as it is. */
 export function parseChecksums(listing: string): Map<string, string> {
   const escapes: Record<string, string> = { n: '\n', r: '\r' };
-  const records = listing.matchAll(/(\\?)([\da-f]{64}) {2}(.*?)\n(?=\\?[\da-f]{64} {2}\.\/|$)/gsy);
+  const records = listing.matchAll(/(\\?)([\da-f]{40}) {2}(.*?)\n(?=\\?[\da-f]{40} {2}\.\/|$)/gsy);
   return new Map(
     [...records].map(([, isEscaped, sum = '', name = '']) => [
       isEscaped ? name.replace(/\\(.)/g, (_, letter: string) => escapes[letter] ?? letter) : name,

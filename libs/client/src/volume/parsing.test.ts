@@ -32,7 +32,7 @@ it("parts a script's output from its report however it arrives, and finds no rep
 
 it("reads any name in BusyBox's checksums and in GNU's", () => {
   const names = fc.uniqueArray(textOf('a', 'n', ' ', '\\', '\n', '\r', '*').map((name) => `./${name}`));
-  const sumOf = (name) => createHash('sha256').update(name).digest('hex');
+  const sumOf = (name) => createHash('sha1').update(name).digest('hex');
   const busybox = (name) => `${sumOf(name)}  ${name}\n`;
   const gnu = (name) => {
     const escaped = JSON.stringify(name).slice(1, -1);

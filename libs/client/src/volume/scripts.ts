@@ -46,7 +46,7 @@ root=$PWD path=$2
 
 /** Prints "bare" for a volume that this user cannot write to and that holds nothing, as a new disk does. */
 export const PROBE = `${FUNCTIONS}
-for tool in tar sha256sum find stat readlink mkdir mv rm ls cat sleep; do
+for tool in tar sha1sum find stat readlink mkdir mv rm ls cat sleep; do
   command -v $tool >/dev/null || fail "it has no $tool"
 done
 if [ ! -w . ] && names=$(ls -A 2>/dev/null); then case $names in '' | lost+found) printf bare ;; esac; fi
@@ -75,7 +75,7 @@ fi
 export const CHECKSUMS = `${FUNCTIONS}
 locate; must_be_readable
 [ "$item" = . ] || [ -f "$item" ] || fail "/$path is neither a file nor a directory"
-on_files sha256sum
+on_files sha1sum
 `;
 
 export const SIZES = `${FUNCTIONS}
@@ -114,7 +114,7 @@ trap 'exit 1' HUP INT TERM PIPE
 mkdir "$staging" || exit
 tar -xof - -C "$staging" || exit
 [ -f "$staging/end" ] || fail 'tar: short read'
-(cd "$staging" && sha256sum -c sums >/dev/null) || fail 'sha256sum: FAILED'
+(cd "$staging" && sha1sum -c sums >/dev/null) || fail 'sha1sum: FAILED'
 merge check "$staging/copy" "$item"
 merge move "$staging/copy" "$item"
 `;

@@ -5,7 +5,7 @@ export type ClaimTarget = { name: string; namespace?: string } | Manifest;
 
 /** With any of `image`, `runAs` and `fsGroup`, a helper pod is started even if a running pod mounts the claim. */
 export interface VolumeOptions {
-  /** The helper pod's image, which needs `sh`, `tar`, `sha256sum` and the usual file commands. */
+  /** The helper pod's image, which needs `sh`, `tar`, `sha1sum` and the usual file commands. */
   image?: string;
   /** The default is the user of a pod that mounts the claim, or else 65532. */
   runAs?: { user: number; group?: number };

@@ -81,7 +81,7 @@ async function save(
   mode: number,
   onBytes: UnpackOptions['onBytes'],
 ): Promise<string> {
-  const hash = createHash('sha256');
+  const hash = createHash('sha1');
   async function* counted(): AsyncGenerator<Uint8Array> {
     for await (const chunk of contents) {
       hash.update(chunk);

@@ -73,8 +73,8 @@ interface Filling {
 }
 
 async function fill(archive: Pack, entries: LocalEntry[], filling: Filling): Promise<void> {
-  // sha256sum refuses a list that is empty.
-  const sums = [`${createHash('sha256').digest('hex')}  end\n`];
+  // sha1sum refuses a list that is empty.
+  const sums = [`${createHash('sha1').digest('hex')}  end\n`];
   for (const entry of entries) {
     const { file, name, type, stats } = entry;
     const header = { name, type, mode: stats.mode & 0o777, mtime: new Date(Math.max(0, stats.mtimeMs)) };
@@ -100,7 +100,7 @@ async function send(
   sink: ReturnType<Pack['entry']>,
   { onBytes, signal }: Filling,
 ): Promise<string> {
-  const hash = createHash('sha256');
+  const hash = createHash('sha1');
   const changed = (): Error => new VolumeError('ChecksumMismatch', `${file} changed while it was being copied`);
   sink.on('error', () => undefined);
   const handle = await open(file);
