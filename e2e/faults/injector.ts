@@ -27,7 +27,7 @@ export function pathFaults({ sites }: Rig): Fault[] {
 
 /** In the order in which they must be healed, since an agent needs its API server and the hub to start. */
 export function allFaults(rig: Rig): Fault[] {
-  const hub = ofProcess('hub', rig.hub);
+  const hub = rig.replicas.flatMap((replica, at) => ofProcess(at === 0 ? 'hub' : `replica ${at + 1}`, replica));
   return [
     ...pathFaults(rig),
     ...rig.sites.flatMap(({ name, apiServer }) => ofProcess(`${name} API server`, apiServer)),

@@ -1,4 +1,4 @@
-// `npm run faults -- [--faults COUNT | --soak MINUTES] [--seed TEXT]`
+// `npm run faults -- [--faults COUNT | --soak MINUTES] [--replicas COUNT] [--seed TEXT]`
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { runCampaign } from './campaign.js';
@@ -13,10 +13,11 @@ const { values } = parseArgs({
   options: {
     faults: { type: 'string', default: '200' },
     soak: { type: 'string' },
+    replicas: { type: 'string', default: '1' },
     seed: { type: 'string', default: String(Date.now()) },
   },
 });
-const rig = await startRig();
+const rig = await startRig(Number(values.replicas));
 const injected: string[] = [];
 const samples: Sample[] = [];
 

@@ -3,6 +3,7 @@ import {
   startAgent,
   startCluster,
   startHub,
+  startPostgres,
   startRelay,
   writeKubeconfig,
   type Agent,
@@ -13,23 +14,32 @@ import {
 import { allFinished, Teardown } from '../harness/teardown.js';
 
 export type Site = Cluster & { name: string; agent: Agent; toHub: Relay; toApiServer: Relay };
-export type Rig = { hub: Hub; sites: Site[]; stop(): Promise<void> };
+/** Users talk to `hub`, which is the first of the replicas. */
+export type Rig = { hub: Hub; replicas: Hub[]; sites: Site[]; stop(): Promise<void> };
 
 /** Short, so that some stalls are noticed and others are not. */
 const KEEP_ALIVE = ['--keep-alive', '400ms'];
 
-/** A hub and two clusters, with a breakable path on each side of each agent. */
-export function startRig(): Promise<Rig> {
+/** A hub and two clusters, with a breakable path on each side of each agent. Several replicas share PostgreSQL. */
+export function startRig(replicaCount = 1): Promise<Rig> {
   return Teardown.onFailure(async (teardown) => {
     const kept = <T extends { stop(): Promise<void> }>(started: T): T => {
       teardown.add(() => started.stop());
       return started;
     };
-    const hub = kept(await startHub({ flags: KEEP_ALIVE }));
+    const store = replicaCount > 1 ? kept(await startPostgres()).url : undefined;
+    const hub = kept(await startHub({ store, flags: KEEP_ALIVE }));
+    const flags = [...KEEP_ALIVE, '--encryption-key-file', join(hub.dataDir, 'encryption.key')];
+    const others: Hub[] = [];
+    while (others.length < replicaCount - 1) others.push(kept(await startHub({ store, flags })));
+    const otherUrls = others.map(({ url }) => url);
     const sites = await allFinished(
       ['c1', 'c2'].map(async (name): Promise<Site> => {
         const cluster = kept(await startCluster());
-        const [toHub, toApiServer] = [kept(await startRelay(hub.url)), kept(await startRelay(cluster.server))];
+        const [toHub, toApiServer] = [
+          kept(await startRelay(hub.url, otherUrls)),
+          kept(await startRelay(cluster.server)),
+        ];
         const user = {
           'client-certificate': join(cluster.folder, 'admin.crt'),
           'client-key': join(cluster.folder, 'admin.key'),
@@ -50,6 +60,6 @@ export function startRig(): Promise<Rig> {
         return { ...cluster, name, agent, toHub, toApiServer };
       }),
     );
-    return { hub, sites, stop: () => teardown.run() };
+    return { hub, replicas: [hub, ...others], sites, stop: () => teardown.run() };
   });
 }

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 
@@ -14,10 +15,12 @@ export interface Relay {
   stop(): Promise<void>;
 }
 
-/** A breakable TCP path to a server on loopback. */
-export async function startRelay(target: string): Promise<Relay> {
+const portOf = (url: string): number => Number(new URL(url).port);
+
+/** A breakable TCP path to a server on loopback. With `others`, each connection goes to any of them all, as through a load balancer. */
+export async function startRelay(target: string, others: readonly string[] = []): Promise<Relay> {
   const url = new URL(target);
-  let port = Number(url.port);
+  let ports = [target, ...others].map(portOf);
   const peers = new Map<Socket, Socket>();
   let state: 'open' | 'cut' | 'stalled' = 'open';
 
@@ -28,6 +31,7 @@ export async function startRelay(target: string): Promise<Relay> {
   };
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) => {
     if (state === 'cut') return void near.destroy();
+    const port = ports[randomInt(ports.length)] ?? 0;
     const far = connect({ host: '127.0.0.1', port, allowHalfOpen: true, noDelay: true });
     pair(near, far);
     pair(far, near);
@@ -50,7 +54,7 @@ export async function startRelay(target: string): Promise<Relay> {
     mend: () => become('open'),
     redirect: (next) => {
       become('cut');
-      port = Number(new URL(next).port);
+      ports = [portOf(next)];
       become('open');
     },
     stop: async () => {
