@@ -98,12 +98,14 @@ async function* restart(fleet: SimulatedFleet, size: Size): AsyncGenerator<Figur
   const [orders, started] = [tally.orders, performance.now()];
   await hub.kill();
   await until('every agent to notice', () => tally.current === 0, PATIENCE);
-  await hub.restart();
-  const detail = `the hub is ready after ${rounded((performance.now() - started) / 1000)} s`;
   let elapsed = NaN;
   const { reads, probes } = await fleet.probingDuring(async () => {
-    await until('every agent to reconnect', () => tally.current === clusters, PATIENCE);
-    elapsed = performance.now() - started;
+    const allBack = async (): Promise<void> => {
+      await until('every agent to reconnect', () => tally.current === clusters, PATIENCE);
+      elapsed = performance.now() - started;
+    };
+    // `restart` asks whether the hub is ready from this process, which the agents keep busy.
+    await Promise.all([hub.restart(), allBack()]);
     await calm(fleet);
   });
   yield {
@@ -111,13 +113,13 @@ async function* restart(fleet: SimulatedFleet, size: Size): AsyncGenerator<Figur
     measured: elapsed / 1000,
     unit: 's',
     ...bounds.restart,
-    detail,
   };
   yield {
     work: 'The slowest probe of /readyz meanwhile',
     measured: Math.max(...probes),
     unit: 'ms',
     required: PROBE_TIMEOUT_MS,
+    detail: `${probes.length} probes`,
   };
   yield { work: 'Orders sent again', measured: tally.orders - orders, unit: '', required: 0 };
   yield readsFigure('while they reconnect', reads, bounds);

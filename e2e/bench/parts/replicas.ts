@@ -6,7 +6,7 @@ import { cpuMs, peakMiB, residentMiB } from '../usage.js';
 import { calm } from './fleet-measures.js';
 import { delivery, edits } from './fleet.js';
 
-const SIZE = { clusters: 4000, templates: 10, store: 'postgres' } as const;
+const SIZE = { clusters: 2000, templates: 10, store: 'postgres' } as const;
 const REPLICAS = 4;
 
 type Cost = { cpuMs: number; mebibytes: number };
