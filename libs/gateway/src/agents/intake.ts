@@ -30,9 +30,12 @@ import { eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@um
 import type { Logger } from 'pino';
 import type { Counter, Histogram } from 'prom-client';
 import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
 import { parseObject, storableText } from './reported-object.js';
 
 const CONCURRENT_WRITES = 64;
+/** For all clusters together. A read of a shared store first waits for the cache to show every write that it has. */
+const WRITES_IN_FLIGHT = 128;
 /** One cluster cannot fill the store by claiming bindings. */
 const MAX_BOUND_PER_CLUSTER = 20_000;
 const MAX_BOUND_BYTES = 128 * 1024 * 1024;
@@ -57,6 +60,7 @@ export class Intake {
   /** How often drift was put back through this replica, by the UID of the cluster and of each Subscription. */
   readonly repairs = new LRUCache<string, number>({ max: 50_000 });
   readonly #options: IntakeOptions;
+  readonly #inFlight = pLimit(WRITES_IN_FLIGHT);
   readonly #reports: Counter;
   readonly #deliveryTimes: Histogram;
 
@@ -209,9 +213,11 @@ export class Intake {
     next: (stored: T | undefined) => T | null,
   ): Promise<void> {
     await this.#options.reportWrites.take();
-    await this.#options.cache.update<T>(key, (current) => {
-      const value = next(current?.value);
-      return isSameReport(value ?? undefined, current?.value) ? undefined : value;
-    });
+    await this.#inFlight(() =>
+      this.#options.cache.update<T>(key, (current) => {
+        const value = next(current?.value);
+        return isSameReport(value ?? undefined, current?.value) ? undefined : value;
+      }),
+    );
   }
 }
