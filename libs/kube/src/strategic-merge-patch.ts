@@ -1,4 +1,4 @@
-import { arrayOrEmpty, canonicalJson, objectOrEmpty, ownField, removeField, setField } from './json.js';
+import { arrayOrEmpty, canonicalJson, objectOrEmpty, ownField, withEdits, type Edits } from './json.js';
 import type { Kind } from './kind.js';
 import { isJsonObject, type Json, type JsonObject } from './object.js';
 import { fieldSchema, type Schema } from './schema.js';
@@ -84,50 +84,51 @@ function listAt(patch: JsonObject, key: string): Json[] {
   return list;
 }
 
-function retainKeys(merged: JsonObject, patch: JsonObject): void {
+/** Leaves only the fields that the patch's `$retainKeys` lists. */
+function retainKeys(original: JsonObject, patch: JsonObject): JsonObject {
   const retained = new Set(listAt(patch, '$retainKeys'));
   const stray = Object.keys(patch).find((key) => !key.startsWith('$') && patch[key] !== null && !retained.has(key));
   if (stray !== undefined) throw badRequest(`the patch sets ${stray}, which its $retainKeys does not list`);
-  for (const key of Object.keys(merged)) if (!retained.has(key)) removeField(merged, key);
+  const dropped = Object.keys(original).filter((key) => !retained.has(key));
+  return withEdits(original, new Map(dropped.map((key) => [key, undefined])));
 }
 
 function mergeObject(original: JsonObject, patch: JsonObject, schema: Schema | undefined, path: string): JsonObject {
-  const { $patch: directive, $retainKeys: retained, ...members } = patch;
+  const { $patch: directive } = patch;
   if (directive === 'delete') return {};
-  if (directive === 'replace') return mergeObject({}, members, schema, path);
+  if (directive === 'replace') {
+    const { $patch, $retainKeys, ...members } = patch;
+    return mergeObject({}, members, schema, path);
+  }
   if (directive !== undefined) throw badRequest(`${path}: unknown $patch directive ${JSON.stringify(directive)}`);
 
-  const merged = { ...original };
-  if (retained !== undefined) retainKeys(merged, patch);
-  const keys = Object.keys(members);
-  for (const key of keys.filter((key) => !key.startsWith(ORDER) && !key.startsWith(DELETE_FROM))) {
-    const value = mergeValue(
-      ownField(merged, key),
-      members[key],
-      fieldSchema(schema, key),
-      path ? `${path}.${key}` : key,
-    );
-    if (value === undefined) removeField(merged, key);
-    else setField(merged, key, value);
-  }
-  for (const prefix of [DELETE_FROM, ORDER]) {
-    for (const directiveKey of keys.filter((key) => key.startsWith(prefix))) {
-      const key = directiveKey.slice(prefix.length);
-      const field = fieldSchema(schema, key);
-      const named = listAt(members, directiveKey).map(identifier(field, directiveKey));
-      const [list, identify, unwanted] = [ownField(merged, key), storedIdentifier(field), new Set(named)];
-      if (!Array.isArray(list)) continue;
-      if (prefix === ORDER)
-        setField(merged, key, arrange(list, named, arrayOrEmpty(ownField(original, key)), identify));
-      else
-        setField(
-          merged,
-          key,
-          list.filter((item) => !unwanted.has(identify(item))),
-        );
+  const kept = patch.$retainKeys === undefined ? original : retainKeys(original, patch);
+  const edits: Edits = new Map();
+  const listDirectives: string[] = [];
+  for (const key of Object.keys(patch)) {
+    if (key.startsWith(ORDER) || key.startsWith(DELETE_FROM)) listDirectives.push(key);
+    else if (key !== '$retainKeys') {
+      const before = ownField(kept, key);
+      const after = mergeValue(before, patch[key], fieldSchema(schema, key), path ? `${path}.${key}` : key);
+      if (after !== before) edits.set(key, after);
     }
   }
-  return merged;
+  for (const prefix of [DELETE_FROM, ORDER]) {
+    for (const directiveKey of listDirectives.filter((key) => key.startsWith(prefix))) {
+      const key = directiveKey.slice(prefix.length);
+      const field = fieldSchema(schema, key);
+      const named = listAt(patch, directiveKey).map(identifier(field, directiveKey));
+      const list = edits.has(key) ? edits.get(key) : ownField(kept, key);
+      if (!Array.isArray(list)) continue;
+      const [identify, unwanted] = [storedIdentifier(field), new Set(named)];
+      const changed =
+        prefix === ORDER
+          ? arrange(list, named, arrayOrEmpty(ownField(original, key)), identify)
+          : list.filter((item) => !unwanted.has(identify(item)));
+      edits.set(key, changed);
+    }
+  }
+  return withEdits(kept, edits);
 }
 
 function mergeValue(
