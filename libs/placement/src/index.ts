@@ -2,7 +2,7 @@ export { eligibility, selects } from './choose.js';
 export { replicasThatFit } from './divide.js';
 export { decideFailover, type Outages } from './failover.js';
 export { byName, taintsOf, type ClusterInfo } from './cluster-info.js';
-export { applyPatches, parsePatch, readPatch } from './override.js';
+export { applyPatches, parsedPatchTexts, parsePatch } from './override.js';
 export { pruneVersions, versionInEffect, type OverrideVersion } from './override-versions.js';
 export { needsApproval } from './removal.js';
 export {

@@ -41,12 +41,11 @@ export function parsePatch(patch: OverridePatch): Json {
   return parsed;
 }
 
-/** As `parsePatch`, with a parser that need not hold this thread. `parsePatch` then finds the value ready. */
-export async function readPatch(patch: OverridePatch, parse: (text: string) => Promise<Json>): Promise<Json> {
-  const { value: text = '' } = patch;
-  if (!byText.has(text)) byText.set(text, { value: await parse(text) });
-  return parsePatch(patch);
-}
+/** For a caller that parses a long text on another thread: `parsePatch` then finds its value ready. */
+export const parsedPatchTexts = {
+  has: (text: string): boolean => byText.has(text),
+  set: (text: string, value: Json): void => void byText.set(text, { value }),
+};
 
 function checkShape({ type, fieldPath }: OverridePatch, value: Json): Json {
   const parsed = value ?? (type === 'Helm' ? {} : null);

@@ -9,7 +9,7 @@ import {
   validateLabelSelector,
   type StatusCause,
 } from '@umbra/kube';
-import { readPatch } from '@umbra/placement';
+import { parsedPatchTexts, parsePatch } from '@umbra/placement';
 import { TimeSlice } from '@umbra/runtime';
 
 async function validatePatch(
@@ -30,8 +30,11 @@ async function validatePatch(
     return [
       invalidValue(`${field}.value`, MASK, 'it is the mask that is shown in place of a value: give the value itself'),
     ];
+  if (patch.type === 'Helm' && groupKind !== HELM_CHART) return [];
   try {
-    if (patch.type !== 'Helm' || groupKind === HELM_CHART) await readPatch(patch, (text) => readYaml(text, thread));
+    const { value: text = '' } = patch;
+    if (!parsedPatchTexts.has(text)) parsedPatchTexts.set(text, await readYaml(text, thread));
+    parsePatch(patch);
     return [];
   } catch (error) {
     return [invalidValue(`${field}.value`, '...', messageOf(error))];
