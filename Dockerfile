@@ -19,6 +19,7 @@ COPY --from=build /src/package.json /app/package.json
 COPY --from=build /src/node_modules /app/node_modules
 COPY --from=build /src/dist/umbra-hub.js /app/bin/umbra-hub
 COPY --from=build /src/dist/umbra-agent.js /app/bin/umbra-agent
+COPY --from=build /src/dist/console /app/bin/console
 COPY --from=build /src/helm /app/bin/helm
 ENV PATH=/app/bin:/usr/local/bin:/usr/bin:/bin
 ENV NODE_ENV=production

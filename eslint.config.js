@@ -1,4 +1,5 @@
 import nx from '@nx/eslint-plugin';
+import reactHooks from 'eslint-plugin-react-hooks';
 import tseslint from 'typescript-eslint';
 
 /** A project may import only those after it. */
@@ -14,6 +15,8 @@ const layers = [
   'store',
   'placement',
   'agent',
+  'console-server',
+  'overview',
   'client',
   'tunnel',
   'interpreter',
@@ -40,7 +43,7 @@ export default tseslint.config(
     },
   },
   {
-    files: ['{apps,libs,e2e}/**/*.ts'],
+    files: ['{apps,libs,e2e}/**/*.{ts,tsx}'],
     plugins: { '@nx': nx },
     // The access matrix starts a hub in its own process, to learn which routes there are.
     rules: { '@nx/enforce-module-boundaries': ['error', { depConstraints, allow: ['../../apps/hub/src/hub.js'] }] },
@@ -65,12 +68,27 @@ export default tseslint.config(
     },
   },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     ignores: ['**/*.test.ts'],
     extends: [tseslint.configs.recommendedTypeCheckedOnly],
     languageOptions: { parserOptions: { project: './tsconfig.source.json' } },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+    },
+  },
+  {
+    files: ['apps/console/**/*.{ts,tsx}'],
+    ignores: ['**/*.test.ts'],
+    plugins: { 'react-hooks': reactHooks },
+    languageOptions: { parserOptions: { project: './apps/console/tsconfig.json' } },
+    rules: {
+      'react-hooks/rules-of-hooks': 'error',
+      'react-hooks/exhaustive-deps': 'error',
+      'no-restricted-globals': ['error', 'Buffer', 'process'],
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'JSXAttribute[name.name="dangerouslySetInnerHTML"]', message: 'What others wrote stays text.' },
+      ],
     },
   },
   {

@@ -3,7 +3,13 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   resolve: {
-    alias: [{ find: /^@umbra\/(.+)$/, replacement: fileURLToPath(new URL('libs/$1/src/index.ts', import.meta.url)) }],
+    alias: [
+      {
+        find: '@umbra/client/portable',
+        replacement: fileURLToPath(new URL('libs/client/src/portable.ts', import.meta.url)),
+      },
+      { find: /^@umbra\/(.+)$/, replacement: fileURLToPath(new URL('libs/$1/src/index.ts', import.meta.url)) },
+    ],
   },
   test: {
     projects: [

@@ -1,6 +1,6 @@
 // Usage: tsx scripts/bundle.ts [NAME...]. With no name, builds everything into dist/.
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build, type Plugin } from 'esbuild';
 
@@ -11,7 +11,11 @@ const PROGRAMS: Record<string, string> = {
   'umbra-agent': 'apps/agent/src/main.ts',
   'kubectl-umbra': 'apps/kubectl-umbra/src/main.ts',
 };
-const ENTRIES: Record<string, string> = { ...PROGRAMS, client: 'libs/client/src/index.ts' };
+const ENTRIES: Record<string, string> = {
+  ...PROGRAMS,
+  client: 'libs/client/src/index.ts',
+  console: 'apps/console/src/main.tsx',
+};
 
 const SHEBANG = '#!/usr/bin/env node\n';
 /** Bundled CommonJS still calls `require` for Node's own modules. */
@@ -108,11 +112,54 @@ async function bundle(name: string, entry: string): Promise<void> {
   for (const [path, text] of declarationsOf(ROOT, entry)) replaceFile(join(ROOT, 'dist/types', path), text);
 }
 
+/** The libraries' indexes name modules that are only for Node, in files that a page never uses. */
+const withoutNode: Plugin = {
+  name: 'without-node',
+  setup(bundler) {
+    const filter = /^(node:|(prom-client|pino|undici|commander)$)/;
+    bundler.onResolve({ filter }, () => ({ external: true, sideEffects: false }));
+  },
+};
+
+/** The page's files have their digests in their names, and the editor and the terminal are chunks of their own. */
+async function bundleConsole(entry: string): Promise<void> {
+  const folder = join(ROOT, 'dist/console');
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: [entry, 'apps/console/src/icon.svg'],
+    outdir: folder,
+    entryNames: '[name]-[hash]',
+    tsconfig: 'apps/console/tsconfig.json',
+    loader: { '.svg': 'copy' },
+    bundle: true,
+    splitting: true,
+    target: ['chrome123', 'firefox124', 'safari17.5'],
+    format: 'esm',
+    minify: true,
+    plugins: [usedPartsOnly, withoutNode],
+    logLevel: 'warning',
+    metafile: true,
+    write: false,
+  });
+  const needed = Object.values(metafile.outputs).flatMap(({ imports }) => imports.filter(({ external }) => external));
+  if (needed[0]) throw new Error(`it uses ${needed[0].path}, which a browser lacks`);
+  const names = outputFiles.map(({ path }) => basename(path));
+  const page = readFileSync(join(ROOT, 'apps/console/src/index.html'), 'utf8').replace(
+    /(?<=\/console\/assets\/)(\w+)(\.\w+)/g,
+    (_, stem: string, extension: string) =>
+      names.find((name) => name.startsWith(`${stem}-`) && name.endsWith(extension)) ?? '',
+  );
+  for (const file of outputFiles) replaceFile(file.path, file.text);
+  replaceFile(join(folder, 'index.html'), page);
+  for (const name of readdirSync(folder))
+    if (![...names, 'index.html'].includes(name) && !name.endsWith('.tmp')) rmSync(join(folder, name), { force: true });
+}
+
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ENTRIES)) {
   const entry = ENTRIES[name];
   try {
     if (!entry) throw new Error(`choose from ${Object.keys(ENTRIES).join(', ')}`);
-    await bundle(name, entry);
+    await (name === 'console' ? bundleConsole(entry) : bundle(name, entry));
   } catch (error) {
     console.error(`cannot build ${name}: ${(error as Error).message.split('\n')[0]}`);
     process.exitCode = 1;

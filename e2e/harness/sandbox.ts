@@ -65,7 +65,7 @@ export interface SandboxOptions {
 export async function runInSandbox(nodeArgs: string[], { build, tools }: SandboxOptions): Promise<number> {
   process.env.PATH = [process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
   if (build) {
-    const bundle = ['--import', 'tsx', 'scripts/bundle.ts', 'umbra-hub', 'umbra-agent', 'kubectl-umbra'];
+    const bundle = ['--import', 'tsx', 'scripts/bundle.ts', 'umbra-hub', 'umbra-agent', 'kubectl-umbra', 'console'];
     if ((await runShowingOutput(process.execPath, bundle)) !== 0) return 1;
   }
   const isSandboxed = await canSandbox();

@@ -16,6 +16,7 @@ export type StoreFlags = { dataDir: string; store?: string; encryptionKeyFile?: 
 
 export type ServeFlags = StoreFlags & {
   listen: { host: string; port: number };
+  consoleListen?: { host: string; port: number };
   publicUrl?: string;
   peerUrl?: string;
   tlsSan: string[];
@@ -25,6 +26,8 @@ export type ServeFlags = StoreFlags & {
   auditLog?: string;
   oidcIssuerUrl?: string;
   oidcClientId?: string;
+  oidcClientSecret?: string;
+  oidcScopes: string[];
   oidcCaFile?: string;
   oidcUsernameClaim: string;
   oidcUsernamePrefix: string;
@@ -74,6 +77,10 @@ export function hubSettings(): Option[] {
     setting('--listen <address>', 'the address to serve HTTPS on')
       .argParser(addressArgument)
       .default({ host: '127.0.0.1', port: 8443 }, '127.0.0.1:8443'),
+    setting(
+      '--console-listen <address>',
+      'the address to serve the web console on, over HTTPS (default: none)',
+    ).argParser(addressArgument),
     setting('--public-url <url>', 'how users and agents reach the hub (default: from --listen)').argParser(
       httpsUrlArgument,
     ),
@@ -94,6 +101,13 @@ export function hubSettings(): Option[] {
       httpsUrlArgument,
     ),
     setting('--oidc-client-id <id>', 'the audience that they must have'),
+    setting(
+      '--oidc-client-secret <secret>',
+      "for the console's sign-in, if the provider wants one; best given as a variable",
+    ),
+    setting('--oidc-scopes <scopes>', "what the console's sign-in asks for, beside openid")
+      .argParser(listArgument)
+      .default(['email', 'profile'], 'email,profile'),
     setting('--oidc-ca-file <file>', "the provider's certificate authority (default: the system's)"),
     setting('--oidc-username-claim <claim>', "the claim with the user's name").default('sub'),
     setting('--oidc-username-prefix <text>', 'put before that name').default(''),

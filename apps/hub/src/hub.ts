@@ -23,6 +23,7 @@ import { StoreUnavailable, type KeyRotation, type Store } from '@umbra/store';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { ensureAuthority, ensureStoreId } from './bootstrap.js';
+import { startConsole, type ConsoleOptions } from './console.js';
 import { observeWrites } from './observed-store.js';
 import { chartParser, startYamlThread } from './parsers.js';
 import { assembleReplica, type ReplicaOptions } from './replica.js';
@@ -36,6 +37,7 @@ export type HubOptions = {
   urls(port: number): { publicUrl: string; peerUrl: string };
   serving: ServingOptions;
   oidc?: OidcOptions;
+  console?: ConsoleOptions;
   agentCertLifetimeMs: number;
   keepAliveMs: number;
   maxRequestsPerUser: number;
@@ -53,7 +55,7 @@ export type HubOptions = {
   onRoute?(route: { url: string }): void;
 };
 
-export type Hub = { url: string; stop(): Promise<void> };
+export type Hub = { url: string; consolePort?: number; stop(): Promise<void> };
 
 const DRAIN_MS = 10_000;
 
@@ -150,7 +152,14 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   registerApi(app, { cache, kinds, objects, strategy, gate, yamlThread, version: VERSION });
   const announce = async (): Promise<void> =>
     options.onCertificates?.({ url: status.url, authority: authority(), trust: serving.trust });
-  const onRenewed = (): Promise<void> | undefined => (status.phase ? undefined : announce());
+  await app.ready();
+  const webConsole =
+    options.console &&
+    (await startConsole(options.console, { api: app.server, certificate: serving.tls, oidc: options.oidc }));
+  const onRenewed = (): Promise<void> | undefined => {
+    webConsole?.useCertificate(serving.tls);
+    return status.phase ? undefined : announce();
+  };
   serving.keepFresh(app.server as unknown as Server, { cache, log, onRenewed }, signal);
   await app.listen({ ...options.listen, backlog: 4096 });
 
@@ -166,6 +175,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     status.phase = 'the hub is stopping';
     leading.abort();
     await drain(app, gatekeeper);
+    webConsole?.stop();
     sessions.close('the hub is stopping');
     peers.close();
     await Promise.race([
@@ -176,5 +186,5 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     app.server.closeAllConnections();
     audit.flush();
   };
-  return { url: publicUrl, stop };
+  return { url: publicUrl, consolePort: webConsole?.port, stop };
 }

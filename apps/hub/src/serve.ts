@@ -27,6 +27,7 @@ function ownAddresses(wildcard: string): string[] {
 
 function servingOptions({
   listen,
+  consoleListen,
   publicUrl,
   tlsSan,
   tlsCertFile: cert,
@@ -36,7 +37,9 @@ function servingOptions({
 }: ServeFlags): HubOptions['serving'] {
   if ((cert ?? key ?? ca) && !(cert && key && ca))
     throw new SetupError('give all of --tls-cert-file, --tls-key-file and --tls-ca-file, or none');
-  const listening = isWildcard(listen.host) ? [hostname(), ...ownAddresses(listen.host)] : [listen.host];
+  const listening = [listen, consoleListen ?? listen].flatMap(({ host }) =>
+    isWildcard(host) ? [hostname(), ...ownAddresses(host)] : [host],
+  );
   const named = publicUrl ? [new URL(publicUrl).hostname.replace(/^\[|\]$/g, '')] : [];
   const hosts = [...new Set(['localhost', '127.0.0.1', '::1', ...listening, ...named, ...tlsSan])];
   return { hosts, lifetimeMs: servingCertLifetime, files: cert && key && ca ? { cert, key, ca } : undefined };
@@ -93,6 +96,11 @@ export async function serve(flags: ServeFlags): Promise<void> {
       audit,
       serving,
       oidc,
+      console: flags.consoleListen && {
+        listen: flags.consoleListen,
+        clientSecret: flags.oidcClientSecret,
+        scopes: flags.oidcScopes,
+      },
       agentCertLifetimeMs: flags.agentCertLifetime,
       keepAliveMs: flags.keepAlive,
       urls: (port) => ({
@@ -107,6 +115,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
       throw listenError(error, listen);
     });
     for (const notice of notices) log.info(...notice);
+    if (hub.consolePort) log.info({ port: hub.consolePort }, 'serving the console');
     log.info({ url: hub.url, kubeconfig: resolve(dataDir, 'admin.kubeconfig') }, 'the hub is ready');
     if (!stop.aborted) await once(stop, 'abort');
     log.info('stopping');

@@ -1,13 +1,11 @@
-import { CLUSTERNET_API, UMBRA_API, type Cluster, type Explanation } from '@umbra/api';
-import { Client, type ObjectType, type Ref } from '@umbra/client';
-import { hasCode, valueAt, type Condition, type KubeObject } from '@umbra/kube';
+import type { Cluster, Explanation } from '@umbra/api';
+import { Client, type Ref } from '@umbra/client';
+import { hasCode, type KubeObject } from '@umbra/kube';
+import { CLUSTERS, SUBSCRIPTIONS } from '@umbra/overview';
 import type { Command } from 'commander';
 import { askKubectlForJson } from './relay/kubectl.js';
 import { withProgress } from './terminal/progress.js';
 
-export const CLUSTERS = { apiVersion: UMBRA_API, kind: 'Cluster' };
-export const SUBSCRIPTIONS = { apiVersion: CLUSTERNET_API, kind: 'Subscription' };
-export const DELIVERIES = { apiVersion: UMBRA_API, kind: 'Delivery' };
 export const WRITER = { fieldManager: 'kubectl-umbra' };
 
 interface ConnectionOptions {
@@ -79,16 +77,7 @@ export class Hub {
   }
 }
 
-export function isSubscription({ apiVersion, kind }: ObjectType): boolean {
-  return apiVersion === SUBSCRIPTIONS.apiVersion && kind === SUBSCRIPTIONS.kind;
-}
-
 /** A Grant may cover Subscriptions and not their Deliveries. What is shown then goes without them. */
 export function unlessUnreadable(error: unknown): undefined {
   if (!hasCode(error, 403)) throw error;
-}
-
-export function conditionOf(object: KubeObject, type: string): Condition | undefined {
-  const conditions = valueAt(object, ['status', 'conditions']);
-  return Array.isArray(conditions) ? (conditions as Condition[]).find((each) => each?.type === type) : undefined;
 }

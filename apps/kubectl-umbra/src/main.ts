@@ -5,7 +5,7 @@ import { relay } from './relay/relay.js';
 import { printableLines } from './terminal/text.js';
 
 const OWN_COMMANDS = new Set([
-  ...['status', 'progress', 'tree', 'why', 'plan', 'history', 'compare'],
+  ...['status', 'progress', 'tree', 'why', 'plan', 'history', 'compare', 'console'],
   ...[
     'subscribe',
     'chart',

@@ -4,3 +4,7 @@ import { fileURLToPath } from 'node:url';
 export function agentChart(): string {
   return fileURLToPath(new URL('../deploy/charts/umbra-agent', import.meta.url));
 }
+
+export function consoleFolder(): string {
+  return fileURLToPath(new URL('console', import.meta.url));
+}

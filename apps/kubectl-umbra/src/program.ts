@@ -5,6 +5,7 @@ import { addChart } from './commands/chart.js';
 import { addChown } from './commands/chown.js';
 import { addCluster } from './commands/cluster.js';
 import { addCompare } from './commands/compare.js';
+import { addConsole } from './commands/console.js';
 import { addDoctor } from './commands/doctor.js';
 import { addGrant } from './commands/grant.js';
 import { addHistory } from './commands/history.js';
@@ -52,7 +53,7 @@ export function createProgram(args: readonly string[] = []): Command {
   // The program's flags count anywhere on the line, and `chart` has Helm's `--version`.
   if (!args.includes('chart')) program.version(VERSION);
   const groups = {
-    'Seeing:': [addStatus, addProgress, addTree, addWhy, addPlan, addHistory, addCompare],
+    'Seeing:': [addStatus, addProgress, addTree, addWhy, addPlan, addHistory, addCompare, addConsole],
     'Delivering:': [addSubscribe, addChart, addOverride, addSteering, addUndo, addPromote, addCluster, addAccept],
     'Files:': [addVolume],
     'Access:': [addToken, addGrant, addChown, addKubeconfig],

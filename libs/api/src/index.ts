@@ -1,6 +1,7 @@
 export * from './abilities.js';
 export type { AgentHealth, HubHealth } from './diagnosis.js';
 export * from './agent-message.js';
+export * from './console.js';
 export * from './digest.js';
 export * from './helm.js';
 export * from './hub-only.js';
@@ -13,7 +14,7 @@ export type { Grant, PolicyRule } from './kinds/grant.js';
 export type { HelmChart, HelmChartSpec, HelmChartStatus } from './kinds/helm-chart.js';
 export type { Interpreter, InterpreterRule, InterpreterSpec } from './kinds/interpreter.js';
 export type { Override, OverridePatch, OverrideSpec } from './kinds/override.js';
-export type { Contents, Explanation, Plan, PlannedChange, PlanStatus } from './kinds/plan.js';
+export type { Contents, Explanation, Plan, PlannedChange, PlanStatus, Sent } from './kinds/plan.js';
 export type {
   ActionResult,
   Comparison,

@@ -94,8 +94,11 @@ export class Objects {
     return observe(this.#cache, key, uid, change);
   }
 
-  /** What `kubectl apply --server-side --force-conflicts` would store, even in a namespace that is yet to be made. */
-  async preview(manifest: KubeObject, user: User): Promise<{ key: string; record: ObjectRecord }> {
+  /**
+   * What `kubectl apply --server-side --force-conflicts` would store, even in a namespace that is yet to be made. With
+   * `replace`, an object that exists is replaced instead.
+   */
+  async preview(manifest: KubeObject, user: User, replace = false): Promise<{ key: string; record: ObjectRecord }> {
     const target = {
       ...targetOf(this.#served(manifest), manifest.metadata, user),
       manager: 'kubectl',
@@ -104,8 +107,9 @@ export class Objects {
     const key = keyIn(target);
     const change = { type: 'apply', body: manifest, force: true } as const;
     const current = this.#cache.get<ObjectRecord>(key);
+    const body = { ...manifest, metadata: { resourceVersion: String(current?.revision), ...manifest.metadata } };
     const plan = current
-      ? this.#planUpdate(target, change, current)
+      ? this.#planUpdate(target, replace ? { type: 'replace', body } : change, current)
       : this.#plan(target, await inSlices(proposeNew(target, change)), undefined);
     return { key, record: (await plan).record };
   }

@@ -117,7 +117,7 @@ export interface Admission {
 }
 
 /** Gives the record that the caller's apply of a manifest would store, after every check, and stores nothing. */
-export type Preview = (manifest: KubeObject) => Promise<{ key: string; record: ObjectRecord }>;
+export type Preview = (manifest: KubeObject, replace?: boolean) => Promise<{ key: string; record: ObjectRecord }>;
 
 /** A POST to a subresource of one stored object. */
 export interface Action {

@@ -1,7 +1,8 @@
 import { WebSocket } from 'ws';
 import { errorFromResponse } from './errors.js';
-import { withQuery, type Transport } from './transport.js';
+import type { Transport } from './transport.js';
 import type { RequestOptions } from './types.js';
+import { withQuery } from './wire.js';
 
 /** Version 5 adds a way to close one channel, without which a command never sees the end of its input. */
 export const CHANNELS_V5 = 'v5.channel.k8s.io';

@@ -1,22 +1,22 @@
-import { setMaxListeners } from 'node:events';
 import { badRequest, hasCode, StatusError } from '@umbra/kube';
-import type { Transport } from './transport.js';
 import type { CallOptions, Collection, ObjectType, Ref, Resource, Target } from './types.js';
+import type { Wire } from './wire.js';
 
 type ResourceList = { resources?: { name: string; kind: string; namespaced: boolean }[] };
 
 /** Finds the URL of a kind or an object, asking the server about each API version once. */
 export class Discovery {
-  readonly #transport: Transport;
+  readonly #wire: Wire;
   readonly #known = new Map<string, Map<string, Resource>>();
   readonly #loading = new Map<string, Promise<void>>();
 
-  constructor(transport: Transport) {
-    this.#transport = transport;
+  constructor(wire: Wire) {
+    this.#wire = wire;
   }
 
   async resourceOf({ apiVersion, kind }: ObjectType, { signal, timeoutMs }: CallOptions = {}): Promise<Resource> {
     const lookUp = (): Resource | undefined => this.#known.get(apiVersion)?.get(kind);
+    if (signal && !lookUp()) this.#wire.share?.(signal);
     // A load that was under way may have begun before the kind was defined, so a miss after it counts for nothing.
     const underWay = this.#loading.get(apiVersion);
     if (!lookUp() && underWay) await unlessAborted(underWay, signal);
@@ -55,7 +55,7 @@ export class Discovery {
 
   async #fetch(apiVersion: string, timeoutMs: number | undefined): Promise<void> {
     try {
-      const { resources = [] } = await this.#transport.json<ResourceList>({ path: rootOf(apiVersion), timeoutMs });
+      const { resources = [] } = await this.#wire.json<ResourceList>({ path: rootOf(apiVersion), timeoutMs });
       const kinds = resources.filter(({ name }) => !name.includes('/'));
       this.#known.set(
         apiVersion,
@@ -92,7 +92,6 @@ function rootOf(apiVersion: string): string {
 /** Several callers share one load, so one of them can stop waiting for it but must not cancel it. */
 function unlessAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
   if (!signal) return work;
-  setMaxListeners(0, signal);
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason as Error);
     if (signal.aborted) abort();

@@ -4,24 +4,18 @@ import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StatusError } from '@umbra/kube';
 import { parseServer, type Endpoint } from './endpoint.js';
-import { ConnectionError, errorFromResponse, parseOrUndefined } from './errors.js';
-import type { OpenOptions, Query, RequestOptions } from './types.js';
+import { ConnectionError, errorFromResponse, errorFromStatus, parseOrUndefined } from './errors.js';
+import { linesOf } from './lines.js';
+import type { OpenOptions, RequestOptions } from './types.js';
+import { withQuery, type Wire, type WireEvent, type WireLine } from './wire.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_THROTTLED_ATTEMPTS = 10;
 const MAX_RETRY_AFTER_SECONDS = 30;
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
 
-export function withQuery(path: string, query: Query = {}): string {
-  const search = new URLSearchParams();
-  for (const [name, values] of Object.entries(query)) {
-    for (const value of [values].flat()) if (value !== undefined) search.append(name, String(value));
-  }
-  return search.size === 0 ? path : `${path}${path.includes('?') ? '&' : '?'}${search.toString()}`;
-}
-
 /** HTTP to one server, under one path prefix: credentials, retries and typed errors. */
-export class Transport {
+export class Transport implements Wire {
   /** The server's URL, with any path prefix and with no final slash. */
   readonly server: string;
   readonly endpoint: Endpoint;
@@ -40,6 +34,10 @@ export class Transport {
     this.server = url.origin + this.#prefix;
   }
 
+  get namespace(): string | undefined {
+    return this.endpoint.namespace;
+  }
+
   get closed(): boolean {
     return this.#closing.signal.aborted;
   }
@@ -54,12 +52,16 @@ export class Transport {
     this.endpoint.close();
   }
 
+  /** One signal often covers many calls at once, which Node would report as a leak. */
+  share(signal: AbortSignal): void {
+    setMaxListeners(0, signal);
+  }
+
   async open({ method, path, headers, signal }: OpenOptions): Promise<ClientRequest> {
     const credentials = await this.endpoint.credentials();
     this.#closing.signal.throwIfAborted();
     signal?.throwIfAborted();
-    // One signal often covers many calls at once, which Node would report as a leak.
-    if (signal) setMaxListeners(0, signal);
+    if (signal) this.share(signal);
     const sent: http.OutgoingHttpHeaders = {};
     for (const [name, value] of Object.entries(headers ?? {})) if (value !== undefined) sent[name] = value;
     return this.#request({
@@ -85,6 +87,20 @@ export class Transport {
       throw new StatusError(502, 'BadGateway', `${this.server}${options.path} did not answer in JSON, but ${start}`);
     }
     return parsed as T;
+  }
+
+  async *events(options: RequestOptions): AsyncGenerator<WireEvent> {
+    const response = await this.stream(options);
+    try {
+      for await (const line of linesOf(response)) {
+        if (line === '') continue;
+        const event = JSON.parse(line) as WireLine;
+        if (event.type === 'ERROR') throw errorFromStatus(event.object);
+        yield event;
+      }
+    } catch (error) {
+      throw error instanceof StatusError ? error : this.failure(error, options.signal);
+    }
   }
 
   /** A successful response, with its body unread. */

@@ -1,14 +1,9 @@
-import { hasCode, StatusError, type KubeObject, type Status } from '@umbra/kube';
+import { hasCode, StatusError } from '@umbra/kube';
 import { backoffMs, sleep } from '@umbra/runtime';
 import type { Discovery } from './discovery.js';
-import { errorFromStatus } from './errors.js';
-import { linesOf } from './lines.js';
 import { listPages } from './list.js';
-import type { Transport } from './transport.js';
 import type { Collection, WatchEvent, WatchOptions } from './types.js';
-
-type WireEvent =
-  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject } | { type: 'ERROR'; object: Status };
+import type { Wire, WireEvent } from './wire.js';
 
 /** Answers that asking again will not change. */
 const FINAL_CODES = new Set([400, 403, 404, 405, 422]);
@@ -20,12 +15,12 @@ const GRACE_SECONDS = 30;
 
 /** Lists, then watches from there, and does either again as needed. */
 export async function* resumingWatch(
-  { transport, discovery }: { transport: Transport; discovery: Discovery },
+  { wire, discovery }: { wire: Wire; discovery: Discovery },
   collection: Collection,
   { onError, relist, ...options }: WatchOptions,
 ): AsyncGenerator<WatchEvent> {
   const { signal } = options;
-  const isStopped = (): boolean => transport.closed || signal?.aborted === true;
+  const isStopped = (): boolean => wire.closed || signal?.aborted === true;
   let resourceVersion: string | undefined;
   let failures = 0;
   while (!isStopped()) {
@@ -35,7 +30,7 @@ export async function* resumingWatch(
       if (resourceVersion === undefined) {
         yield { type: 'RESYNC' };
         let listedAt = '';
-        for await (const page of listPages(transport, { ...collection, path }, options)) {
+        for await (const page of listPages(wire, { ...collection, path }, options)) {
           for (const object of page.items) yield { type: 'ADDED', object };
           listedAt = page.resourceVersion;
         }
@@ -43,7 +38,7 @@ export async function* resumingWatch(
         yield { type: 'SYNCED' };
       }
       watchingSince = Date.now();
-      for await (const { type, object } of watchOnce(transport, { path, resourceVersion }, options)) {
+      for await (const { type, object } of watchOnce(wire, { path, resourceVersion }, options)) {
         if (isStopped()) return;
         resourceVersion = object.metadata.resourceVersion ?? resourceVersion;
         if (type !== 'BOOKMARK') yield { type, object };
@@ -68,11 +63,11 @@ function needsRelist(error: unknown): boolean {
   return error.code === 410 || (error.details?.causes ?? []).some(({ reason }) => reason === 'ResourceVersionTooLarge');
 }
 
-async function* watchOnce(
-  transport: Transport,
+function watchOnce(
+  wire: Wire,
   { path, resourceVersion }: { path: string; resourceVersion: string },
   { labelSelector, fieldSelector, signal, headers }: WatchOptions,
-): AsyncGenerator<Exclude<WireEvent, { type: 'ERROR' }>> {
+): AsyncIterable<WireEvent> {
   // The server ends the watch by then, so a longer silence means that the connection is dead.
   const timeoutSeconds = Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
   const query = {
@@ -83,21 +78,5 @@ async function* watchOnce(
     labelSelector,
     fieldSelector,
   };
-  const response = await transport.stream({
-    path,
-    query,
-    signal,
-    headers,
-    timeoutMs: (timeoutSeconds + GRACE_SECONDS) * 1000,
-  });
-  try {
-    for await (const line of linesOf(response)) {
-      if (line === '') continue;
-      const event = JSON.parse(line) as WireEvent;
-      if (event.type === 'ERROR') throw errorFromStatus(event.object);
-      yield event;
-    }
-  } catch (error) {
-    throw error instanceof StatusError ? error : transport.failure(error, signal);
-  }
+  return wire.events({ path, query, signal, headers, timeoutMs: (timeoutSeconds + GRACE_SECONDS) * 1000 });
 }

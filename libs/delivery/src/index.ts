@@ -34,6 +34,7 @@ export { explain } from './plan/explain.js';
 export { concealer } from './plan/concealing.js';
 export { MASK, maskSpec } from './plan/masking.js';
 export { planOf, shiftDenial, shiftsOf, type ShiftOptions } from './plan/plan.js';
+export { sentTo } from './plan/sent.js';
 export type { PlannedWrite } from './plan/project.js';
 export { countObjects } from './revisions/checks.js';
 export { cutRevision } from './revisions/cut.js';

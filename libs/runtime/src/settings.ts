@@ -88,12 +88,16 @@ export function stopSignal(): AbortSignal {
   return stop.signal;
 }
 
-export function listenError(error: unknown, { host, port }: { host: string; port: number }): unknown {
+export function listenError(
+  error: unknown,
+  { host, port }: { host: string; port: number },
+  flag = '--listen',
+): unknown {
   const advice: Record<string, string> = {
-    EADDRINUSE: 'the port is in use; stop what is using it, or choose another with --listen',
-    EACCES: 'the port needs privileges; choose one above 1023 with --listen',
-    EADDRNOTAVAIL: 'this machine has no such address; choose another with --listen',
-    ENOTFOUND: 'there is no such host; choose another with --listen',
+    EADDRINUSE: `the port is in use; stop what is using it, or choose another with ${flag}`,
+    EACCES: `the port needs privileges; choose one above 1023 with ${flag}`,
+    EADDRNOTAVAIL: `this machine has no such address; choose another with ${flag}`,
+    ENOTFOUND: `there is no such host; choose another with ${flag}`,
   };
   const { code = '', syscall } = error as NodeJS.ErrnoException;
   return advice[code] && (syscall === 'listen' || syscall === 'getaddrinfo')

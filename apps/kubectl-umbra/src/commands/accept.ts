@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ANNOTATION, describeKey, type Cluster, type Difference } from '@umbra/api';
 import { hasCode } from '@umbra/kube';
+import { CLUSTERS, counted, mapBounded } from '@umbra/overview';
 import type { Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { CLUSTERS, Hub, WRITER } from '../hub.js';
+import { Hub, WRITER } from '../hub.js';
 import { confirm } from '../terminal/confirm.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
-import { counted, paint, printable, table } from '../terminal/text.js';
+import { paint, printable, table } from '../terminal/text.js';
 import { listed } from '../values.js';
 import { examples } from './examples.js';
 

@@ -7,8 +7,9 @@ import {
   type Subscription,
 } from '@umbra/api';
 import { hasCode, type KubeObject } from '@umbra/kube';
+import { conditionOf, SUBSCRIPTIONS } from '@umbra/overview';
 import { Option, type Command } from 'commander';
-import { conditionOf, Hub, SUBSCRIPTIONS, WRITER } from '../hub.js';
+import { Hub, WRITER } from '../hub.js';
 import { outputOption, show } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { printable } from '../terminal/text.js';

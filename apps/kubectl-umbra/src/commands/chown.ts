@@ -1,9 +1,9 @@
 import { describeKey, keyOf, parseKey, type Contents, type ObjectKey } from '@umbra/api';
 import type { ActionResult, Target } from '@umbra/client';
 import { hasCode, messageOf, StatusError, type KubeObject } from '@umbra/kube';
+import { isSubscription, mapBounded } from '@umbra/overview';
 import type { Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { Hub, isSubscription } from '../hub.js';
+import { Hub } from '../hub.js';
 import { outputOption, print, show } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { printable } from '../terminal/text.js';

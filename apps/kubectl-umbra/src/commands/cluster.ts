@@ -1,31 +1,11 @@
-import { ANNOTATION, LABEL, type Cluster } from '@umbra/api';
-import { validateLabels, type JsonObject } from '@umbra/kube';
+import { ANNOTATION, type Cluster } from '@umbra/api';
+import { CLUSTER_VERBS, CLUSTERS, mapBounded, parseLabelling } from '@umbra/overview';
 import type { Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { CLUSTERS, Hub, WRITER } from '../hub.js';
+import { Hub, WRITER } from '../hub.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { printable } from '../terminal/text.js';
 import { addDrain, addRetire } from './drain.js';
 import { examples } from './examples.js';
-
-const VERBS: Record<string, { description: string; spec: JsonObject; outcome: string }> = {
-  cordon: {
-    description: 'Keep new Subscriptions out of clusters; those that are there stay',
-    spec: { unschedulable: true },
-    outcome: 'cordoned',
-  },
-  uncordon: {
-    description: 'Put cordoned or drained clusters back in service',
-    spec: { unschedulable: null, drain: null },
-    outcome: 'uncordoned',
-  },
-  freeze: {
-    description: 'Keep clusters at their Revisions; drift is still put back',
-    spec: { frozen: true },
-    outcome: 'frozen',
-  },
-  thaw: { description: 'Let frozen clusters catch up', spec: { frozen: null }, outcome: 'thawed' },
-};
 
 /** Every name is looked up first, so that a misspelt one changes nothing. */
 async function namesOf(hub: Hub, given: string[]): Promise<string[]> {
@@ -34,24 +14,6 @@ async function namesOf(hub: Hub, given: string[]): Promise<string[]> {
 
 function report(options: OutputOptions, items: Cluster[], outcome: string): void {
   show(options, { items }, () => items.map(({ metadata }) => printable(`cluster/${metadata.name} ${outcome}`)));
-}
-
-/** Splits `c1 c2 env=prod tier-` as kubectl does. No cluster's name has `=` in it or ends with `-`. */
-export function parseLabelling(words: string[]): { clusters: string[]; labels: Record<string, string | null> } {
-  const isChange = (word: string): boolean => word.includes('=') || word.endsWith('-');
-  const changes = words.filter(isChange).map((word): [string, string | null] => {
-    const at = word.indexOf('=');
-    return at < 0 ? [word.slice(0, -1), null] : [word.slice(0, at), word.slice(at + 1)];
-  });
-  const clusters = words.filter((word) => !isChange(word));
-  if (clusters.length === 0 || changes.length === 0) throw new Error('name a cluster, and then KEY=VALUE or KEY-');
-  for (const [key, value] of changes) {
-    const [problem] = validateLabels({ [key]: value ?? '' }, 'labels');
-    if (problem) throw new Error(problem.message);
-    if (key === LABEL.clusterName || key === LABEL.clusterId) throw new Error(`only the hub sets ${key}`);
-    if (changes.some((other) => other[0] === key && other[1] !== value)) throw new Error(`${key} is given twice`);
-  }
-  return { clusters, labels: Object.fromEntries(changes) };
 }
 
 async function label(hub: Hub, words: string[], options: OutputOptions & { overwrite?: boolean }): Promise<void> {
@@ -68,7 +30,7 @@ async function label(hub: Hub, words: string[], options: OutputOptions & { overw
 
 export function addCluster(program: Command): void {
   const parent = program.command('cluster').description('Cordon, drain, label, freeze and retire clusters');
-  for (const [verb, { description, spec, outcome }] of Object.entries(VERBS)) {
+  for (const [verb, { description, spec, outcome }] of Object.entries(CLUSTER_VERBS)) {
     const command = parent
       .command(verb)
       .description(description)

@@ -1,10 +1,11 @@
 import { describeKey } from '@umbra/api';
 import type { Comparison } from '@umbra/client';
+import { counted } from '@umbra/overview';
 import type { Command } from 'commander';
 import { Hub } from '../hub.js';
 import { diffLines } from '../terminal/diff.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
-import { counted, paint, printable } from '../terminal/text.js';
+import { paint, printable } from '../terminal/text.js';
 import { examples } from './examples.js';
 
 export function addCompare(program: Command): void {

@@ -1,11 +1,11 @@
 import { isAgentOutdated, PATH, VERSION, type AgentHealth, type Cluster, type HubHealth } from '@umbra/api';
 import { hasCode, messageOf } from '@umbra/kube';
+import { CLUSTERS, conditionOf, counted, mapBounded } from '@umbra/overview';
 import type { Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { CLUSTERS, conditionOf, Hub } from '../hub.js';
+import { Hub } from '../hub.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
-import { counted, paint, printable } from '../terminal/text.js';
+import { paint, printable } from '../terminal/text.js';
 import { examples } from './examples.js';
 import { agentFindings, CHECKS, clusterFindings, hubFindings, type Finding, type Timed } from './findings.js';
 

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listSome, type Cluster, type DrainItem, type DrainPlan } from '@umbra/api';
+import { CLUSTERS, conditionOf, fateOf } from '@umbra/overview';
 import { Option, type Command } from 'commander';
-import { CLUSTERS, conditionOf, Hub, WRITER } from '../hub.js';
+import { Hub, WRITER } from '../hub.js';
 import { agreed } from '../terminal/confirm.js';
 import { outputOption, print, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
@@ -18,13 +19,6 @@ interface DrainOptions extends OutputOptions {
 }
 
 const POLL_MS = 500;
-
-const OUTCOMES: Record<DrainItem['outcome'], (clusters: string) => string> = {
-  Move: (clusters) => `moves to ${clusters}`,
-  Remove: (clusters) => `is removed, and goes on running in ${clusters}`,
-  Stop: () => 'has nowhere to go, and will run nowhere',
-  Stay: () => 'stays, since it tolerates the drain',
-};
 
 function withSharedOptions(command: Command): Command {
   return command
@@ -43,7 +37,6 @@ function describe(items: DrainItem[], fate: (item: DrainItem) => string): string
   return table(items.map((item) => [`${item.namespace}/${item.name}`, fate(item), item.notes.join(' ')]));
 }
 
-const fateOf = ({ outcome, clusters }: DrainItem): string => OUTCOMES[outcome](listSome(clusters));
 const forcedFateOf = (item: DrainItem): string =>
   item.outcome === 'Stay' ? 'is removed, although it tolerates a drain' : fateOf(item);
 

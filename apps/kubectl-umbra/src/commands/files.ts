@@ -1,4 +1,5 @@
-import { groupOf, valueAt, type KubeObject } from '@umbra/kube';
+import type { KubeObject } from '@umbra/kube';
+import { hasNamespace } from '@umbra/overview';
 import type { Hub } from '../hub.js';
 import { readManifests } from '../manifests.js';
 
@@ -22,17 +23,9 @@ export async function objectsInFiles({ filename, recursive }: FileOptions): Prom
   return objects;
 }
 
-/** As `kubectl apply` would place it. Its kind may be defined only in these same files. */
+/** As `kubectl apply` would place it. */
 export async function inItsNamespace(hub: Hub, object: KubeObject, all: KubeObject[]): Promise<KubeObject> {
-  const definition = all.find(
-    (each) =>
-      each.kind === 'CustomResourceDefinition' &&
-      valueAt(each, ['spec', 'group']) === groupOf(object.apiVersion) &&
-      valueAt(each, ['spec', 'names', 'kind']) === object.kind,
-  );
-  const isNamespaced = definition
-    ? valueAt(definition, ['spec', 'scope']) === 'Namespaced'
-    : (await hub.client.resourceOf(object)).namespaced;
+  const isNamespaced = await hasNamespace(hub.client, object, all);
   const { name, namespace } = object.metadata;
   if (isNamespaced && namespace && hub.isNamespaceGiven && namespace !== hub.namespace) {
     throw new Error(`${object.kind} ${name} is in namespace ${namespace}, but --namespace says ${hub.namespace}`);

@@ -7,7 +7,7 @@ import {
   type HubHealth,
 } from '@umbra/api';
 import { formatAge } from '@umbra/kube';
-import { conditionOf } from '../hub.js';
+import { conditionOf } from '@umbra/overview';
 
 export const CHECKS = ['hub', 'store', 'versions', 'certificates', 'clocks', 'agents', 'rights'] as const;
 

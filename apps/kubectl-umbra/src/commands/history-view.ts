@@ -1,27 +1,9 @@
-import { describeKey, listSome, parseKey, type Subscription } from '@umbra/api';
-import type { Delivery, Revision, RevisionChange, RevisionDiff, RevisionPromotion } from '@umbra/client';
+import { describeKey, listSome, parseKey } from '@umbra/api';
+import type { RevisionChange, RevisionDiff } from '@umbra/client';
 import { formatAge } from '@umbra/kube';
+import { counted, type HistoryEntry, type RevisionHistory } from '@umbra/overview';
 import { diffLines } from '../terminal/diff.js';
-import { counted, paint, printable, shortened, table, type Colour } from '../terminal/text.js';
-
-interface Entry {
-  revision: number;
-  /** Absent for a Revision that clusters have been sent, and that is about to be recorded. */
-  recordedAt?: string;
-  rejected: boolean;
-  changes: RevisionChange[];
-  totalChanges: number;
-  promotions: RevisionPromotion[];
-  /** The clusters that are ordered to run it. */
-  clusters: string[];
-  /** The clusters where it is the last Revision that was applied and healthy. */
-  currentIn: string[];
-}
-
-export interface RevisionHistory {
-  rolledBackTo?: number;
-  revisions: Entry[];
-}
+import { paint, printable, shortened, table, type Colour } from '../terminal/text.js';
 
 const ACTIONS: Record<RevisionChange['action'], { sign: string; colour: Colour; meaning: string }> = {
   Create: { sign: '+', colour: 'green', meaning: 'added' },
@@ -33,28 +15,6 @@ const ACTIONS: Record<RevisionChange['action'], { sign: string; colour: Colour; 
 
 const MAX_LISTED = 3;
 const MAX_CAUSE_LENGTH = 60;
-
-export function historyOf({ status }: Subscription, revisions: Revision[], deliveries: Delivery[]): RevisionHistory {
-  const recorded = new Map(revisions.map((each) => [each.spec.revision, each]));
-  const ordered = deliveries.flatMap((each) => each.status?.revision ?? []);
-  const numbers = [...new Set([...recorded.keys(), ...ordered])].sort((a, b) => a - b);
-  const clustersWith = (field: 'revision' | 'currentRevision', revision: number): string[] =>
-    deliveries.flatMap((each) => (each.status?.[field] === revision ? each.spec.cluster : [])).sort();
-  const entries = numbers.map((revision): Entry => {
-    const { metadata, spec, status: since } = recorded.get(revision) ?? {};
-    return {
-      revision,
-      recordedAt: metadata?.creationTimestamp,
-      rejected: status?.rejectedRevisions?.includes(revision) ?? false,
-      changes: spec?.changes ?? [],
-      totalChanges: spec?.totalChanges ?? 0,
-      promotions: since?.promotions ?? [],
-      clusters: clustersWith('revision', revision),
-      currentIn: clustersWith('currentRevision', revision),
-    };
-  });
-  return { rolledBackTo: status?.rolledBackTo, revisions: entries };
-}
 
 export function describeHistory({ rolledBackTo, revisions }: RevisionHistory, now: number): string[] {
   if (revisions.length === 0) return ['No Revision is recorded yet.'];
@@ -77,7 +37,7 @@ export function describeHistory({ rolledBackTo, revisions }: RevisionHistory, no
   ];
 }
 
-function describePromotions({ revision, promotions }: Entry, now: number): string[] {
+function describePromotions({ revision, promotions }: HistoryEntry, now: number): string[] {
   return promotions.map(({ user, time, wave, forced }) => {
     const how = `${wave === undefined ? '' : ` to wave ${wave}`}${forced ? ', by force,' : ''}`;
     return printable(
@@ -86,7 +46,7 @@ function describePromotions({ revision, promotions }: Entry, now: number): strin
   });
 }
 
-function clustersCell({ clusters, currentIn }: Entry): string {
+function clustersCell({ clusters, currentIn }: HistoryEntry): string {
   const current = new Set(currentIn);
   const arrived = clusters.filter((name) => current.has(name));
   const underWay = clusters.filter((name) => !current.has(name));
@@ -94,7 +54,7 @@ function clustersCell({ clusters, currentIn }: Entry): string {
   return parts.filter(Boolean).join('; ') || '<none>';
 }
 
-function changesCell({ changes, totalChanges }: Entry): string {
+function changesCell({ changes, totalChanges }: HistoryEntry): string {
   const listed = changes.slice(0, MAX_LISTED).map(({ object, action }) => {
     const { kind, name } = parseKey(object);
     return `${ACTIONS[action].sign}${kind}/${name}`;

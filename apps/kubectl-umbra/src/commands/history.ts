@@ -1,12 +1,13 @@
 import type { Subscription } from '@umbra/api';
 import type { Ref } from '@umbra/client';
 import { hasCode } from '@umbra/kube';
+import { historyOf } from '@umbra/overview';
 import type { Command } from 'commander';
 import { Hub } from '../hub.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { parseCount } from '../values.js';
 import { examples } from './examples.js';
-import { describeDiff, describeHistory, historyOf } from './history-view.js';
+import { describeDiff, describeHistory } from './history-view.js';
 
 export function addHistory(program: Command): void {
   const command = program

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import type { Cluster } from '@umbra/api';
 import { hasCode, toYaml } from '@umbra/kube';
+import { CLUSTERS, counted, mapBounded } from '@umbra/overview';
 import type { Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { CLUSTERS, Hub } from '../hub.js';
+import { Hub } from '../hub.js';
 import { askKubectlForJson } from '../relay/kubectl.js';
 import { hubUrlOf, proxyUrl, type Kubeconfig } from '../relay/route.js';
 import { outputOption, print, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
-import { counted, printable } from '../terminal/text.js';
+import { printable } from '../terminal/text.js';
 import { examples } from './examples.js';
 
 interface KubeconfigOptions extends OutputOptions {

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LABEL, type Subscription } from '@umbra/api';
 import type { Delivery } from '@umbra/client';
+import { DELIVERIES, rolloutOf, SUBSCRIPTIONS, verdictOf, type Goal, type RolloutView } from '@umbra/overview';
 import { Option, type Command } from 'commander';
-import { DELIVERIES, Hub, SUBSCRIPTIONS, unlessUnreadable } from '../hub.js';
+import { Hub, unlessUnreadable } from '../hub.js';
 import { Mirror } from '../mirror.js';
 import { outputOption, print, show, type OutputOptions } from '../terminal/output.js';
 import { REDRAW_MS, Screen } from '../terminal/screen.js';
 import { printable } from '../terminal/text.js';
 import { parseCount, parseDuration } from '../values.js';
 import { examples } from './examples.js';
-import { causesIn, describeRollout, rolloutOf, type RolloutView } from './rollout-view.js';
-import { verdictOf, type Goal } from './rollout-verdict.js';
+import { causesIn, describeRollout } from './rollout-view.js';
 
 interface ProgressOptions extends OutputOptions, Goal {
   watch?: boolean;

@@ -1,6 +1,6 @@
+import { rolloutOf, verdictOf } from '@umbra/overview';
 import { expect, it } from 'vitest';
-import { verdictOf } from './rollout-verdict.js';
-import { describeRollout, rolloutOf } from './rollout-view.js';
+import { describeRollout } from './rollout-view.js';
 
 const wave = (name, revision, state, rest = {}) => ({
   name,

@@ -1,63 +1,11 @@
-import { describeKey, type Subscription, type WaveStatus } from '@umbra/api';
-import type { Delivery } from '@umbra/client';
+import type { WaveStatus } from '@umbra/api';
 import { formatAge } from '@umbra/kube';
-import { conditionOf } from '../hub.js';
+import { describeProgress, WAVE_TIMES, type ClusterRow, type RolloutView } from '@umbra/overview';
 import { paint, printable, shortened, table } from '../terminal/text.js';
-import { describeProgress, type RevisionProgress } from './revision-progress.js';
-import { verdictOf, type Verdict } from './rollout-verdict.js';
-
-interface ClusterRow extends RevisionProgress {
-  name: string;
-  wave?: string;
-  /** `Healthy`, or the reason why it is not. */
-  health: string;
-  cause?: string;
-}
-
-export interface RolloutView extends Verdict {
-  name: string;
-  /** The newest Revision. */
-  revision?: number;
-  waves: WaveStatus[];
-  clusters: ClusterRow[];
-}
 
 const MAX_CLUSTERS = 30;
 const MAX_CAUSES = 3;
 const MAX_CAUSE_LENGTH = 300;
-/** The cluster is as it should be until its wave goes on, and the wave says when that is. */
-const IN_LINE = ['WaitingForWave', 'RolledBack'];
-
-/** What happens at a wave's `until`. */
-const TIMES: Partial<Record<WaveStatus['state'], string>> = {
-  Soaking: 'The soak ends',
-  WaitingForWindow: 'It opens',
-  Updating: 'It fails',
-  Checking: 'It fails',
-};
-
-export function rolloutOf(subscription: Subscription, deliveries: Delivery[]): RolloutView {
-  const { metadata, status: { revision, waves = [] } = {} } = subscription;
-  const position = ({ wave }: ClusterRow): number => waves.findIndex(({ name }) => name === wave);
-  const clusters = deliveries
-    .map((delivery) => clusterRow(delivery, waves))
-    .sort((a, b) => position(a) - position(b) || a.name.localeCompare(b.name));
-  return { name: `${metadata.namespace}/${metadata.name}`, revision, ...verdictOf(subscription), waves, clusters };
-}
-
-function clusterRow(delivery: Delivery, waves: WaveStatus[]): ClusterRow {
-  const { cluster: name } = delivery.spec;
-  const { wave, revision, currentRevision, problems: [problem] = [] } = delivery.status ?? {};
-  const { reason = 'Pending', message } = conditionOf(delivery, 'Ready') ?? {};
-  const isWell = reason === 'Healthy' || (IN_LINE.includes(reason) && revision === currentRevision);
-  const row = { name, wave, revision, currentRevision };
-  // A failed check shows only in the wave.
-  const hasFailed = waves.some(({ failed }) => failed?.includes(name));
-  if (isWell) return { ...row, health: hasFailed ? 'Failed' : revision === undefined ? 'Waiting' : 'Healthy' };
-  const cause =
-    problem?.reason === reason ? [describeKey(problem.object), problem.message].filter(Boolean).join(': ') : message;
-  return { ...row, health: reason, cause };
-}
 
 /** What the first few clusters that are not healthy have to say. */
 export function causesIn({ clusters }: RolloutView): string[] {
@@ -91,10 +39,10 @@ function notesOn({ name, state, message, until, next, failed, skipped }: WaveSta
   const left = (what: string | undefined, time: string | undefined): string =>
     what && time ? ` ${what} in ${formatAge(Math.max(0, Date.parse(time) - now))}.` : '';
   const notes = [
-    !['Idle', 'Passed', 'Undone'].includes(state) && message + left(TIMES[state], until),
+    !['Idle', 'Passed', 'Undone'].includes(state) && message + left(WAVE_TIMES[state], until),
     state !== 'Halted' && failed && `Failed, within maxFailures: ${failed.join(', ')}.`,
     skipped && `Skipped, and to catch up later: ${skipped.join(', ')}.`,
-    next && next.message + left(TIMES.WaitingForWindow, next.until),
+    next && next.message + left(WAVE_TIMES.WaitingForWindow, next.until),
   ];
   return notes.flatMap((note) => (note ? `Wave ${name}: ${note}` : []));
 }

@@ -1,10 +1,11 @@
 import { PATH } from '@umbra/api';
+import { counted } from '@umbra/overview';
 import { Argument, type Command } from 'commander';
 import { Hub } from '../hub.js';
 import { agreed } from '../terminal/confirm.js';
 import { print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
-import { counted, printable } from '../terminal/text.js';
+import { printable } from '../terminal/text.js';
 import { examples } from './examples.js';
 
 async function rotateKey({ client }: Hub, to: string): Promise<void> {

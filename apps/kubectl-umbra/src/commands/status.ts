@@ -2,13 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Subscription } from '@umbra/api';
 import type { Collection, Delivery } from '@umbra/client';
 import { hasCode } from '@umbra/kube';
+import { CLUSTERS, DELIVERIES, SUBSCRIPTIONS, summarize } from '@umbra/overview';
 import type { Command } from 'commander';
-import { CLUSTERS, DELIVERIES, Hub, SUBSCRIPTIONS, unlessUnreadable } from '../hub.js';
+import { Hub, unlessUnreadable } from '../hub.js';
 import { Mirror } from '../mirror.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { REDRAW_MS, Screen } from '../terminal/screen.js';
 import { examples } from './examples.js';
-import { describeSummary, summarize } from './summary.js';
+import { describeSummary } from './summary.js';
 
 export function addStatus(program: Command): void {
   const command = program

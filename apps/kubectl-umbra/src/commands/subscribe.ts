@@ -1,8 +1,8 @@
 import type { Feed, Subscription, SubscriptionSpec } from '@umbra/api';
 import type { LabelSelector } from '@umbra/kube';
+import { mapBounded, SUBSCRIPTIONS } from '@umbra/overview';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { Hub, SUBSCRIPTIONS } from '../hub.js';
+import { Hub } from '../hub.js';
 import { outputOption } from '../terminal/output.js';
 import { listed, parseDuration, parseSelector } from '../values.js';
 import { addClusterOptions, chosenClusters, CLUSTER_FLAGS, type ClusterOptions } from './cluster-options.js';

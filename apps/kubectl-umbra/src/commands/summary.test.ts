@@ -1,7 +1,7 @@
 import { LABEL, type Cluster, type Subscription } from '@umbra/api';
+import { CLUSTERS, DELIVERIES, SUBSCRIPTIONS, summarize } from '@umbra/overview';
 import { expect, it } from 'vitest';
-import { CLUSTERS, DELIVERIES, SUBSCRIPTIONS } from '../hub.js';
-import { describeSummary, summarize } from './summary.js';
+import { describeSummary } from './summary.js';
 
 it('fits a large fleet on one screen, with its troubles first and harmless', () => {
   const status = (index: number) => ({

@@ -1,14 +1,13 @@
-import { AGENT_NAMESPACE, caHashOf, PATH, UMBRA_API, type Token } from '@umbra/api';
+import { caHashOf, PATH, type Token } from '@umbra/api';
 import { formatAge, toYaml, type Labels } from '@umbra/kube';
+import { counted, joinCommands, TOKENS } from '@umbra/overview';
 import { Option, type Command } from 'commander';
 import { Hub } from '../hub.js';
 import { agentChart } from '../package-files.js';
 import { outputOption, print, show, type OutputOptions } from '../terminal/output.js';
-import { counted, printable, shellWord, table } from '../terminal/text.js';
+import { printable, table } from '../terminal/text.js';
 import { parseCount, parseDuration, parseLabels, repeated } from '../values.js';
 import { examples } from './examples.js';
-
-const TOKENS = { apiVersion: UMBRA_API, kind: 'Token' };
 
 interface CreateOptions extends OutputOptions {
   join?: boolean;
@@ -94,18 +93,15 @@ async function create(hub: Hub, options: CreateOptions): Promise<void> {
 }
 
 function joinInstructions(token: Token, given: { hubUrl: string; secret: string; caHash: string }): string[] {
-  const { hubUrl, secret, caHash } = given;
   const { uses = 1, cluster: name = 'NAME' } = token.spec.join ?? {};
-  const values = Object.entries({ 'hub.url': hubUrl, 'hub.caHash': caHash, token: secret, name });
-  const flags = Object.entries({ hub: hubUrl, 'ca-hash': caHash, token: secret, name });
+  const commands = joinCommands({ ...given, name, chart: agentChart() });
   return [
     `# Token ${token.metadata.name} lets ${counted(uses, 'cluster')} join until ${token.status?.expiresAt}.`,
     `# With the joining cluster's kubeconfig${name === 'NAME' ? ', and its name for NAME' : ''}, run:`,
-    `helm install umbra-agent ${shellWord(agentChart())} --namespace ${AGENT_NAMESPACE} --create-namespace \\`,
-    `  ${values.map(([key, value]) => `--set-string ${shellWord(`${key}=${value}`)}`).join(' ')}`,
+    ...commands.helm,
     '',
     '# Or run the agent as a process:',
-    `umbra-agent ${flags.map(([key, value]) => `--${key} ${shellWord(value)}`).join(' ')}`,
+    ...commands.process,
   ];
 }
 

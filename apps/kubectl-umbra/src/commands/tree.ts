@@ -1,17 +1,25 @@
-import { ANNOTATION, describeKey, keyOf, LABEL, parseBoundName, parseKey } from '@umbra/api';
+import { describeKey, keyOf, LABEL, parseBoundName, parseKey } from '@umbra/api';
 import type { Contents, Explanation, ObjectKey } from '@umbra/api';
 import type { Delivery, Ref } from '@umbra/client';
-import { hasCode, valueAt, type KubeObject } from '@umbra/kube';
+import { hasCode, type KubeObject } from '@umbra/kube';
+import {
+  boundReadiness,
+  describeProgress,
+  isDelivered,
+  isSubscription,
+  mainFinding,
+  mapBounded,
+  readinessOf,
+  type Finding,
+} from '@umbra/overview';
 import type { Command } from 'commander';
-import { mapBounded } from '../bounded.js';
-import { conditionOf, Hub, isSubscription } from '../hub.js';
+import { Hub } from '../hub.js';
 import { folded, MAX_DRAWN, type Node } from './tree-folding.js';
 import { drawTree, type Branch } from '../terminal/branches.js';
 import { outputOption, show, type OutputOptions } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { paint, printable } from '../terminal/text.js';
 import { examples } from './examples.js';
-import { describeProgress } from './revision-progress.js';
 
 /** What the hub knows of one template. A dependency that the user may not read has neither part. */
 interface Survey {
@@ -21,10 +29,6 @@ interface Survey {
 }
 type Surveys = Map<ObjectKey, Survey>;
 
-type Finding = Explanation['clusters'][number]['findings'][number];
-
-/** The reasons for which a template is not sent to a cluster at all. */
-const PASSED_BY = ['NoSubscription', 'NotSelected', 'Tainted', 'NotChosen', 'NotWanted', 'FailedOver'];
 const GOOD = ['Ready', 'Bound', 'Running', 'Succeeded', 'Active'];
 
 export function addTree(program: Command): void {
@@ -152,15 +156,6 @@ function surveyOf(explanation: Explanation | undefined, objects: KubeObject[]): 
   return { findings: new Map(explanation?.clusters.map(({ cluster, findings }) => [cluster, findings])), bound };
 }
 
-/** With several Subscriptions, one that delivers the object counts for more than one that passes the cluster by. */
-function mainFinding(findings: Finding[]): Finding | undefined {
-  return findings.find(({ reason }) => reason === 'Ready') ?? findings.find(isDelivered) ?? findings[0];
-}
-
-function isDelivered({ reason }: Finding): boolean {
-  return !PASSED_BY.includes(reason);
-}
-
 function objectNode(key: ObjectKey, cluster: string, surveys: Surveys, role: Node['role'], dependencies: Node[]): Node {
   const found = surveys.get(key);
   const { reason, message } = mainFinding(findingsOf(found, cluster)) ?? {};
@@ -170,26 +165,13 @@ function objectNode(key: ObjectKey, cluster: string, surveys: Surveys, role: Nod
 }
 
 function boundNode(object: KubeObject): Node {
-  const { name, annotations } = object.metadata;
-  const phase = valueAt(object, ['status', 'phase']);
-  const staleSince = annotations?.[ANNOTATION.staleSince];
-  const readiness = readinessOf(object);
+  const { name } = object.metadata;
   return {
     name: `${object.kind} ${parseBoundName(name)?.name ?? name}`,
     role: 'bound',
-    // A pod can be Running and yet not ready.
-    health: typeof phase === 'string' && !(phase === 'Running' && readiness.health) ? phase : readiness.health,
-    message: staleSince && `as of ${staleSince}`,
+    ...boundReadiness(object),
     children: [],
   };
-}
-
-function readinessOf(object: KubeObject): Pick<Node, 'health' | 'message'> {
-  const condition = conditionOf(object, 'Ready');
-  if (!condition) return {};
-  return condition.status === 'True'
-    ? { health: 'Ready' }
-    : { health: condition.reason ?? 'NotReady', message: condition.message };
 }
 
 function branchOf(node: Node): Branch {

@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { listSome } from '@umbra/api';
-import { mapBounded } from '../bounded.js';
+import { mapBounded } from '@umbra/overview';
 import { paint, printable } from '../terminal/text.js';
 import { startKubectl, wasInterrupted } from './kubectl.js';
 

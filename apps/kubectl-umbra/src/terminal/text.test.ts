@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import { shellWord } from '@umbra/overview';
 import fc from 'fast-check';
 import { afterEach, expect, it, vi } from 'vitest';
 import { drawTree } from './branches.js';
-import { paint, printable, printableLines, shellWord, table } from './text.js';
+import { paint, printable, printableLines, table } from './text.js';
 
 const hostile = fc.string({ unit: fc.oneof(fc.constantFrom(...'\x1b\x07\r\n\x9b\x7f\u202e\'"$`\\ '), fc.string()) });
 

@@ -1,7 +1,8 @@
 import { listSome, type Cluster } from '@umbra/api';
 import { hasCode, matchesLabelSelector, messageOf } from '@umbra/kube';
+import { CLUSTERS } from '@umbra/overview';
 import { chosenClusters, CLUSTER_FLAGS, type ClusterOptions } from '../commands/cluster-options.js';
-import { CLUSTERS, type Hub } from '../hub.js';
+import { type Hub } from '../hub.js';
 import { withProgress } from '../terminal/progress.js';
 
 export interface Destinations {

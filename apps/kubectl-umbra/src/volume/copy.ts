@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import type { ClusterOutcome, CopyProgress, CopyResult } from '@umbra/client';
 import { messageOf } from '@umbra/kube';
+import { counted } from '@umbra/overview';
 import { progressBar, sizeOf } from '../terminal/board.js';
 import { show, type OutputOptions } from '../terminal/output.js';
-import { counted, printable } from '../terminal/text.js';
+import { printable } from '../terminal/text.js';
 import type { VolumeJob } from './fleet-run.js';
 import type { Copy } from './operands.js';
 

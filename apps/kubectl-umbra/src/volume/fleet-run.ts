@@ -1,11 +1,11 @@
 import { listSome } from '@umbra/api';
 import { VolumeError, type ClusterOutcome, type Volume, type VolumeOptions } from '@umbra/client';
 import { messageOf } from '@umbra/kube';
+import { counted } from '@umbra/overview';
 import type { Command } from 'commander';
 import type { ClusterOptions } from '../commands/cluster-options.js';
 import { Hub } from '../hub.js';
 import { Board } from '../terminal/board.js';
-import { counted } from '../terminal/text.js';
 import { destinationsOf, type Destinations } from './clusters.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;

@@ -13,7 +13,7 @@ export type Destination = { family: 'hub' } | { family: 'shadow' | 'proxy'; clus
 const READS = new Set(['get', 'list', 'watch']);
 const STREAMS = new Set(['exec', 'attach', 'portforward', 'proxy']);
 /** Subresources that show more of an object to whoever may read it. */
-const VIEWS = new Set(['reports', 'bound', 'why', 'contents', 'diff', 'compare']);
+const VIEWS = new Set(['reports', 'bound', 'why', 'sent', 'contents', 'diff', 'compare']);
 /** Subresources that change an object, for whoever may patch it. Each then checks the rights that its result needs. */
 const ACTIONS = new Set(['undo', 'promote', 'chown']);
 const ADMINISTERED = new Set(['grants', 'tokens', 'interpreters', 'clusters']);

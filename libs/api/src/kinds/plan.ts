@@ -1,6 +1,6 @@
 import type { KubeObject } from '@umbra/kube';
 import * as Type from 'typebox';
-import { anyObject, choice, optional, text, texts, type Resource } from './fields.js';
+import { anyObject, choice, flag, optional, text, texts, type Resource } from './fields.js';
 
 export const planSpec = Type.Object(
   {
@@ -8,6 +8,7 @@ export const planSpec = Type.Object(
       description: 'What would be applied.',
       maxItems: 1000,
     }),
+    replace: optional(flag('Objects that exist would be replaced, as by a PUT, and not applied to.')),
   },
   { description: 'The question.' },
 );
@@ -47,3 +48,15 @@ export type Explanation = {
 
 /** The reply of a Subscription's `contents` subresource. `via` is the template that a dependency follows. */
 export type Contents = { items: { object: string; apiVersion: string; via?: string }[] };
+
+/** The reply of a template's `sent` subresource, for one cluster. The values of a Secret are masked. */
+export type Sent = {
+  /** What the cluster is sent, if anything. */
+  object?: KubeObject;
+  /** The version of the template that it was made from, which is an earlier one while the cluster waits. */
+  template?: KubeObject;
+  /** The overrides that went into it, in order. */
+  overrides: string[];
+  /** What a newer version waits for. */
+  note?: string;
+};

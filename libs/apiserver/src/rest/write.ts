@@ -104,8 +104,8 @@ export async function write(exchange: Exchange): Promise<void> {
   const body = await readChange(exchange, target, type);
   await call.rest?.();
   if (strategy.answer) {
-    const answer = await strategy.answer(decodeObject(target, body), call, (manifest) =>
-      api.objects.preview(manifest, call.user),
+    const answer = await strategy.answer(decodeObject(target, body), call, (manifest, replace) =>
+      api.objects.preview(manifest, call.user, replace),
     );
     return sendText(
       exchange,

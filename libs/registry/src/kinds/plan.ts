@@ -73,7 +73,8 @@ async function plannedWrite(
 export function planStrategy(state: () => HubState, charts: Charts): Strategy {
   return {
     isCostly: true,
-    answer: async (object, { user, rest }, preview) => {
+    answer: async (object, { user, rest }, previewOf) => {
+      const preview: Preview = (manifest) => previewOf(manifest, objectOrEmpty(object.spec).replace === true);
       if (!Array.isArray(objectOrEmpty(object.spec).objects)) throw badRequest('a Plan needs spec.objects');
       const all = (object as Plan).spec.objects;
       if (all.length > MAX_OBJECTS)

@@ -82,6 +82,18 @@ async function reviewToken({ authenticator, address }: ReviewOptions, review: Ku
   }
 }
 
+/** The Namespaces that a user may get by name. Someone who may not list them has no other way to learn which are theirs. */
+function ownNamespaces({ rights }: HubState, user: User): Json[] {
+  const named = new Set(rights.rightsOf(user).flatMap(({ grant }) => grant.spec.namespaces));
+  const get = { verb: 'get', group: '', resource: 'namespaces', subresource: '' };
+  const resourceNames = [...named].filter(
+    (name) => name !== '*' && rights.allows(user, { ...get, name }, { namespace: name }),
+  );
+  return resourceNames.length > 0
+    ? [{ verbs: ['get'], apiGroups: [''], resources: ['namespaces'], resourceNames: resourceNames.sort() }]
+    : [];
+}
+
 type ReviewOptions = Pick<RegistryOptions, 'state' | 'authenticator' | 'address'>;
 
 export function reviewStrategies(options: ReviewOptions): Record<string, Strategy> {
@@ -112,6 +124,7 @@ export function reviewStrategies(options: ReviewOptions): Record<string, Strateg
     ),
     'SelfSubjectRulesReview.authorization.k8s.io': answering((review, { user }) => {
       const { index, rights } = state();
+      const namespace = textAt(review, 'spec.namespace') ?? '';
       const openToAll = index.kinds.all().flatMap(({ group, plural: resource, namespaced }) => {
         const may = (verb: string): boolean =>
           personMay(
@@ -140,7 +153,11 @@ export function reviewStrategies(options: ReviewOptions): Record<string, Strateg
         return verbs.length > 0 ? { verbs, apiGroups: [group], resources: [resource] } : [];
       });
       return {
-        resourceRules: [...rights.rulesAt(user, { namespace: textAt(review, 'spec.namespace') ?? '' }), ...openToAll],
+        resourceRules: [
+          ...rights.rulesAt(user, { namespace }),
+          ...openToAll,
+          ...(namespace ? [] : ownNamespaces(state(), user)),
+        ],
         nonResourceRules: [
           {
             verbs: ['get'],

@@ -1,9 +1,27 @@
-import type { HubState } from '@umbra/access';
-import { ANNOTATION, isRecreated, keyOf, LABEL, parseBoundName, type Explanation } from '@umbra/api';
+import { isAdministrator, type HubState } from '@umbra/access';
+import {
+  ANNOTATION,
+  describeKey,
+  isRecreated,
+  keyOf,
+  LABEL,
+  parseBoundName,
+  type Explanation,
+  type Sent,
+} from '@umbra/api';
 import type { Call, ObjectRecord, ReadSource, Strategy } from '@umbra/apiserver';
-import { explain, ObjectStatus, showsFleetStatus, summaryOf, targetClusters } from '@umbra/delivery';
+import { explain, ObjectStatus, sentTo, showsFleetStatus, summaryOf, targetClusters } from '@umbra/delivery';
 import { aggregateStatus, column, isReflected, traitsOf } from '@umbra/interpreter';
-import { ageColumn, forbidden, notFound, type Column, type JsonObject, type Kind, type KubeObject } from '@umbra/kube';
+import {
+  ageColumn,
+  badRequest,
+  forbidden,
+  notFound,
+  type Column,
+  type JsonObject,
+  type Kind,
+  type KubeObject,
+} from '@umbra/kube';
 import { TimeSlice } from '@umbra/runtime';
 import { chownTemplate } from '../actions/chown.js';
 import { Reported } from '../reported.js';
@@ -93,6 +111,15 @@ const listOf = (items: KubeObject[], revision: number): JsonObject => ({
   items,
 });
 
+function sentView(state: HubState, { object }: ObjectRecord, { query, user }: Call): Sent {
+  const [name, key] = [query.get('cluster'), keyOf(object)];
+  if (!name) throw badRequest('sent needs the parameter cluster');
+  const cluster = state.index.clusters.find(name);
+  if (cluster && state.rights.mayRead(user, key, cluster)) return sentTo(state, key, cluster, user);
+  if (isAdministrator(user)) throw notFound({ group: 'umbra.dev', plural: 'clusters' }, name);
+  throw forbidden(`no Grant lets ${user.name} read ${describeKey(key)} in ${name}`);
+}
+
 export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy {
   const { cache, state } = options;
   const { groupKind } = kind;
@@ -125,6 +152,7 @@ export function templateStrategy(kind: Kind, options: TemplateOptions): Strategy
         }
         return { clusters, dependencies };
       },
+      sent: ({ value }, call) => sentView(state(), value, call),
     },
     advertised:
       groupKind === 'Pod'

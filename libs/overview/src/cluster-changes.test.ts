@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { parseLabelling } from './cluster.js';
+import { parseLabelling } from './cluster-changes.js';
 
 it('tells clusters from labels to set and to remove', () => {
   expect(parseLabelling(['c1', 'eu-2', 'env=prod', 'example.com/tier-', 'empty='])).toEqual({

@@ -1,5 +1,5 @@
 import { listSome } from '@umbra/api';
-import type { Delivery } from '@umbra/client';
+import type { Delivery } from '@umbra/client/portable';
 
 /** The Revision that a cluster is ordered to run, and the last that was applied and healthy there. */
 export interface RevisionProgress {

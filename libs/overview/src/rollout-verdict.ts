@@ -1,5 +1,5 @@
 import { listSome, type Subscription } from '@umbra/api';
-import { conditionOf } from '../hub.js';
+import { conditionOf } from './kinds.js';
 
 /** What is waited for. By default it is that the newest Revision passes every wave. */
 export interface Goal {
