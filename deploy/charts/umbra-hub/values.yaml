@@ -38,6 +38,15 @@ oidc:
   usernamePrefix: ''
   groupsClaim: groups
   groupsPrefix: ''
+  # For the console's sign-in: a Secret with the client's secret under the key `secret`, if the provider wants one.
+  existingClientSecret: ''
+  scopes: [email, profile]
+
+# The web console, on a port of its own of the same Service.
+console:
+  enabled: false
+  port: 8444
+  nodePort: 0
 
 # Where anyone but an administrator may fetch charts from, as http://, https:// or oci:// URLs.
 chartRepositories: []

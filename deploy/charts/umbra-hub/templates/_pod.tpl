@@ -28,14 +28,20 @@
 {{- with .Values.chartRepositories }}
 {{- $_ := set $settings "chart-repositories" (join "," .) }}
 {{- end }}
+{{- if (.Values.console).enabled }}
+{{- $_ := set $settings "console-listen" ":8444" }}
+{{- end }}
 {{- with .Values.tls.existingSecret }}
 {{- $_ := set $secrets "tls" . }}
 {{- $_ := merge $settings (dict "tls-cert-file" "/etc/umbra/tls/tls.crt" "tls-key-file" "/etc/umbra/tls/tls.key" "tls-ca-file" "/etc/umbra/tls/ca.crt") }}
 {{- end }}
 {{- if .Values.oidc.issuerUrl }}
 {{- $_ := required "oidc.issuerUrl needs oidc.clientId" .Values.oidc.clientId }}
-{{- range $key, $value := omit .Values.oidc "caSecret" }}
+{{- range $key, $value := omit .Values.oidc "caSecret" "existingClientSecret" "scopes" }}
 {{- $_ := set $settings (printf "oidc-%s" (kebabcase $key)) $value }}
+{{- end }}
+{{- if (.Values.console).enabled }}
+{{- $_ := set $settings "oidc-scopes" (join "," (prepend (.Values.oidc.scopes | default list) "openid")) }}
 {{- end }}
 {{- with .Values.oidc.caSecret }}
 {{- $_ := set $secrets "oidc" . }}
@@ -72,11 +78,19 @@ spec:
               name: {{ $store.postgres.existingSecret | default (printf "%s-postgres" $name) | quote }}
               key: url
         {{- end }}
+        {{- with .Values.oidc.existingClientSecret }}
+        - name: UMBRA_OIDC_CLIENT_SECRET
+          valueFrom:
+            secretKeyRef: { name: {{ quote . }}, key: secret }
+        {{- end }}
         {{- with .Values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
       ports:
         - { name: https, containerPort: 8443 }
+        {{- if (.Values.console).enabled }}
+        - { name: console, containerPort: 8444 }
+        {{- end }}
       # A large store takes a while to load.
       startupProbe:
         httpGet: { path: /livez, port: https, scheme: HTTPS }

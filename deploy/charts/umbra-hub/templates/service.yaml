@@ -19,3 +19,11 @@ spec:
       {{- with .Values.service.nodePort }}
       nodePort: {{ . }}
       {{- end }}
+    {{- if (.Values.console).enabled }}
+    - name: console
+      port: {{ .Values.console.port | default 8444 }}
+      targetPort: console
+      {{- with .Values.console.nodePort }}
+      nodePort: {{ . }}
+      {{- end }}
+    {{- end }}
