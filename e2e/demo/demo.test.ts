@@ -21,6 +21,7 @@ it('walks from a claim to its volumes, and leaves nothing behind', async () => {
   expect(volumesAfter('kubectl umbra get pv')).toEqual(['c1', 'c2']);
   expect(volumesAfter('kubectl umbra get pv --kubeconfig alice.kubeconfig')).toEqual(['c1']);
   expect(stdout).toContain('Error from server (Forbidden)');
-  if (canRunPods()) expect(stdout).toMatch(/\[c1\] Hello from the hub\n\[c2\] Hello from the hub\n$/);
+  if (canRunPods()) expect(stdout).toMatch(/\[c1\] Hello from the hub\n\[c2\] Hello from the hub\n\n/);
+  expect(stdout).toMatch(/`kubectl umbra console` shows it in a browser\.\n$/);
   expect(readdirSync(scratch.path).filter((name) => !/^(tsx-|node-compile-cache)/.test(name))).toEqual([]);
 });

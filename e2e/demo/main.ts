@@ -8,6 +8,7 @@ import { builtProgram, provisionVolumes, startAgent, startCluster, startHub, typ
 import { whyNoPods } from '../harness/abilities.js';
 import { busyboxImage } from '../harness/image.js';
 import { allFinished, Teardown } from '../harness/teardown.js';
+import { offerConsole } from './console.js';
 import { Shell } from './shell.js';
 import { copyFile, tellStory } from './story.js';
 
@@ -51,7 +52,8 @@ async function demo(teardown: Teardown, staysUp: boolean): Promise<void> {
   await tellStory(shell, hub.client);
   if (nodes) await copyFile(shell);
   else shell.say('As root, and with containerd, the clusters run pods, and the tour ends with a file in both volumes.');
-  if (!staysUp) return;
+  if (!staysUp)
+    return shell.say('Without --once the fleet stays up, and `kubectl umbra console` shows it in a browser.');
 
   const limit = nodes ? 'It has a network of its own.' : 'Its clusters have no nodes, so pods stay Pending.';
   shell.say(`The fleet stays up until Ctrl-C. ${limit} In another terminal:`);
@@ -61,6 +63,9 @@ async function demo(teardown: Teardown, staysUp: boolean): Promise<void> {
   }
   console.log(`source ${shell.settingsFile}\nkubectl umbra --help\n`);
   for (const { name, cluster } of members) console.log(`${name}'s own kubeconfig is ${cluster.kubeconfig}`);
+  shell.say('Or see it all in a browser.');
+  shell.show('kubectl umbra console --no-open');
+  await offerConsole(hub.kubeconfig, teardown);
   await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
 }
 
