@@ -3,7 +3,7 @@ import type { Teardown } from '../harness/teardown.js';
 export type Figure = {
   work: string;
   measured: number;
-  unit: '×' | 'ms' | 's' | 'MiB' | 'MiB/s' | '%' | '';
+  unit: '×' | 'ms' | 's' | 'KB' | 'MiB' | 'MiB/s' | '%' | '';
   /** Whether `required` and `aim` are floors. Otherwise they are ceilings. */
   moreIsBetter?: boolean;
   required?: number;

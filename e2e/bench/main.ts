@@ -8,6 +8,7 @@ import { isMissed, tableOf, withUnit, type Figure, type Part } from './figure.js
 import { api } from './parts/api.js';
 import { burst } from './parts/burst.js';
 import { charts } from './parts/charts.js';
+import { webConsole } from './parts/console.js';
 import { copy } from './parts/copy.js';
 import { edit } from './parts/edit.js';
 import { fleetPart, growth } from './parts/fleet.js';
@@ -43,6 +44,7 @@ const PARTS: Record<string, Part> = {
   copy,
   volume,
   pods,
+  console: webConsole,
 };
 
 function partNamed(name: string): Part {

@@ -4,8 +4,10 @@ import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@umbra/client';
 import { afterAll, beforeAll, describe, expect, it, onTestFailed, onTestFinished } from 'vitest';
+import { openPage, signIn, startBrowser } from '../console/browser.js';
 import { allFinished } from '../harness/teardown.js';
 import {
+  canRunBrowser,
   canRunPods,
   canUse,
   commandLine,
@@ -99,7 +101,7 @@ describe.runIf(canRunPods() && (await canUse('node24')))('the charts, on real po
       await cluster.client.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
     }
 
-    hub = await installHub('sqlite', '10.96.1.1', 'store.type=sqlite');
+    hub = await installHub('sqlite', '10.96.1.1', 'store.type=sqlite,console.enabled=true');
     await installAgent('c1');
     await deliver('default', 'first');
 
@@ -111,6 +113,22 @@ describe.runIf(canRunPods() && (await canUse('node24')))('the charts, on real po
       for (const line of (await kubectl(`logs ${program}`)).trim().split('\n'))
         expect(JSON.parse(line)).toHaveProperty('level');
     }
+  });
+
+  it.runIf(canRunBrowser())('serve the console on its own port of the Service', async () => {
+    showLogsOnFailure();
+    await serveAddress(
+      cluster,
+      { host: '10.96.1.1', port: 8444 },
+      endpointsOf(cluster, 'sqlite', 'umbra-hub', 'console'),
+    );
+    const { stdout: token } = await hub.umbra(words('token create --user root --group system:masters'));
+    const browser = await startBrowser();
+    onTestFinished(() => browser.close());
+    const page = await openPage(browser);
+    await signIn(page, 'https://10.96.1.1:8444', token);
+    await page.getByRole('link', { name: 'default/first in c1: Healthy' }).waitFor();
+    expect(page.faults).toEqual([]);
   });
 
   it("keep the hub's data and key through an uninstall, and workloads through the agent's", async () => {

@@ -2,7 +2,17 @@ import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'no
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { Daemon, freePort, provisionVolumes, run, startCluster, temporaryFolder, tool } from '../harness/index.js';
+import { openPage, startBrowser, startLocalConsole } from '../console/browser.js';
+import {
+  canRunBrowser,
+  Daemon,
+  freePort,
+  provisionVolumes,
+  run,
+  startCluster,
+  temporaryFolder,
+  tool,
+} from '../harness/index.js';
 import type { Cluster } from '../harness/index.js';
 import { copyDependencies } from './dependencies.js';
 
@@ -89,6 +99,16 @@ it.each(Object.entries({ git: async () => `git+file://${source}`, pack: packed }
     await serve(`${agent} --kubeconfig ${cluster.kubeconfig}`, 'kubectl wait --for condition=Ready cluster/c1');
     await sh('kubectl umbra apply -f node_modules/umbra-fleet/deploy/examples/claim-to-volume.yaml');
     await expect.poll(() => sh('kubectl umbra get pv')).toMatch(/^pvc-\S+~c1 .*Bound/m);
+
+    if (name === 'pack' && canRunBrowser()) {
+      const local = await startLocalConsole(env.KUBECONFIG, join(folder, 'node_modules/.bin/kubectl-umbra'));
+      onTestFinished(local.stop);
+      const browser = await startBrowser();
+      onTestFinished(() => browser.close());
+      const page = await openPage(browser);
+      await page.goto(local.link);
+      await page.getByRole('link', { name: 'shop/data in c1: Healthy' }).waitFor();
+    }
 
     const program = `
     import { Client } from 'umbra-fleet/client';

@@ -27,12 +27,17 @@ export async function serveAddress(
 }
 
 interface EndpointSlice {
-  ports: { port: number }[];
+  ports: { name: string; port: number }[];
   endpoints: { addresses: string[]; conditions: { ready: boolean } }[];
 }
 
 /** A Service's ready endpoints in turn, as Kubernetes' own controller lists them. */
-export function endpointsOf({ client }: Cluster, namespace: string, service: string): () => Promise<Address> {
+export function endpointsOf(
+  { client }: Cluster,
+  namespace: string,
+  service: string,
+  port = 'https',
+): () => Promise<Address> {
   let turn = 0;
   return async () => {
     const { items } = await client.list<EndpointSlice>(
@@ -42,7 +47,10 @@ export function endpointsOf({ client }: Cluster, namespace: string, service: str
     const ready = items.flatMap(({ ports, endpoints }) =>
       endpoints
         .filter(({ conditions }) => conditions.ready)
-        .map(({ addresses: [host = ''] }) => ({ host, port: ports[0]?.port ?? 0 })),
+        .map(({ addresses: [host = ''] }) => ({
+          host,
+          port: (ports.find(({ name }) => name === port) ?? ports[0])?.port ?? 0,
+        })),
     );
     const address = ready[turn++ % ready.length];
     if (!address) throw new Error(`${service} has no ready endpoint`);

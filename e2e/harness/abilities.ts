@@ -74,3 +74,8 @@ export function canRunPgBouncer(): boolean {
     isThere ? undefined : 'run `apt-get install pgbouncer`, and put /usr/sbin on PATH',
   );
 }
+
+export function canRunBrowser(): boolean {
+  const isThere = programsOnPath('chromium').length > 0;
+  return unlessMissing('tests in a browser', isThere ? undefined : 'run `apt-get install chromium fonts-dejavu-core`');
+}

@@ -1,5 +1,6 @@
 export {
   canMount,
+  canRunBrowser,
   canRunPgBouncer,
   canRunPods,
   canRunPrometheus,
