@@ -70,7 +70,7 @@ const TABLE = [
     [route, 'GET', `${prefix}/secrets`, ADMIN],
     [route, 'GET', `${prefix}/namespaces/kube-system/configmaps`, ADMIN],
   ]),
-  ...['reports', 'bound', 'why'].flatMap((view) => [
+  ...['reports', 'bound', 'why', 'sent?cluster=c1'].flatMap((view) => [
     ['/api/*', 'GET', `/api/v1${TEAM}/configmaps/settings/${view}`, READERS],
     ['/api/*', 'GET', `/api/v1${TEAM}/secrets/password/${view}`, WRITERS],
   ]),

@@ -1,6 +1,9 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { OAuth2Server } from 'oauth2-mock-server';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import {
@@ -117,6 +120,26 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
     expect(response.resume().statusCode).toBe(403);
   });
 
+  it('hands its link to the browser, gives another for Enter, and stops at Ctrl-C', async () => {
+    const [opener, opened] = ['xdg-open', 'opened'].map((name) => join(folder.path, name));
+    writeFileSync(opener, `#!/bin/sh\necho "$1" > ${opened}\n`, { mode: 0o755 });
+    const env = { ...process.env, KUBECONFIG: hub.kubeconfig, PATH: `${folder.path}:${process.env.PATH}` };
+    const plugin = spawn(process.execPath, [builtProgram('kubectl-umbra'), 'console'], { env });
+    onTestFinished(() => void plugin.kill());
+    const lines = createInterface({ input: plugin.stdout })[Symbol.asyncIterator]();
+    const { value: first } = await lines.next();
+    await expect.poll(() => readFileSync(opened, 'utf8')).toBe(`${first}\n`);
+    plugin.stdin.write('\n');
+    const { value: second } = await lines.next();
+    const page = await newPage();
+    await page.goto(first);
+    await shows(page.getByRole('alert'), 'has been used, or has expired');
+    await page.goto(second);
+    await button(page, 'Sign out').waitFor();
+    plugin.kill('SIGINT');
+    expect(await once(plugin, 'exit')).toEqual([0, null]);
+  });
+
   describe.each(['plugin', 'hub'])('served by the %s', (way) => {
     it('needs both halves of a session, and lets script read no credential', async () => {
       const { page, origin } = await signedIn(way);
@@ -207,7 +230,7 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
       await shows(page.getByRole('alert'), refusal);
     }
     await inspect(page, 'sign-in');
-    await signIn(page, page.url(), await mintToken(hub, { user: { name: 'brief' }, ttlSeconds: 8 }));
+    await signIn(page, page.url(), await mintToken(hub, { user: { name: 'brief' }, ttlSeconds: 10 }));
     await type(page, 'half: written');
     await shows(page.getByRole('alert'), 'Your session has ended');
     await signIn(page, page.url(), (await logIn(hub, 'brief')).token);

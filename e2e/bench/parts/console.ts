@@ -15,7 +15,7 @@ import { rounded, type Figure } from '../figure.js';
 import { startSimulatedFleet } from '../simulation/fleet.js';
 import { simulatedTemplate } from '../simulation/running.js';
 import { median, percentile, repeat, timed } from '../timing.js';
-import { calm } from './fleet.js';
+import { calm } from './fleet-measures.js';
 
 const SIZE = 5000;
 const LOADS = 5;
