@@ -125,7 +125,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
     await page.getByLabel('Filter').fill('env=dev');
     await page.getByLabel('Group by').selectOption('');
     await page.reload();
-    await shows(card(page, 'Clusters'), /^Clusters All clusters 1 healthy c1 Ready \S+$/);
+    await shows(card(page, 'Clusters'), /^Clusters All clusters c1 Ready \S+$/);
     expect(await card(page, 'Subscriptions').innerText()).not.toContain('billing');
     await page.goBack();
     await shows(card(page, 'Clusters'), 'env=dev');

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import type { CSSProperties, ReactNode } from 'react';
 import { Link } from 'wouter';
 import { describeTally, marksOf, tallyOf } from '../../data/standing.js';
 import { visible } from '../../data/text.js';
@@ -7,18 +7,22 @@ import { Health, TallyBar } from '../../ui/health.js';
 import { Card, Empty, usePaged } from '../../ui/layout.js';
 import type { Group } from './survey.js';
 
-/** Groups of no more than this stand side by side. */
+/** A group of no more than this is taken in at a glance, and has no room for totals. */
 const SMALL_GROUP = 2;
 
 function TileGroup({ name, tiles, step }: Group & { step: number }): ReactNode {
   const [shown, more] = usePaged(tiles, step);
   const tally = tallyOf(tiles.map(({ tone }) => tone));
   return (
-    <div className={tiles.length > SMALL_GROUP ? 'group wide' : 'group'}>
+    <div className="group" style={{ '--tiles': tiles.length } as CSSProperties}>
       <div className="row">
         <h3>{visible(name)}</h3>
-        <span className="muted small grow">{describeTally(tally)}</span>
-        {tiles.length > SMALL_GROUP && <TallyBar tally={tally} />}
+        {tiles.length > SMALL_GROUP && (
+          <>
+            <span className="muted small grow">{describeTally(tally)}</span>
+            <TallyBar tally={tally} />
+          </>
+        )}
       </div>
       <ul className="tiles">
         {shown.map((tile) => (
@@ -40,7 +44,7 @@ function TileGroup({ name, tiles, step }: Group & { step: number }): ReactNode {
   );
 }
 
-/** The worst come first, so a trouble is never behind "Show more". */
+/** In each group the worst come first. */
 export function Tiles({ groups }: { groups: Group[] }): ReactNode {
   const [shown, more] = usePaged(groups, 20);
   return (
