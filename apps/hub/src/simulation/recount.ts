@@ -19,6 +19,8 @@ function statusesIn({ store }: World): Map<string, string> {
 
 /** A leader keeps status by adding and subtracting, and a new one counts afresh. At rest, the two must agree. */
 export async function checkRecount(world: World): Promise<void> {
+  // A rollout that is stuck takes half a minute to halt, which would otherwise pass for a difference.
+  await world.clock.advance(TAKEOVER_MS);
   const kept = statusesIn(world);
   for (let replica = 0; replica < world.replicaCount; replica++) world.crash(replica);
   for (let replica = 0; replica < world.replicaCount; replica++) await world.clock.finish(world.startReplica(replica));

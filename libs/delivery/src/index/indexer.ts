@@ -210,6 +210,9 @@ export class Indexer<R extends Rights = Rights> {
     const ids = collection === PARTS ? (number <= history.latest ? [id] : []) : history.writtenFor(number);
     const keys = [...new Set(Array.from(ids, (changed) => parsePartId(changed).key))];
     this.#draftOf(sourceId)?.mark(keys);
+    // The ledger lists only the rejected Revisions that are still kept.
+    if (collection === REVISIONS && !current && this.#ledgers.get(sourceId)?.rejected?.includes(number))
+      this.#desiredChanged(sourceId);
     if (collection === PARTS || number < history.latest) return;
     this.#ordersChanged(sourceId, this.#selections.get(sourceId)?.withDependencies(keys) ?? keys);
     this.#desiredChanged(sourceId, keys);
