@@ -19,3 +19,9 @@ it('ranks a whole name, its start, a part and then an image, with templates befo
 it('needs every word, in any case', () => {
   expect([found('pod C2'), found('tier=front web'), found('web nothing')]).toEqual([['web~c2'], ['web-admin'], []]);
 });
+
+it("puts a cluster's volume before one whose name happens to contain that cluster's", () => {
+  const volume = (name) => entryOf({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name } });
+  const hits = search([volume('pvc-0c27~c1'), volume('pvc-91a1~c2')], 'pvc- c2');
+  expect(hits.map(({ cluster }) => cluster)).toEqual(['c2', 'c1']);
+});

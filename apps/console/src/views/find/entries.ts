@@ -33,7 +33,7 @@ export function entryOf(object: KubeObject): Entry {
   };
 }
 
-/** Those that match every word: by the whole name first, then its start, any part, and last by anything else. */
+/** Those that match every word: by the whole name first, then its start, a whole kind or cluster, any part, and last by anything else. */
 export function search(entries: Entry[], query: string): Hit[] {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const scored = entries.flatMap((entry) => {
@@ -42,7 +42,9 @@ export function search(entries: Entry[], query: string): Hit[] {
     );
     let [score, detail]: [number, string | undefined] = [entry.cluster ? 0.5 : 0, undefined];
     for (const word of words) {
-      if (name.includes(word)) score += name === word ? 0 : name.startsWith(word) ? 1 : 2;
+      if (name.startsWith(word)) score += name === word ? 0 : 1;
+      else if (others.includes(word)) score += 1.5;
+      else if (name.includes(word)) score += 2;
       else if (others.some((text) => text.includes(word))) score += 3;
       else {
         detail = entry.details.find((text) => text.toLowerCase().includes(word));
