@@ -187,7 +187,7 @@ describe.runIf(await canUse('helm3'))('charts', () => {
       endless: ['{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}', /^RenderFailed: .*over 8 seconds/],
       schema: [5, /^InvalidValues: .*code.*string/],
       template: ['{{ required "a name is needed" .Values.name }}', /^RenderFailed: .*a name is needed/],
-      greedy: ['{{ repeat 2000000000 "x" }}', /^RenderFailed: .*1024 MiB of memory/],
+      greedy: ['{{ repeat 8000000000 "x" }}', /^RenderFailed: .*1024 MiB of memory/],
       environment: ['{{ env "HOME" }}', /^RenderFailed: .*function "env" not defined/],
       nosy: [lookup('kube-system'), /^Forbidden: .*no Grant lets tenant get secrets of the namespace kube-system/],
       devious: [lookup('..'), /^LookupFailed: |^RenderFailed: /],

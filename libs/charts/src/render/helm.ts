@@ -21,7 +21,9 @@ const run = promisify(execFile);
 
 /** The first with `--take-ownership`. */
 const OLDEST = '3.17.0';
-const LIMIT = { memoryMiB: 1024, outputMiB: 32 };
+/** Linux lets one allocation of any size pass the limit on memory. The one on address space, of which Helm reserves 1.4 GiB, stops it. */
+const LIMIT = { memoryMiB: 1024, addressSpaceMiB: 4096, outputMiB: 32 };
+const WITHIN_LIMITS = `ulimit -v ${LIMIT.addressSpaceMiB * 1024}; ulimit -d ${LIMIT.memoryMiB * 1024} && exec nice "$@"`;
 
 type Failure = Error & { code?: string | number; killed?: boolean; stderr?: Buffer };
 
@@ -70,19 +72,15 @@ export class Helm {
         ...(major === 3 ? ['--validate'] : []),
         ...flags,
       ];
-      const running = run(
-        '/bin/sh',
-        ['-c', `ulimit -d ${LIMIT.memoryMiB * 1024} && exec nice "$@"`, 'helm', path, ...args],
-        {
-          cwd: home,
-          env: { HOME: home, TMPDIR: home, GOMEMLIMIT: `${LIMIT.memoryMiB / 2}MiB`, GOMAXPROCS: '2' },
-          encoding: 'buffer',
-          maxBuffer: LIMIT.outputMiB * 2 ** 20,
-          timeout: this.timeoutMs,
-          killSignal: 'SIGKILL',
-          signal: AbortSignal.any([signal, failed.signal]),
-        },
-      );
+      const running = run('/bin/sh', ['-c', WITHIN_LIMITS, 'helm', path, ...args], {
+        cwd: home,
+        env: { HOME: home, TMPDIR: home, GOMEMLIMIT: `${LIMIT.memoryMiB / 2}MiB`, GOMAXPROCS: '2' },
+        encoding: 'buffer',
+        maxBuffer: LIMIT.outputMiB * 2 ** 20,
+        timeout: this.timeoutMs,
+        killSignal: 'SIGKILL',
+        signal: AbortSignal.any([signal, failed.signal]),
+      });
       // Values can be secret, so they are never written to disk. Helm may end before it has read them.
       running.child.stdin?.on('error', () => undefined).end(toYaml(values));
       return (await running).stdout;
