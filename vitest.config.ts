@@ -1,6 +1,15 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+const CONSOLE = 'e2e/console/*.test.ts';
+const E2E = {
+  // Much of a test is waiting, so two files share two cores well.
+  maxWorkers: 2,
+  testTimeout: 120_000,
+  hookTimeout: 240_000,
+  expect: { poll: { timeout: 60_000, interval: 100 } },
+};
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -26,17 +35,10 @@ export default defineConfig({
       },
       {
         extends: true,
-        test: {
-          name: 'e2e',
-          include: ['e2e/**/*.test.ts'],
-          // Much of a test is waiting, so two files share two cores well.
-          maxWorkers: 2,
-          testTimeout: 120_000,
-          hookTimeout: 240_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
-          sequence: { groupOrder: 1 },
-        },
+        test: { ...E2E, name: 'e2e', include: ['e2e/**/*.test.ts'], exclude: [CONSOLE], sequence: { groupOrder: 1 } },
       },
+      // Chromium drops its connections when a network interface comes or goes, as one does with each pod of another test.
+      { extends: true, test: { ...E2E, name: 'console', include: [CONSOLE], sequence: { groupOrder: 2 } } },
     ],
   },
 });

@@ -25,7 +25,14 @@ export async function openPage(
     'console',
     (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
   );
-  return Object.assign(page, { faults });
+  const navigate = page.goto.bind(page);
+  // Chromium gives up on a page if a pod's network interface comes or goes at that moment.
+  const goto: Page['goto'] = (...args) =>
+    navigate(...args).catch((error: unknown) => {
+      if (!String(error).includes('ERR_NETWORK_CHANGED')) throw error;
+      return navigate(...args);
+    });
+  return Object.assign(page, { faults, goto });
 }
 
 export type LocalConsole = { link: string; origin: string; stop(): Promise<void> };
