@@ -109,5 +109,5 @@ export { textIn } from './charts/values.js';
 export { renderPlain } from './orders/render.js';
 export { changeOf } from './plan/change.js';
 export { chartChanges, dueOf } from './plan/chart-changes.js';
-export { compactRecord, isSameReport, SharedText } from './shared-text.js';
+export { compactRecord, isSameReport, SharedText } from './report-text.js';
 export { judgeAhead } from './rollout/standing.js';

@@ -1,7 +1,7 @@
 import { Interpreters } from '@umbra/interpreter';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { compactRecord } from '../shared-text.js';
+import { compactRecord } from '../report-text.js';
 import { Readings } from './readings.js';
 
 const interpreters = new Interpreters([

@@ -3,7 +3,7 @@ import { isObserved, sampleOf, type Health, type Interpreters } from '@umbra/int
 import { groupKindOf, type KubeObject } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
 import type { StoredReport } from '../schema.js';
-import { liveOf, SharedText } from '../shared-text.js';
+import { liveOf, SharedText } from '../report-text.js';
 
 /** What status needs of a reported object. It is shared, and must not be changed. */
 export type Reading = {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { compactRecord, liveOf } from './shared-text.js';
+import { compactRecord, liveOf } from './report-text.js';
 
 const field = fc.oneof(fc.constantFrom('uid', 'ip', 'clusterIPs', 'lastUpdateTime', '"uid":"'), fc.string());
 const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('', 'a\nb', 'a\\', '"uid":"x"'));
