@@ -83,7 +83,7 @@ export {
 } from './schema.js';
 export type { DeliveryState } from './state.js';
 export { isStatusCurrent, outdated } from './status/conditions.js';
-export { activeStatus, departingStatus, orderedRevision } from './status/delivery-status.js';
+export { activeStatus, departingStatus, headRevision, orderedRevision } from './status/delivery-status.js';
 export { countingOf, isAppliedIn, ObjectProgress, targetOf, type ObjectState } from './status/object-progress.js';
 export { ObjectStatus } from './status/object-status.js';
 export { matchOf } from './status/override-status.js';
@@ -109,5 +109,5 @@ export { textIn } from './charts/values.js';
 export { renderPlain } from './orders/render.js';
 export { changeOf } from './plan/change.js';
 export { chartChanges, dueOf } from './plan/chart-changes.js';
-export { compactRecord, isSameReport, SharedText } from './report-text.js';
+export { compactRecord, isSameReport, liveOf, SharedText } from './report-text.js';
 export { judgeAhead } from './rollout/standing.js';

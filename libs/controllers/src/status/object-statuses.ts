@@ -1,21 +1,21 @@
 import { parseKey, type ObjectKey } from '@umbra/api';
-import { Objects, WatchCache, type ObjectRecord } from '@umbra/apiserver';
+import type { ObjectRecord, Objects, WatchCache } from '@umbra/apiserver';
 import {
   countingOf,
   MultiMap,
   ObjectProgress,
   observedOf,
   showsFleetStatus,
-  SourceProgress,
   storedKey,
   targetOf,
+  type SourceProgress,
   type Template,
 } from '@umbra/delivery';
 import { jsonEqual } from '@umbra/kube';
-import { RateLimiter, TimeSlicer } from '@umbra/runtime';
+import type { RateLimiter, TimeSlicer } from '@umbra/runtime';
 import type { Term } from '../election.js';
-import { EventRecorder } from '../events.js';
-import { Informer } from '../informer.js';
+import type { EventRecorder } from '../events.js';
+import type { Informer } from '../informer.js';
 import { Announcer } from './announcer.js';
 
 export type ObjectStatusOptions = {

@@ -4,6 +4,7 @@ import {
   activeStatus,
   countObjects,
   departingStatus,
+  headRevision,
   isActiveIn,
   isUpToDate,
   SourceProgress,
@@ -22,8 +23,6 @@ import { Deliveries } from './deliveries.js';
 import { Marks, type Scope } from './marks.js';
 import type { ObjectStatusOptions } from './object-statuses.js';
 
-export type SourceStatusOptions = ObjectStatusOptions;
-
 /** For more clusters than this, a pass while their reports pour in would cost as much again as the one after. */
 const MANY_CLUSTERS = 50;
 
@@ -40,7 +39,7 @@ export type Reminders = {
 export class SourceStatuses {
   /** Sources whose desired objects or ledger changed since this pass began, so that what it has counted may be out of date. */
   readonly unsettled = new Set<string>();
-  readonly #options: SourceStatusOptions;
+  readonly #options: ObjectStatusOptions;
   readonly #index: DeliveryIndex;
   readonly #reminders: Reminders;
   readonly #term: Term;
@@ -54,7 +53,7 @@ export class SourceStatuses {
   /** The Deliveries that are to be worked out again. */
   readonly #stale = new Marks();
 
-  constructor(options: SourceStatusOptions, reminders: Reminders, term: Term) {
+  constructor(options: ObjectStatusOptions, reminders: Reminders, term: Term) {
     this.#options = options;
     this.#index = options.informer.index;
     this.#reminders = reminders;
@@ -147,11 +146,7 @@ export class SourceStatuses {
     if (!ledger || !isUpToDate(ledger, source)) return false;
     const progress = this.progressOf(id);
     const basis = { fingerprint: index.fingerprint(source), changedAt: this.#changedAt.get(id) };
-    const common = JSON.stringify([
-      basis,
-      countObjects(index, id),
-      index.histories.of(id).latest + Number(index.unrecorded(source).size > 0),
-    ]);
+    const common = JSON.stringify([basis, countObjects(index, id), headRevision(index, source)]);
     const isWhole = scope === 'all' || common !== this.#written.get(id);
     const uids = isWhole
       ? [...new Set([...index.ledgers.clusters(id), ...progress.deliveries.clusters()])]

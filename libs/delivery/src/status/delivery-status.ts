@@ -56,15 +56,16 @@ export function departingStatus(
   };
 }
 
-/**
- * The Revision that a cluster is ordered to run. A change that is sent before it is recorded counts as the Revision that
- * it is about to be in.
- */
+/** The Revision of a source's head. A change that has yet to be recorded counts as the Revision that it is about to be in. */
+export function headRevision(index: DeliveryIndex, source: Source): number {
+  return index.histories.of(source.id).latest + Number(index.unrecorded(source).size > 0);
+}
+
+/** The Revision that a cluster is ordered to run. */
 export function orderedRevision(index: DeliveryIndex, source: Source, { uid }: ClusterInfo): number | undefined {
   const binding = index.ledgers.get(source.id)?.seats[uid];
   if (!binding || binding.state) return undefined;
-  const head = (): number => index.histories.of(source.id).latest + Number(index.unrecorded(source).size > 0);
-  return (pinOf(index, source, binding) ?? head()) || undefined;
+  return (pinOf(index, source, binding) ?? headRevision(index, source)) || undefined;
 }
 
 /** `previous` is the Delivery's stored status. */

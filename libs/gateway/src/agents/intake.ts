@@ -14,7 +14,9 @@ import {
   boundKey,
   isChart,
   isLeftInCluster,
+  isSameReport,
   keptKey,
+  liveOf,
   reportKey,
   reportsPodsOf,
   type BoundIndex,
@@ -22,7 +24,6 @@ import {
   type DeliveryState,
   type StoredBound,
   type StoredReport,
-  isSameReport,
 } from '@umbra/delivery';
 import { leadsTo } from '@umbra/interpreter';
 import { groupKindOf, hasCode, type KubeObject } from '@umbra/kube';
@@ -196,7 +197,7 @@ export class Intake {
     if (groupKindOf(candidate) === 'Pod' && parent === root && reportsPodsOf(index, root, clusterUid) && isOwned)
       return true;
     return index.interpreters
-      .bound(JSON.parse(text.toString()) as KubeObject, () => undefined)
+      .bound(liveOf({ object: text }) as KubeObject, () => undefined)
       .some((link) => {
         if (groupKindOf(link) !== groupKindOf(candidate)) return false;
         try {
