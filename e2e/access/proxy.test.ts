@@ -290,6 +290,16 @@ describe.runIf(canRunPods())('the proxy', () => {
     await expect.poll(async () => (await c1.kubectl(['get', 'rolebindings', '-o', 'name'])).stdout).not.toContain(how);
   });
 
+  it('waits for the agent of a Ready cluster that has yet to find a restarted hub', async () => {
+    const { agent } = fleet.clusters[0];
+    agent.pause();
+    await hub.restart();
+    const answer = send(hub, '/clusters/c1/proxy/version', alice);
+    const { stdout } = await hub.kubectl(['get', 'cluster', 'c1']).finally(() => agent.resume());
+    expect(stdout).toMatch(/^c1 +Ready/m);
+    expect(await answer).toMatchObject({ code: 200, body: expect.stringContaining('gitVersion') });
+  });
+
   it('merges many clusters, and names those that do not answer', async () => {
     const all = ['--server', `${hub.url}/clusters/-/proxy`];
     await until('the RBAC', async () => (await alice.kubectl([...all, 'get', 'services'])).stdout.includes('c2'));

@@ -25,6 +25,7 @@ import { ALL_STORES } from './stores.js';
 const secret = (name, value = 'one') => manifest('v1', 'Secret', `default/${name}`, { data: { key: btoa(value) } });
 const SECRETS = { apiVersion: 'v1', kind: 'Secret', namespace: 'default' };
 const APP = subscription('default/app', [secret('app')]);
+const NEAR_VERSION = '/clusters/near/proxy/version';
 const IDENTITY = manifest('v1', 'Secret', 'umbra-system/umbra-agent');
 
 // Most of the time goes in waiting for leases, so the stores are tested side by side.
@@ -126,9 +127,7 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
   });
 
   it.sequential('of the CA refuses no request, retires old credentials, and lets the absent agent back', async () => {
-    await until('the agent is connected', async () =>
-      /^near +Ready/m.test((await a.kubectl(['get', 'clusters'])).stdout),
-    );
+    await until('the agent has found the restarted hub', () => a.kubectl(['get', '--raw', NEAR_VERSION]));
     const old = keptKubeconfig('old.kubeconfig');
     let stop = keepUsing(old.path);
     await old.umbra(['rotate', 'ca', 'start']);
@@ -150,7 +149,7 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
       });
       expect(stderr).toMatch(/retired|logged in/);
       // Through `b`, this crosses a connection between replicas.
-      await hub.kubectl(['get', '--raw', '/clusters/near/proxy/version']);
+      await hub.kubectl(['get', '--raw', NEAR_VERSION]);
     }
     await expect(a.client.get(APP)).rejects.toThrow('from a CA that has been retired');
 

@@ -122,7 +122,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
 
   const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });
   const peers = new Peers(presence, () => serving.peerClient);
-  const upstream = new Upstream(peers, presence);
+  const upstream = new Upstream(peers, presence, state);
   const gate: Gate = (request, reply, info, cluster) =>
     gatekeeper.admit(
       request,

@@ -56,7 +56,7 @@ export async function forward(
   const headers = requestHeaders(request.headers);
   if (!hasBody) delete headers['content-length'];
   const upgrade = early && request.headers.upgrade;
-  const stream = await upstream.open(cluster, {
+  const asked = {
     method: request.method ?? 'GET',
     path,
     headers,
@@ -64,7 +64,8 @@ export async function forward(
     groups: user.groups,
     upgrade,
     hasBody,
-  });
+  };
+  const stream = await upstream.open(cluster, asked, () => response.closed || signal.aborted);
 
   const cut = (): void => void response.destroy();
   signal.addEventListener('abort', cut);

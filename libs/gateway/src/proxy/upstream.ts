@@ -1,6 +1,7 @@
 import { isProxyResponse, type ProxyRequest, type ProxyResponse } from '@umbra/api';
-import type { IndexedCluster } from '@umbra/delivery';
+import type { DeliveryState, IndexedCluster } from '@umbra/delivery';
 import { messageOf, StatusError, timestamp, unavailable } from '@umbra/kube';
+import { sleep } from '@umbra/runtime';
 import type { TunnelStream } from '@umbra/tunnel';
 import type { Peers } from '../replicas/peers.js';
 import type { Presence } from '../replicas/presence.js';
@@ -9,16 +10,29 @@ export type Fetched = ProxyResponse & { body: Buffer };
 
 const MAX_FETCHED_BYTES = 32 * 1024 * 1024;
 
+/** Longer than an agent's longest pause between two dials, unless its fleet is large. */
+const RETURN = { withinMs: 8000, lookEveryMs: 100 };
+
 /** Carries authorised requests to agents. */
 export class Upstream {
   constructor(
     readonly peers: Peers,
     readonly presence: Presence,
+    readonly state: () => DeliveryState,
   ) {}
 
-  async open(cluster: IndexedCluster, request: ProxyRequest): Promise<TunnelStream> {
-    const stream = await this.peers.open(cluster.uid, request);
-    if (stream) return stream;
+  /**
+   * A cluster stays Ready while its agent finds a restarted hub or moves to another replica, so a request waits for that.
+   * Nothing is sent once `isCancelled` says that the caller has gone.
+   */
+  async open(cluster: IndexedCluster, request: ProxyRequest, isCancelled: () => boolean): Promise<TunnelStream> {
+    const deadline = performance.now() + RETURN.withinMs;
+    do {
+      const stream = await this.peers.open(cluster.uid, request);
+      if (stream) return stream;
+      if (!this.#isReady(cluster)) break;
+      await sleep(RETURN.lookEveryMs);
+    } while (performance.now() < deadline && !isCancelled());
     const heardAt = this.presence.lastHeardAt(cluster.uid);
     const since = cluster.status.lastContact ?? (heardAt === undefined ? undefined : timestamp(heardAt));
     throw unavailable(
@@ -41,7 +55,7 @@ export class Upstream {
     request: Omit<ProxyRequest, 'hasBody'>,
     { body, signal }: { body?: Buffer; signal: AbortSignal },
   ): Promise<Fetched> {
-    const stream = await this.open(cluster, { ...request, hasBody: body !== undefined });
+    const stream = await this.open(cluster, { ...request, hasBody: body !== undefined }, () => signal.aborted);
     const abort = (): void => void stream.destroy(new Error('it took too long'));
     signal.addEventListener('abort', abort);
     try {
@@ -58,5 +72,10 @@ export class Upstream {
     } finally {
       signal.removeEventListener('abort', abort);
     }
+  }
+
+  #isReady({ uid }: IndexedCluster): boolean {
+    const current = this.state().index.clusters.get(uid);
+    return current !== undefined && current.downSince === undefined;
   }
 }
