@@ -42,6 +42,24 @@ describe('an Override', () => {
     expect(groups.find(({ clusters }) => clusters.includes('prod')).changes[0].overrides).toEqual(order);
   });
 
+  it('is one of many, whose result follows when one is added, edited, narrowed or deleted at any place', async () => {
+    const { admin, contents } = await startScenario();
+    const step = (at, value = `step ${at}`, clusters = {}) =>
+      override(`step-${at}`, settings, setting(value), clusters, { priority: at });
+    await admin.apply(settings, app);
+    for (let at = 10; at < 22; at++) await admin.apply(step(at));
+    expect(contents(settings)).toEqual(['step 21', 'step 21']);
+    await admin.apply(step(1));
+    expect(contents(settings)).toEqual(['step 21', 'step 21']);
+    await admin.apply(step(21, 'edited'));
+    expect(contents(settings)).toEqual(['edited', 'edited']);
+    await admin.apply(step(21, 'edited', PROD));
+    expect(contents(settings)).toEqual(['step 20', 'edited']);
+    await admin.delete(step(21));
+    await admin.delete(step(20));
+    expect(contents(settings)).toEqual(['step 19', 'step 19']);
+  });
+
   it('finds templates by their labels, as those come and go', async () => {
     const { admin, contents } = await startScenario();
     const feed = { apiVersion: 'v1', kind: 'ConfigMap', labelSelector: { matchLabels: { role: 'settings' } } };

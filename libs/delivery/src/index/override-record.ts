@@ -1,19 +1,12 @@
 import type { ObjectRecord } from '@umbra/apiserver';
 import { objectKey, parseKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
 import { groupKindOf, matchesLabelSelector, type KubeObject } from '@umbra/kube';
-import { versionInEffect, type ClusterInfo, type OverrideVersion } from '@umbra/placement';
-import { KIND, OVERRIDE_KINDS } from '../schema.js';
+import { type ClusterInfo, type OverrideVersion } from '@umbra/placement';
+import { KIND } from '../schema.js';
 import { inScope, type Scope } from './feeds.js';
 
 export type OverrideNotes = { createdAt: number; versions: OverrideVersion[] };
 export type OverrideRecord = ObjectRecord<Override>;
-
-export type EffectiveOverride = OverrideVersion & {
-  /** `Localization cluster-c1/small` */
-  name: string;
-  uid: string;
-  record: OverrideRecord;
-};
 
 export const notesOf = (record: OverrideRecord): OverrideNotes => record.notes as OverrideNotes;
 
@@ -67,60 +60,4 @@ export function overrideDigest(record: OverrideRecord): string {
   const { versions } = notesOf(record);
   const values = versions.flatMap(({ secrets = [] }) => secrets.map(({ digest }) => ` ${digest}`));
   return `${record.object.metadata.uid}@${versions.at(-1)?.at}${values.join('')}`;
-}
-
-/** What follows from one version of an override alone. */
-type Prepared = {
-  version: OverrideVersion;
-  effective: EffectiveOverride;
-  turn: number;
-  createdAt: number;
-};
-
-// A template can have hundreds of overrides, and all are looked at for each cluster whenever one changes.
-const prepared = new WeakMap<OverrideRecord, Prepared>();
-const lastChosen = new WeakMap<KubeObject, { chosen: Prepared[]; inOrder: readonly EffectiveOverride[] }>();
-
-function prepare(record: OverrideRecord, version: OverrideVersion): Prepared {
-  let found = prepared.get(record);
-  if (found?.version !== version) {
-    const { object } = record;
-    const effective = { ...version, name: describeOverride(object), uid: object.metadata.uid ?? '', record };
-    const turn = OVERRIDE_KINDS.indexOf(groupKindOf(object));
-    prepared.set(record, (found = { version, effective, turn, createdAt: notesOf(record).createdAt }));
-  }
-  return found;
-}
-
-const byTurn = (a: Prepared, b: Prepared): number =>
-  a.turn - b.turn ||
-  (a.version.spec.priority ?? 500) - (b.version.spec.priority ?? 500) ||
-  a.createdAt - b.createdAt ||
-  (a.effective.name < b.effective.name ? -1 : 1);
-
-/**
- * Those of `records` that apply to a template in a cluster, in the order of application. Clusters that have the same
- * ones, and are asked about one after another, get the very same list.
- */
-export function inEffect(
-  records: readonly OverrideRecord[],
-  { template, cluster, activeUpTo }: { template: KubeObject; cluster: ClusterInfo; activeUpTo: () => number },
-): readonly EffectiveOverride[] {
-  const chosen: Prepared[] = [];
-  for (const record of records) {
-    const { object } = record;
-    const version = versionInEffect(notesOf(record).versions, isTeamOverride(object) ? Infinity : activeUpTo());
-    if (version && patches(object, version.spec, template) && targets(object, version.spec, cluster))
-      chosen.push(prepare(record, version));
-  }
-  if (chosen.length === 0) {
-    lastChosen.delete(template);
-    return [];
-  }
-  const last = lastChosen.get(template);
-  if (last?.chosen.length === chosen.length && last.chosen.every((found, at) => found === chosen[at]))
-    return last.inOrder;
-  const inOrder = chosen.toSorted(byTurn).map(({ effective }) => effective);
-  lastChosen.set(template, { chosen, inOrder });
-  return inOrder;
 }

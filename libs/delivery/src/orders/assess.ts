@@ -5,7 +5,7 @@ import { inputsIn, readingDenial } from '../charts/inputs.js';
 import { isChart } from '../charts/records.js';
 import { valuesKeysOf } from '../charts/spec.js';
 import { isConfiguration, restartsOnChange } from '../index/annotations.js';
-import { inEffect, type EffectiveOverride } from '../index/override-record.js';
+import { inEffect, type EffectiveOverride } from '../index/overrides-in-effect.js';
 import type { Template } from '../index/source.js';
 import { Recorded, type Content, type Snapshot } from '../revisions/snapshot.js';
 import type { Clearance } from '../rights.js';
@@ -54,7 +54,7 @@ function overridesFor(context: Case, snapshot: Snapshot, content: Content): read
     ...snapshot.overrides(key, ''),
     ...(cluster.namespace ? snapshot.overrides(key, cluster.namespace) : []),
   ];
-  return inEffect(records, { template: content.template.object, cluster, activeUpTo });
+  return inEffect(records, { template: content.template, cluster, activeUpTo });
 }
 
 /** The cluster's share of a divided workload, or null while the ledger has none for its total. */

@@ -1,6 +1,7 @@
 import { describeKey, keyOf, type ObjectKey } from '@umbra/api';
 import type { KubeObject, User } from '@umbra/kube';
-import { isTeamOverride, overrideDigest, type EffectiveOverride } from '../index/override-record.js';
+import { isTeamOverride, overrideDigest } from '../index/override-record.js';
+import type { EffectiveOverride } from '../index/overrides-in-effect.js';
 import type { Template } from '../index/source.js';
 import { overridePartId, type PartId } from '../revisions/parts.js';
 import type { Snapshot } from '../revisions/snapshot.js';
@@ -58,10 +59,9 @@ export function oneOfEachAuthor(overrides: readonly EffectiveOverride[]): readon
   let found = samples.get(overrides);
   if (!found) {
     const seen = new Set<string>();
-    found = overrides.filter(({ writer, secrets = [], record }) => {
-      const author = JSON.stringify([record.object.kind, writer]);
-      return secrets.length > 0 || (!seen.has(author) && seen.add(author));
-    });
+    found = overrides.filter(
+      ({ authorId, secrets = [] }) => secrets.length > 0 || (!seen.has(authorId) && seen.add(authorId)),
+    );
     samples.set(overrides, found);
   }
   return found;

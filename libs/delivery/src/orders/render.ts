@@ -12,7 +12,7 @@ import { applyPatches, type ClusterInfo } from '@umbra/placement';
 import { LRUCache } from 'lru-cache';
 import { checkOverridden } from '../charts/spec.js';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import { versionDigest, type EffectiveOverride } from '../index/override-record.js';
+import type { EffectiveOverride } from '../index/overrides-in-effect.js';
 import type { Template } from '../index/source.js';
 
 export type Rendered = { object: KubeObject; digest: string; /** The length of its JSON. */ size?: number };
@@ -60,24 +60,39 @@ export function renderPlain({ object }: Template): Rendered {
 const digestOfTemplates = (templates: readonly Template[]): string =>
   digestOf(templates.map((template) => renderPlain(template).digest).join());
 
-function vary(
-  index: DeliveryIndex,
-  template: Template,
-  { cluster, overrides, replicas, configuration, inputs }: Variation,
-): Rendered {
+/** Below this many overrides, applying them all again is too cheap to keep anything for. */
+const MANY_OVERRIDES = 8;
+
+/** By the template's digest: its latest list of many overrides, and their result. A new one mostly goes at the end. */
+const lastPatched = new LRUCache<string, { versionIds: string[]; object: KubeObject }>({ max: 16 });
+
+function patch(index: DeliveryIndex, template: Template, { cluster, overrides }: Variation): KubeObject {
   const kind =
     index.kinds.byType(template.object.apiVersion, template.object.kind) ??
     index.kinds.byGroupKind(groupKindOf(template.object));
   const strategicMerge = (object: KubeObject, patch: Json): Json =>
     kind ? strategicMergePatch(object, patch, kind) : mergePatch(object, patch);
-  const patched = overrides.reduce((object, { name, spec }) => {
+  const apply = (object: KubeObject, { name, spec }: EffectiveOverride): KubeObject => {
     try {
       const result = applyPatches(object, spec.overrides ?? [], { cluster, strategicMerge });
       return kind?.normalize?.(result) ?? result;
     } catch (error) {
       throw new Error(`${name}: ${messageOf(error)}`, { cause: error });
     }
-  }, renderPlain(template).object);
+  };
+  const base = renderPlain(template);
+  if (overrides.length < MANY_OVERRIDES || summaryOf(overrides).substitutes)
+    return overrides.reduce(apply, base.object);
+  const last = lastPatched.get(base.digest);
+  const done = last?.versionIds.every((id, at) => id === overrides[at]?.versionId) ? last : undefined;
+  const object = overrides.slice(done?.versionIds.length).reduce(apply, done?.object ?? base.object);
+  lastPatched.set(base.digest, { versionIds: overrides.map(({ versionId }) => versionId), object });
+  return object;
+}
+
+function vary(index: DeliveryIndex, template: Template, variation: Variation): Rendered {
+  const { replicas, configuration, inputs } = variation;
+  const patched = patch(index, template, variation);
   if (inputs) {
     checkOverridden(template.object, patched);
     const path = ['metadata', 'annotations', ANNOTATION.configDigest];
@@ -101,8 +116,8 @@ const summaries = new WeakMap<readonly EffectiveOverride[], { name: string; subs
 function summaryOf(overrides: readonly EffectiveOverride[]): { name: string; substitutes: boolean } {
   let summary = summaries.get(overrides);
   if (!summary) {
-    const versions = overrides.map((override) => override.uid + versionDigest(override)).join();
-    const substitutes = overrides.some(({ spec }) => spec.overrides?.some(({ substitute }) => substitute));
+    const versions = overrides.map((override) => override.versionId).join();
+    const substitutes = overrides.some((override) => override.substitutes);
     summary = { name: overrides.length > 1 ? digestOf(versions) : versions, substitutes };
     if (overrides.length > 0) summaries.set(overrides, summary);
   }

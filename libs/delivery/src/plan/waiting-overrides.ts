@@ -1,13 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import {
-  describeOverride,
-  notesOf,
-  patches,
-  targets,
-  type EffectiveOverride,
-  type OverrideRecord,
-} from '../index/override-record.js';
+import { describeOverride, notesOf, patches, targets, type OverrideRecord } from '../index/override-record.js';
+import type { EffectiveOverride } from '../index/overrides-in-effect.js';
 import type { Variation } from '../orders/render.js';
 
 /** The overrides of a template whose latest spec is for a cluster, and is not among those in effect there. */
