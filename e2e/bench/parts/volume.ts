@@ -54,6 +54,9 @@ export async function* volume(teardown: Teardown): AsyncGenerator<Figure> {
   const cluster = fleet.cluster('c1');
   await waysIn(fleet);
   const disk = await mountClaim(cluster);
+  // From 1.36 on, its sha1sum uses the processor's SHA instructions, and is over four times as fast.
+  const { stdout: banner } = await cluster.kubectl(['exec', 'files', '--', 'busybox', '--help']);
+  const busybox = /BusyBox v[\d.]+/.exec(banner)?.[0];
   const here = temporaryFolder('volume');
   teardown.add(here.remove);
 
@@ -78,7 +81,8 @@ export async function* volume(teardown: Teardown): AsyncGenerator<Figure> {
       rmSync(join(to, 'copy'));
       return elapsed / 1000;
     });
-    yield { work: `volume cp of 1 GiB ${way} a claim, against kubectl cp`, required: 1.5, ...ratioOf(seconds, 's') };
+    const work = `volume cp of 1 GiB ${way} a claim, against kubectl cp, with ${busybox}`;
+    yield { work, required: 1.5, ...ratioOf(seconds, 's') };
 
     const smallPeak = await volumeCp(hub, paths('data:', 'small'));
     const detail = `${rounded(peak)} against ${rounded(smallPeak)} MiB`;
