@@ -132,7 +132,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
 
   const app = createServer({ tls: serving.tls, log: log.child({}, { level: 'warn' }) });
   app.addHook('onRoute', (route) => options.onRoute?.(route));
-  paceHandshakes(app.server, replica.slicers, leading.signal);
+  const beginHandshakes = paceHandshakes(app.server, replica.slicers, leading.signal);
   routeUpgrades(app);
   registerHubRoutes(app, {
     cache,
@@ -170,6 +170,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const leadership = replica.takePart({ authority, agentCertLifetimeMs, peerUrl, keysHeld }, leading.signal);
   await announce();
   status.phase = undefined;
+  beginHandshakes();
 
   const stop = async (): Promise<void> => {
     status.phase = 'the hub is stopping';

@@ -119,7 +119,7 @@ export function assembleReplica(
   const load = (): Load => ({
     revision: cache.revision,
     agents: presence.tunnels.size,
-    waiting: slicers.orders.waiting + slicers.reports.waiting,
+    waiting: slicers.orders.waiting + slicers.reports.waiting + intake.line.waiting,
   });
 
   let leading: { term: Term; queueDepths: QueueDepths } | undefined;

@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { Client, ConnectionError } from '@umbra/client';
+import { messageOf } from '@umbra/kube';
 
 /** In milliseconds. */
 export type Timings = { reads: number[]; probes: number[] };
@@ -32,7 +33,9 @@ async function time(request: Promise<unknown>, into: number[]): Promise<void> {
     into.push(performance.now() - started);
   } catch (error) {
     const isDown = error instanceof ConnectionError && (error.cause as NodeJS.ErrnoException).code === 'ECONNREFUSED';
-    if (!isDown) into.push(Infinity);
+    if (isDown) return;
+    console.error(`a request of the reader failed: ${messageOf(error)}`);
+    into.push(Infinity);
   }
 }
 

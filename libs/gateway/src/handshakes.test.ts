@@ -5,11 +5,12 @@ import { expect, it, onTestFinished } from 'vitest';
 import { paceHandshakes } from './handshakes.js';
 
 /** Its own listener stands where TLS would, and notes the bytes that it is handed. */
-async function pacedServer() {
+async function pacedServer({ isStarting = false } = {}) {
   const [begun, accepted] = [[], []];
   const server = createServer((socket) => begun.push(String(socket.read())));
   const stop = new AbortController();
-  paceHandshakes(server, [], stop.signal);
+  const start = paceHandshakes(server, [], stop.signal);
+  if (!isStarting) start();
   server.on('connection', (socket) => accepted.push(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => {
@@ -21,7 +22,7 @@ async function pacedServer() {
     await expect.poll(() => accepted.length).toBe(count);
     return sockets;
   };
-  return { begun, accepted, open, stop };
+  return { begun, accepted, open, start, stop };
 }
 
 it('lets a person in ahead of a crowd of agents, and loses no byte of any', async () => {
@@ -41,4 +42,14 @@ it('closes a connection that has said nothing, when it hangs up or the hub stops
   stop.abort();
   await once(silent, 'close');
   expect(begun).toEqual([]);
+});
+
+it('keeps a connection that comes while the hub is starting, and serves it afterwards', async () => {
+  const { begun, accepted, open, start } = await pacedServer({ isStarting: true });
+  const [early] = await open(1);
+  early.write('http/1.1');
+  await expect.poll(() => accepted[0].bytesRead).toBeGreaterThan(0);
+  expect(begun).toEqual([]);
+  start();
+  await expect.poll(() => begun).toEqual(['http/1.1']);
 });

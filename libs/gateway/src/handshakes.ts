@@ -8,8 +8,12 @@ const FIRST_BYTES_TIMEOUT_MS = 30_000;
  * A TLS handshake takes milliseconds, and a fleet that returns sends hundreds at once. Agents' handshakes begin one in
  * each turn of the event loop, and everyone else's at once. An agent is known by the protocol that it offers in its
  * first bytes, which only decides its place in line. `others` are lines that give way to a new connection.
+ *
+ * None begins before the returned function is called, so whoever comes while the hub ends its start waits, and is not refused.
  */
-export function paceHandshakes(server: Server, others: readonly TimeSlicer[], signal: AbortSignal): void {
+export function paceHandshakes(server: Server, others: readonly TimeSlicer[], signal: AbortSignal): () => void {
+  let open!: () => void;
+  const opened = new Promise<void>((resolve) => (open = resolve));
   const agents = new TimeSlicer(0);
   const waiting = new Set<Socket>();
   const listeners = server.listeners('connection') as ((socket: Socket) => void)[];
@@ -32,8 +36,8 @@ export function paceHandshakes(server: Server, others: readonly TimeSlicer[], si
     socket.once('data', (first: Buffer) => {
       clearTimeout(silence);
       socket.off('end', drop).pause().unshift(first);
-      if (first.includes(PROTOCOL)) void agents.run(begin);
-      else begin();
+      void opened.then(() => (first.includes(PROTOCOL) ? agents.run(begin) : begin()));
     });
   });
+  return open;
 }

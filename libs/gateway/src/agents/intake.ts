@@ -32,6 +32,7 @@ import type { Logger } from 'pino';
 import type { Counter, Histogram } from 'prom-client';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
+import { MessageLine } from './message-line.js';
 import { parseObject, storableText } from './reported-object.js';
 
 const CONCURRENT_WRITES = 64;
@@ -60,6 +61,7 @@ export type IntakeOptions = {
 export class Intake {
   /** How often drift was put back through this replica, by the UID of the cluster and of each Subscription. */
   readonly repairs = new LRUCache<string, number>({ max: 50_000 });
+  readonly line: MessageLine;
   readonly #options: IntakeOptions;
   readonly #inFlight = pLimit(WRITES_IN_FLIGHT);
   readonly #reports: Counter;
@@ -67,6 +69,7 @@ export class Intake {
 
   constructor(options: IntakeOptions) {
     this.#options = options;
+    this.line = new MessageLine(options.slicer);
     const { metrics } = options;
     this.#reports = metrics.counter('reports_total', 'Reports and bound resources from agents.', ['outcome']);
     this.#deliveryTimes = metrics.histogram(
@@ -80,8 +83,11 @@ export class Intake {
     { reports, bound, unbound }: Extract<AgentMessage, { type: 'reports' }>,
   ): Promise<void> {
     const { slicer } = this.#options;
-    await eachAtOnce(reports, CONCURRENT_WRITES, (report) =>
-      this.#count(slicer.run(() => this.#takeReport(clusterUid, report))),
+    // One agent's batch, however large, never takes all the room.
+    await this.line.holding(Math.min(reports.length, CONCURRENT_WRITES), () =>
+      eachAtOnce(reports, CONCURRENT_WRITES, (report) =>
+        this.#count(slicer.run(() => this.#takeReport(clusterUid, report))),
+      ),
     );
     await eachAtOnce(unbound, CONCURRENT_WRITES, (key) => this.#write(boundKey(key, clusterUid), () => null));
     // A parent comes before what is bound to it, and must be stored before that is checked.

@@ -58,7 +58,8 @@ export class AgentSession {
     this.#options = options;
     this.#agent = agent;
     this.tunnel = connect({
-      defer: (deliver) => void options.slicers.reports.run(deliver),
+      // A hello does not wait for other agents' reports.
+      defer: (deliver) => (this.#feed ? options.intake.line.join(deliver) : void options.slicers.reports.run(deliver)),
       onMessage: (message) => this.#receive(parseAgentMessage(message)),
     });
     void this.tunnel.closed.then(() => (this.#open = false));
