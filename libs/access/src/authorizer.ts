@@ -29,7 +29,14 @@ function covers(grant: Grant, place: Place): boolean {
 }
 
 const endOf = ({ spec }: Grant): number => (spec.expiresAt ? Date.parse(spec.expiresAt) : Infinity);
-const subjectsOf = ({ spec }: Grant): Set<string> => new Set(spec.subjects.map(({ kind, name }) => `${kind}/${name}`));
+
+/** Such as `Group/developers`: those whom a Grant is for, and those as whom a user can have one. */
+export const subjectsOf = ({ spec }: Grant): Set<string> =>
+  new Set(spec.subjects.map(({ kind, name }) => `${kind}/${name}`));
+export const subjectsOfUser = ({ name, groups }: User): string[] => [
+  `User/${name}`,
+  ...groups.map((group) => `Group/${group}`),
+];
 
 export const isInForce = (grant: Grant, now: number): boolean =>
   endOf(grant) > now && !grant.metadata.deletionTimestamp;
@@ -65,8 +72,7 @@ export class Authorizer {
   rightsOf(user: User): Right[] {
     let rights = this.#byUser.get(user);
     if (!rights) {
-      const subjects = [`User/${user.name}`, ...user.groups.map((group) => `Group/${group}`)];
-      rights = [...new Set(subjects.flatMap((subject) => this.#bySubject.get(subject) ?? []))];
+      rights = [...new Set(subjectsOfUser(user).flatMap((subject) => this.#bySubject.get(subject) ?? []))];
       this.#byUser.set(user, rights);
     }
     return rights;

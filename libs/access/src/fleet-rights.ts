@@ -14,10 +14,11 @@ import {
 } from '@umbra/delivery';
 import type { KubeObject, User } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
-import { Authorizer, isInForce } from './authorizer.js';
+import { Authorizer, isInForce, type Place } from './authorizer.js';
 import { checkEscalation, type Escalation } from './escalation.js';
 import { accessSourceOf, administratorsSource, lapsedAccessSource } from './grant-rbac.js';
 import { isAdministrator } from './identity.js';
+import { Judged } from './judged.js';
 import type { Action } from './policy.js';
 
 /** The state that a running hub decides from, with rights that can also answer the gate's questions. */
@@ -42,10 +43,14 @@ function storedGrants({ stored }: DeliveryIndex, names?: readonly string[]): Gra
   return Array.from(records, ({ value }) => value.object);
 }
 
+/** It outlasts the rights, which are made anew for each change of a Grant. */
+const judgedIn = new WeakMap<DeliveryIndex, Judged>();
+
 /** An `Authorizer` of the stored Grants, which also answers delivery's questions about objects in clusters. */
 export class FleetRights extends Authorizer implements Rights {
   readonly #index: DeliveryIndex;
   readonly #now: number;
+  readonly #judged: Judged;
 
   constructor(index: DeliveryIndex, now: number, since?: RightsSince<FleetRights>) {
     const withdrawn = [...(since?.changed.values() ?? [])].flatMap((grant) => grant ?? []);
@@ -56,6 +61,23 @@ export class FleetRights extends Authorizer implements Rights {
     );
     this.#index = index;
     this.#now = now;
+    judgedIn.set(index, (this.#judged = judgedIn.get(index) ?? new Judged()));
+  }
+
+  haveJudged(grant: Grant): boolean {
+    return this.#judged.includeAnyOf(grant);
+  }
+
+  override reaches(user: User, place: Omit<Place, 'namespace'>): boolean {
+    if (isAdministrator(user)) return true;
+    if (!place.live) this.#judged.note(user);
+    return super.reaches(user, place);
+  }
+
+  override administers(user: User, place: Place): boolean {
+    if (isAdministrator(user)) return true;
+    this.#judged.note(user);
+    return super.administers(user, place);
   }
 
   accessSources(names?: readonly string[]): Map<string, AccessSource> {
@@ -73,6 +95,7 @@ export class FleetRights extends Authorizer implements Rights {
 
   denial(user: User, operation: Operation, key: ObjectKey, cluster?: ClusterInfo): string | undefined {
     if (isAdministrator(user)) return undefined;
+    this.#judged.note(user);
     const { action, namespace } = this.#requestFor(key);
     if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
     return VERBS[operation].every((verb) => this.allows(user, { ...action, verb }, { namespace, cluster }))
@@ -81,6 +104,8 @@ export class FleetRights extends Authorizer implements Rights {
   }
 
   mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
+    if (isAdministrator(user)) return true;
+    this.#judged.note(user);
     const { action, namespace } = this.#requestFor(key);
     return this.allows(user, { ...action, verb }, { namespace, cluster });
   }

@@ -26,6 +26,8 @@ export interface Rights {
   accessSources(names?: readonly string[]): Map<string, AccessSource>;
   /** A stand-in for the source of a Grant that has ended while its RBAC is still in clusters. */
   lapsedSource(id: string): Source | undefined;
+  /** Whether any question below has been asked, of these rights or earlier ones, about someone whom a Grant is for. */
+  haveJudged(grant: Grant): boolean;
   /** Whether any of the user's Grants is for this cluster. */
   reaches(user: User, place: { cluster: ClusterInfo }): boolean;
   administers(user: User, place: { namespace: string; cluster: ClusterInfo }): boolean;

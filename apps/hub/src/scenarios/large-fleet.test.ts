@@ -1,6 +1,6 @@
 import { holds } from '@umbra/interpreter';
 import { expect, it } from 'vitest';
-import { configMap, subscription } from '../testing/manifests.js';
+import { configMap, grant, subscription } from '../testing/manifests.js';
 import { startScenario } from '../testing/scenario.js';
 
 const names = Array.from({ length: 100 }, (_, at) => `c${at}`);
@@ -24,4 +24,21 @@ it('tells watchers of an edit at once, and writes each Delivery once while the r
   await wait(20);
   expect(holds(await admin.get(app), 'Ready')).toBe(true);
   expect(writes).toBe(names.length);
+});
+
+it('looks at no Subscription again for a Grant to someone who has had no part in any', async () => {
+  const { world, admin, tenant } = await startScenario();
+  const app = subscription('app', [configMap('a')]);
+  await admin.apply(grant('tenant', {}));
+  await tenant.apply(configMap('a'), app);
+  const { uid } = (await admin.get(app)).metadata;
+  let looks = 0;
+  const watching = new AbortController();
+  world.replica(0).informer.subscribe(({ sourceId }) => sourceId === uid && looks++, watching.signal);
+  await admin.apply(grant('newcomer', {}));
+  await admin.delete(grant('newcomer', {}));
+  expect(looks).toBe(0);
+  await admin.delete(grant('tenant', {}));
+  expect(looks).toBeGreaterThan(0);
+  expect(await admin.condition(app, 'Ready')).not.toBe('True');
 });

@@ -30,6 +30,7 @@ import {
   parseEntryKey,
   parseReportKey,
   REPORTS,
+  storedKey,
   type Ledger,
   type LedgerEntry,
   type StoreView,
@@ -82,6 +83,7 @@ export class Indexer<R extends Rights = Rights> {
     interpreters: Interpreters;
     readings: Readings;
   };
+  readonly #isFork: boolean;
   #rights: R;
   /** The Grants that have been written in this batch, by name, as they were before it. */
   readonly #grantsChanged = new Map<string, Grant | undefined>();
@@ -90,6 +92,7 @@ export class Indexer<R extends Rights = Rights> {
   /** With `base`, it is a fork of that: see `DeliveryIndex.fork`. */
   constructor(stored: StoreView, kinds: Kinds, readRights: ReadRights<R>, now: number, base?: Indexer<R>) {
     this.#readRights = readRights;
+    this.#isFork = base !== undefined;
     this.#sources = tableOver(base && base.#sources);
     this.#drafts = tableOver(base && base.#drafts);
     this.#dependents = new MultiMap(base && base.#dependents);
@@ -186,7 +189,7 @@ export class Indexer<R extends Rights = Rights> {
       this.#rightsChanged();
     } else if (changed.size > 0) {
       this.#rights = this.#readRights(this.#index, now, { rights: this.#rights, changed });
-      this.#rightsChanged([...changed.keys()]);
+      this.#rightsChanged(changed);
     }
     for (const { sourceId, keys } of this.#selections.rebuildStale(this.#index)) {
       this.#objectsChanged(sourceId, keys);
@@ -271,10 +274,18 @@ export class Indexer<R extends Rights = Rights> {
     this.#invalidations.push({ type: 'interpreters' });
   }
 
-  /** These Grants have changed or, with no names, any may have. */
-  #rightsChanged(names?: readonly string[]): void {
+  /** A fork is asked what would differ, also of what nobody has worked out yet. */
+  #mayAlterDecisions(name: string, before: Grant | undefined): boolean {
+    const after = this.#index.stored.get<ObjectRecord<Grant>>(storedKey(objectKey(KIND.grant, '', name)))?.value.object;
+    return this.#isFork || [before, after].some((grant) => grant && this.#rights.haveJudged(grant));
+  }
+
+  /** These Grants have changed from what they were or, with none given, any may have. */
+  #rightsChanged(changed?: ReadonlyMap<string, Grant | undefined>): void {
+    const names = changed && [...changed.keys()];
     // Every Subscription has a draft, and no other source has.
-    for (const id of this.#drafts.keys()) this.#everythingChanged(id);
+    if (!changed || [...changed].some(([name, before]) => this.#mayAlterDecisions(name, before)))
+      for (const id of this.#drafts.keys()) this.#everythingChanged(id);
     const current = this.#rights.accessSources(names);
     for (const name of names ?? new Set([...this.#access.keys(), ...current.keys()])) {
       const [before, after] = [this.#access.get(name), current.get(name)];
