@@ -14,6 +14,11 @@ const CONTENTION_TIMEOUT_MS = 15_000;
 const SWEEP_EVERY_BYTES = 4 * 1024 * 1024;
 const RETRY_MS = 500;
 
+function asUnavailable(cause: unknown): never {
+  if (cause instanceof StoreRolledBack) throw cause;
+  throw new StoreUnavailable(`the crd: store: ${messageOf(cause)}`, { cause });
+}
+
 /** A store in another Kubernetes cluster: a log of commits there, and the state that it leads to in memory here. */
 export class CrdStore implements Driver {
   readonly shared = true;
@@ -30,7 +35,6 @@ export class CrdStore implements Driver {
   #mirror = new Mirror();
   #head: Head;
   #lastTurn: Promise<unknown> = Promise.resolve();
-  #nextRefresh: Promise<void> | undefined;
   #following: Promise<void> | undefined;
   #sweeping = false;
   #sweptAtBytes = 0;
@@ -115,20 +119,18 @@ export class CrdStore implements Driver {
 
   /** Whatever moves the head waits for its turn, so each sees the mirror and the head in step. */
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#lastTurn.then(work).catch((cause: unknown) => {
-      if (cause instanceof StoreRolledBack) throw cause;
-      throw new StoreUnavailable(`the crd: store: ${messageOf(cause)}`, { cause });
-    });
+    const result = this.#lastTurn.then(work).catch(asUnavailable);
     this.#lastTurn = result.catch(() => undefined);
     return result;
   }
 
-  /** Callers share a read of the head, but only one that starts after they asked. */
-  #refresh(): Promise<void> {
-    return (this.#nextRefresh ??= this.#inTurn(() => {
-      this.#nextRefresh = undefined;
-      return this.#catchUp();
-    }));
+  /** Catches up with all that was committed before the call. If that is nothing new, it waits for no commit under way. */
+  async #refresh(): Promise<void> {
+    const before = this.#head.spec.id;
+    const seen = await this.#log.headId().catch(asUnavailable);
+    this.#latch.check();
+    const isKnown = (): boolean => seen === before || seen === this.#head.spec.id;
+    if (!isKnown()) await this.#inTurn(async () => (isKnown() ? this.#latch.check() : this.#catchUp()));
   }
 
   async #catchUp(seen?: Head): Promise<void> {

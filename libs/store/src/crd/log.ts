@@ -73,6 +73,10 @@ export class Log {
     });
   }
 
+  async headId(): Promise<string | undefined> {
+    return (await this.#host.get<Link>(HEAD))?.spec.id;
+  }
+
   /** What has been committed since `known`: up to `seen` if that is given, or else up to now. */
   async readAfter(known: Head, seen?: Head): Promise<Reading> {
     const head = seen ?? (await this.#host.get<Link>(HEAD));
