@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { compactRecord, liveOf } from './report-text.js';
+import { compactRecord, liveOf, SharedText } from './report-text.js';
 
 const field = fc.oneof(fc.constantFrom('uid', 'ip', 'clusterIPs', 'lastUpdateTime', '"uid":"'), fc.string());
 const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('', 'a\nb', 'a\\', '"uid":"x"'));
@@ -20,5 +20,20 @@ it('leaves the JSON of a report as it was, however its object is spaced', () => 
       expect(JSON.stringify(liveOf(report))).toBe(JSON.stringify(object));
     }),
     { seed: 19, numRuns: 300 },
+  );
+});
+
+it('gives a text the same shape whichever report of its object came before', () => {
+  const value = fc.constantFrom('', 'a', 'bb', 'a\\', '"', 'é');
+  const alike = fc.record({ uid: value, name: value, ip: value, clusterIPs: fc.array(value, { maxLength: 2 }) });
+  let fresh = 0;
+  fc.assert(
+    fc.property(fc.array(alike, { minLength: 2 }), (reports) => {
+      for (const json of reports.flatMap((one) => [one, { ...one, uid: 'other' }]).map((one) => JSON.stringify(one))) {
+        const text = new SharedText(json, 'ConfigMap/shop/a');
+        expect([text.toString(), text.shape]).toEqual([json, new SharedText(json, `ConfigMap/shop/${fresh++}`).shape]);
+      }
+    }),
+    { seed: 19, numRuns: 200 },
   );
 });

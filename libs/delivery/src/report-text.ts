@@ -1,10 +1,12 @@
+import type { ObjectKey } from '@umbra/api';
 import { jsonEqual, type KubeObject } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
-import { REPORTS, type StoredBound, type StoredReport } from './schema.js';
+import { parseReportKey, REPORTS, type StoredBound, type StoredReport } from './schema.js';
 
 /** The text values in which clusters' copies of one object differ: identities, times and addresses. */
 const OWN_VALUE =
   /("(?:uid|resourceVersion|creationTimestamp|last(?:Transition|Update|Probe|Heartbeat)Time|(?:start|completion)Time|(?:cluster|pod|host)IP|ip|hostname|volumeName)":"|"clusterIPs":\[")([^"\\]+)/;
+const VALUE = /[^"\\]+/y;
 /** No JSON has one. */
 const SEPARATOR = '\0';
 
@@ -21,19 +23,51 @@ function share(text: string): string {
   return known ?? text;
 }
 
+/** An object's JSON without its own values: as one text, and as the pieces between them. */
+type Shape = { text: string; pieces: readonly string[] };
+
+/** By object. The next report of one most likely has the shape of the last, and trying that is cheaper than a search. */
+const lastShapes = new LRUCache<string, Shape>({
+  maxSize: 2 * 1024 * 1024,
+  sizeCalculation: ({ text }, key) => key.length + text.length,
+});
+
+function shapeOf(json: string): Shape {
+  const parts = json.split(OWN_VALUE);
+  for (let at = 2; at < parts.length; at += 3) parts[at] = SEPARATOR;
+  const text = share(parts.join(''));
+  return { text, pieces: text.split(SEPARATOR) };
+}
+
+/** The values that stand between a shape's pieces in some JSON, if it has that shape. */
+function ownValues(json: string, { pieces }: Shape): string[] | undefined {
+  const values: string[] = [];
+  let at = 0;
+  for (const piece of pieces) {
+    if (at > 0) {
+      VALUE.lastIndex = at;
+      if (!VALUE.test(json)) return undefined;
+      values.push(json.slice(at, (at = VALUE.lastIndex)));
+    }
+    if (json.slice(at, (at += piece.length)) !== piece) return undefined;
+  }
+  return at === json.length ? values : undefined;
+}
+
 /** An object's JSON, of which the part that other clusters have reported too is kept once for all of them. */
 export class SharedText {
   readonly #common: string;
   readonly #own: string;
 
-  constructor(json: string) {
-    const pieces = json.split(OWN_VALUE);
-    const own: string[] = [];
-    for (let at = 2; at < pieces.length; at += 3) {
-      own.push(pieces[at] as string);
-      pieces[at] = SEPARATOR;
+  /** `json` must have no NUL character. */
+  constructor(json: string, key: ObjectKey) {
+    let shape = lastShapes.get(key);
+    let own = shape && ownValues(json, shape);
+    if (!shape || !own) {
+      lastShapes.set(key, (shape = shapeOf(json)));
+      own = ownValues(json, shape) ?? [];
     }
-    this.#common = share(pieces.join(''));
+    this.#common = shape.text;
     // A slice of a string keeps the whole of it alive, and joining two or more makes a copy.
     this.#own = ['', ...own].join(SEPARATOR);
   }
@@ -45,8 +79,7 @@ export class SharedText {
 
   /** Whether its own values have only the characters of identities, times and addresses, and so cannot spoil the JSON. */
   get isPlain(): boolean {
-    const values = this.#own.split(SEPARATOR);
-    return values.length === this.#common.split(SEPARATOR).length && values.every((value) => /^[\w.:-]*$/.test(value));
+    return /^[\w.:\0-]*$/.test(this.#own);
   }
 
   /** Whether a text has any of the values that tell this object from others of its shape. */
@@ -71,7 +104,7 @@ export class SharedText {
 export function compactRecord(key: string, value: unknown): void {
   if (!key.startsWith(REPORTS)) return;
   const report = value as StoredReport;
-  if (typeof report.object === 'string') report.object = new SharedText(report.object);
+  if (typeof report.object === 'string') report.object = new SharedText(report.object, parseReportKey(key).key);
   for (const field of ['digest', 'templateUid', 'fields'] as const)
     if (report[field]) report[field] = share(report[field]);
 }

@@ -29,7 +29,8 @@ export function parseObject(text: string, key: ObjectKey): KubeObject | undefine
 
 /** The JSON to store of such an object. A fleet reports much the same, so only the first of each shape is parsed. */
 export function storableText(text: string, key: ObjectKey): string | undefined {
-  const shared = new SharedText(text);
+  if (text.includes('\0')) return undefined;
+  const shared = new SharedText(text, key);
   if (sound.get(shared.shape) === key && shared.isPlain) return text;
   const object = parseObject(text, key);
   const storable = object && JSON.stringify(object);
