@@ -28,7 +28,9 @@ const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 /** A query can hold a signature. */
-const shown = ({ origin, pathname }: URL): string => origin + pathname;
+export const shown = ({ origin, pathname }: URL): string => origin + pathname;
+
+const hasTls = ({ protocol }: URL): boolean => protocol === 'https:';
 
 /** Gives the body of a success, and throws for any other reply. */
 export function bodyOf({ url, status, body }: Reply, what: string): Buffer {
@@ -44,7 +46,8 @@ export class Downloader {
   readonly #options: DownloaderOptions;
   readonly #dispatcher: Promise<Dispatcher>;
   readonly #deadline: AbortSignal;
-  #hasUsedTls = false;
+  /** Whether the repository has TLS, as told by the first URL that is fetched. */
+  #isSecure: boolean | undefined;
 
   constructor(options: DownloaderOptions) {
     const { ca } = options;
@@ -54,8 +57,10 @@ export class Downloader {
   }
 
   async get(first: URL, download: Download): Promise<Reply> {
+    let needsTls = (this.#isSecure ??= hasTls(first));
     for (let url = first, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      this.#check(url);
+      this.#check(url, needsTls);
+      needsTls = hasTls(url);
       const reply = await this.#send(url, download).catch((error: unknown) => {
         throw this.#explain(error, url);
       });
@@ -70,16 +75,15 @@ export class Downloader {
     await (await this.#dispatcher).destroy();
   }
 
-  #check(url: URL): void {
+  #check(url: URL, needsTls: boolean): void {
     const { allowed } = this.#options;
     if (allowed && !isWithin(allowed, url))
       throw new ChartError(
         'Forbidden',
         `only administrators may fetch ${shown(url)}, which is not within the hub's --chart-repositories`,
       );
-    if (this.#hasUsedTls && url.protocol !== 'https:')
+    if (needsTls && !hasTls(url))
       throw new ChartError('UntrustedCertificate', `the repository leads to ${shown(url)}, which does without TLS`);
-    this.#hasUsedTls = url.protocol === 'https:';
   }
 
   async #send(url: URL, { what, maxBytes, accept, login }: Download): Promise<Reply> {

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { textAt, textsAt, valuesAt } from '@umbra/interpreter';
 import { parseJson, type Json } from '@umbra/kube';
 import { ChartError } from '../chart-error.js';
-import { bodyOf, linkFrom, type Download, type Reply } from './downloader.js';
+import { bodyOf, linkFrom, shown, type Download, type Reply } from './downloader.js';
 import { MAX_ARCHIVE_BYTES, type Pull, type Pulled } from './source.js';
 import { chooseVersion, isExact } from './versions.js';
 
@@ -19,6 +19,22 @@ function jsonOf(reply: Reply, what: string): Json {
   } catch {
     throw new ChartError('InvalidChart', `${what} from ${reply.url.origin} is not JSON`);
   }
+}
+
+/** Unless it refuses the login, a reply with no token is the fault of the service, and not of the chart. */
+function tokenIn(reply: Reply): string {
+  let granted: Json = null;
+  try {
+    granted = jsonOf(reply, 'a token');
+  } catch (error) {
+    if (reply.status === 401 || reply.status === 403) throw error;
+  }
+  const token = textAt(granted, 'token') || textAt(granted, 'access_token');
+  if (token && /^[!-~]+$/.test(token)) return token;
+  throw new ChartError(
+    'RepositoryUnavailable',
+    `the registry's token service at ${shown(reply.url)} gave no token (HTTP ${reply.status})`,
+  );
 }
 
 class Registry {
@@ -66,11 +82,7 @@ class Registry {
     realm.searchParams.set('service', field('service'));
     realm.searchParams.set('scope', `repository:${this.#base.pathname.slice('/v2/'.length, -1)}:pull`);
     const login = basic === undefined ? undefined : { origin: realm.origin, authorization: basic };
-    const granted = jsonOf(
-      await downloader.get(realm, { what: 'a token', maxBytes: MAX_JSON_BYTES, login }),
-      'a token',
-    );
-    return `Bearer ${textAt(granted, 'token') ?? textAt(granted, 'access_token')}`;
+    return `Bearer ${tokenIn(await downloader.get(realm, { what: 'a token', maxBytes: MAX_JSON_BYTES, login }))}`;
   }
 }
 
