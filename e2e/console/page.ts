@@ -14,7 +14,7 @@ export const link = (within: Page | Locator, name: string): Locator => within.ge
 /** Waits until its text, with all white space as single spaces, has each of these. */
 export async function shows(locator: Locator, ...expected: (string | RegExp)[]): Promise<void> {
   const text = async (): Promise<string> => (await locator.allInnerTexts()).join(' ').replace(/\s+/g, ' ');
-  for (const each of expected) await expect.poll(text, { timeout: 30_000 }).toMatch(each);
+  for (const each of expected) await expect.poll(text).toMatch(each);
 }
 
 /** Presses a button, waits for its dialog to say these things, and confirms. */

@@ -17,6 +17,7 @@ import {
   manifest,
   namespace,
   provisionVolumes,
+  reaches,
   startFleet,
   subscription,
   Teardown,
@@ -70,7 +71,8 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   const teardown = new Teardown();
   let fleet, hub, browser, page, origin, teamUrl;
   const main = () => page.getByRole('main');
-  const visit = (path) => page.goto(origin + path);
+  /** Each test starts with this, and so finds no dialog that a failed one left open. */
+  const visit = (path) => page.goto(origin + path).then(() => button(page, 'Sign out').waitFor());
   const greetingIn = async (name) => (await find(fleet.cluster(name), settings('')))?.data.greeting;
 
   beforeAll(async () => {
@@ -106,6 +108,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
     ({ origin } = local);
     page = await openPage(browser);
     await page.goto(local.link);
+    await button(page, 'Sign out').waitFor();
   });
   afterAll(() => teardown.run());
   afterEach(({ task }) => {
@@ -132,6 +135,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('promotes a Revision after showing what it changes, and undoes the next', async () => {
+    await visit('/');
     await link(card(page, 'Subscriptions'), 'shop/web').click();
     await shows(
       page.getByRole('list', { name: 'Waves' }),
@@ -166,6 +170,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('pauses and resumes', async () => {
+    await visit('/ui/subscriptions/shop/web');
     await act(button(page, 'Pause'), 'Pause', 'in 2 clusters. c1 c2');
     expect((await hub.client.get(shop)).spec.paused).toBe(true);
     await act(button(page, 'Resume'), 'Resume', 'any hotfix is overwritten');
@@ -173,6 +178,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('leads from a Subscription through a claim to its volume in each cluster', async () => {
+    await visit('/ui/subscriptions/shop/web');
     const volumes = await Promise.all(
       fleet.clusters.map(async ({ client }) => (await client.get(claim('shop/data'))).spec.volumeName),
     );
@@ -205,6 +211,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('follows logs across clusters, and opens a terminal', async () => {
+    await visit('/ui/objects/Deployment.apps/shop/web');
     await link(page, 'Logs').click();
     const log = page.getByRole('log');
     await shows(log, `${MARKUP} in anywhere`, `${MARKUP} in production`);
@@ -228,10 +235,12 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('finds by name, label and image from the keyboard, and hides a Secret until asked', async () => {
+    await visit('/');
     const finds = async (query, first) => {
       await page.getByRole('combobox', { name: /A name/ }).fill(query);
       await shows(page.getByRole('option', { selected: true }).filter({ has: page.locator('.name') }), first);
     };
+    await card(page, 'Clusters').waitFor();
     await page.keyboard.press('/');
     await finds('busybox', /^Deployment shop\/web .*busybox/);
     await finds('env=prod', /^Cluster c2/);
@@ -256,12 +265,14 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('plans an uploaded file for each cluster, applies it, and watches it arrive', async () => {
+    await visit('/');
     await link(page, 'Change').click();
     await type(page, toYaml(configMap('shop/bad', {}, { labels: { a: MARKUP } })));
     await button(page, 'Plan').click();
     await shows(page.getByRole('alert'), 'metadata.labels', MARKUP);
 
     await type(page, ' ');
+    await page.getByRole('alert').waitFor({ state: 'detached' });
     const file = `\uFEFF---\n${toYaml(notice)}---\n---\n${toYaml(notices)}`.replaceAll('\n', '\r\n');
     await page
       .locator('input[type=file]')
@@ -280,10 +291,11 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('loses nothing that was typed when an edit conflicts', async () => {
-    await link(page, 'ConfigMap shop/notice').click();
+    await visit('/ui/objects/ConfigMap/shop/notice');
     await button(page, 'Edit').click();
     await page.getByRole('textbox', { name: 'YAML' }).press('Control+End');
     await page.keyboard.insertText('  mine: typed\n');
+    await expect.poll(() => button(page, 'Plan').isEnabled()).toBe(true);
     await hub.client.patch(notice, { metadata: { labels: { theirs: 'first' } } });
     await shows(card(page, 'Their change'), 'Somebody changed it', '+ theirs: first');
     await inspect(page, 'conflict');
@@ -311,6 +323,74 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
     expect(await find(fleet.cluster('c2'), notice)).toBeDefined();
     await act(button(page, 'Review the removal'), 'Approve the removal', 'in 1 cluster. c2');
     await expect.poll(() => find(fleet.cluster('c2'), notice)).toBeUndefined();
+  });
+
+  /** Edits that follow each other closely become one Revision, unless this comes between them. */
+  const isAt = (app, revision) =>
+    until(`Revision ${revision}`, async () => (await hub.client.get(app)).status.revision === revision);
+
+  /** A ConfigMap in a namespace of its own, which is at Revision 1 in both clusters. */
+  async function delivered(name) {
+    const colour = (value) => configMap(`${name}/colour`, { colour: value });
+    const app = subscription(`${name}/app`, [colour('')]);
+    await applyAll(hub, namespace(name), colour('red'), app);
+    await reaches(hub, app, 'Ready');
+    await isAt(app, 1);
+    const colours = () => Promise.all(fleet.clusters.map(async (each) => (await find(each, colour(''))).data.colour));
+    return { app, colour, colours };
+  }
+
+  it('overrules an undo', async () => {
+    const { app, colour, colours } = await delivered('undone');
+    await applyAll(hub, colour('green'));
+    await expect.poll(colours).toEqual(['green', 'green']);
+    await hub.client.undo(app);
+    await expect.poll(colours).toEqual(['red', 'red']);
+    await visit('/ui/subscriptions/undone/app');
+    await shows(main(), 'returned it to Revision 1');
+    await act(button(page, 'Overrule the undo'), 'Promote', /In 2 clusters c1 c2 .*- colour: red \+ colour: green/);
+    await expect.poll(colours).toEqual(['green', 'green']);
+    await button(page, 'Overrule the undo').waitFor({ state: 'detached' });
+  });
+
+  it("sends on its user's rights what an author could not, and nothing that it has not shown", async () => {
+    const { colour, colours } = await delivered('vouched');
+    await applyAll(hub, grant('dev', 'dev', { role: 'edit', namespaces: ['vouched'], clusterSelector: inEnv('dev') }));
+    const author = await logIn(hub, 'dev');
+    await applyAll(author, colour('green'));
+    await expect.poll(colours).toEqual(['green', 'red']);
+    await visit('/ui/subscriptions/vouched/app');
+    const dialog = page.getByRole('dialog');
+    await button(page, 'Send on my rights').click();
+    await shows(dialog, /In 1 cluster c2 .*- colour: red \+ colour: green/);
+
+    await applyAll(author, colour('unseen'));
+    await expect.poll(colours).toEqual(['unseen', 'red']);
+    await button(dialog, 'Promote').click();
+    await shows(dialog.getByRole('alert'), 'nothing was sent');
+    expect(await colours()).toEqual(['unseen', 'red']);
+
+    await button(dialog, 'Cancel').click();
+    await act(button(page, 'Send on my rights'), 'Promote', '+ colour: unseen');
+    await expect.poll(colours).toEqual(['unseen', 'unseen']);
+    await button(page, 'Send on my rights').waitFor({ state: 'detached' });
+  });
+
+  it('stores nothing on a plan that no longer holds, and shows the new one', async () => {
+    const { app, colour, colours } = await delivered('stale');
+    await visit('/ui/change');
+    await type(page, toYaml(colour('blue')));
+    await button(page, 'Plan').click();
+    await shows(card(page, 'Plan'), '- colour: red + colour: blue');
+    await applyAll(hub, colour('green'));
+    await expect.poll(colours).toEqual(['green', 'green']);
+    await button(page, 'Apply').click();
+    await shows(card(page, 'Plan'), 'so nothing was stored', '- colour: green + colour: blue');
+    expect((await hub.client.get(colour(''))).data.colour).toBe('green');
+    // That the hub records a Revision meanwhile does not make the plan stale again.
+    await isAt(app, 2);
+    await button(page, 'Apply').click();
+    await expect.poll(colours).toEqual(['blue', 'blue']);
   });
 
   it('shows a tenant only their own, and says why they may not act', async () => {
@@ -402,7 +482,7 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
   });
 
   it('shows a cluster that goes offline, and then its last report', async () => {
-    await link(page, 'Fleet').click();
+    await visit('/');
     await fleet.cluster('c1').agent.kill('SIGTERM');
     await shows(card(page, 'Troubles'), /Cluster c1 .*Offline/);
     await visit('/ui/objects/ConfigMap/shop/notice?tab=live&cluster=c1');
