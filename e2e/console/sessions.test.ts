@@ -42,6 +42,10 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
     onTestFinished(() => page.context().close());
     return page;
   }
+  async function revokeTokenOf(name) {
+    const { items } = await hub.client.list({ apiVersion: 'umbra.dev/v1alpha1', kind: 'Token' });
+    await hub.client.delete(items.find(({ spec }) => spec.user?.name === name));
+  }
   /** A page that is signed in as an administrator, by either way of serving. */
   async function signedIn(way) {
     const page = await newPage();
@@ -203,8 +207,9 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
   });
 
   it('marks its data as old while the hub is away, and recovers by itself', async () => {
+    await applyAll(hub, subscription('default/before', []));
     const pages = [(await signedIn('plugin')).page, (await signedIn('hub')).page];
-    for (const page of pages) await shows(page.getByRole('main'), /\d Subscription/);
+    for (const page of pages) await shows(card(page, 'Subscriptions'), 'default/before');
     await hub.kill();
     for (const page of pages)
       await shows(page.getByRole('alert'), 'The connection to the hub is lost', 'may be out of date');
@@ -218,7 +223,7 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
     }
   });
 
-  it('refuses a bad token, and ends when a good one expires, keeping what was typed', async () => {
+  it('refuses a bad token, and ends when a good one expires or is revoked, keeping what was typed', async () => {
     const page = await newPage();
     await page.goto(`${teamUrl}/ui/change`);
     for (const [token, refusal] of [
@@ -230,8 +235,15 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
       await shows(page.getByRole('alert'), refusal);
     }
     await inspect(page, 'sign-in');
-    await signIn(page, page.url(), await mintToken(hub, { user: { name: 'brief' }, ttlSeconds: 10 }));
+    // Only the sign-in has to fit into this token's life.
+    await page.getByLabel(/hub token/).fill(await mintToken(hub, { user: { name: 'expiring' }, ttlSeconds: 10 }));
+    await page.keyboard.press('Enter');
+    await shows(page.getByRole('alert'), 'Your session has ended');
+
+    await signIn(page, page.url(), (await logIn(hub, 'brief')).token);
     await type(page, 'half: written');
+    await expect.poll(() => button(page, 'Plan').isEnabled()).toBe(true);
+    await revokeTokenOf('brief');
     await shows(page.getByRole('alert'), 'Your session has ended');
     await signIn(page, page.url(), (await logIn(hub, 'brief')).token);
     await shows(card(page, 'YAML'), 'half: written');
@@ -243,8 +255,7 @@ describe.runIf(canRunBrowser())("the console's sessions", () => {
     const page = await newPage();
     await page.goto(local.link);
     await shows(page.getByRole('main'), 'No Grant gives you a cluster yet');
-    const { items } = await hub.client.list({ apiVersion: 'umbra.dev/v1alpha1', kind: 'Token' });
-    await hub.client.delete(items.find(({ spec }) => spec.user?.name === 'leaver'));
+    await revokeTokenOf('leaver');
     await shows(page.getByRole('alert'), 'Your session has ended');
   });
 
