@@ -104,6 +104,8 @@ describe('a hub that has lost its past', () => {
 
     expect((await hub.umbra(['accept', '--yes'])).stdout).toMatch(/changed.*data\.key/);
     await expect.poll(inCluster).toEqual({ added: 'value', changed: 'yesterday', dropped: 'value' });
+    // The next backup must not say that the agent holds, or its restored hub would say so before the agent is back.
+    await reaches(hub, c1, 'Ready');
     await reaches(hub, everything, 'Ready');
     expect((await hub.client.get(secret)).data.password).toBe(btoa('correct-horse-battery'));
   });
@@ -122,6 +124,7 @@ describe('a hub that has lost its past', () => {
       await hub.umbra(['accept', '--yes']);
       await applyAll(hub, configMap('default/changed', { key: name }));
       await expect.poll(async () => (await inCluster()).changed).toBe(name);
+      await reaches(hub, c1, 'Ready');
     }
     expect(agent.logs().match(/"joined"/g)).toHaveLength(1);
   });
