@@ -168,6 +168,16 @@ describe('an edit by someone with no rights in a cluster', () => {
     });
   });
 
+  it('is not promoted by someone who reviewed the Revision before it', async () => {
+    const { admin, tenant, contents } = await withTenant();
+    await tenant.apply(web('v2'));
+    await tenant.apply(web('v3'));
+    await expect(admin.act(app, 'promote', { revision: 2 })).rejects.toThrow('it is now at Revision 3, not 2');
+    expect(contents(web())).toEqual(['v3', 'v1']);
+    await admin.act(app, 'promote', { revision: 3 });
+    expect(contents(web())).toEqual(['v3', 'v3']);
+  });
+
   it('goes once it is promoted, which vouches for no later edit', async () => {
     const { admin, tenant, contents } = await withTenant();
     await tenant.apply(web('v2'));

@@ -18,7 +18,11 @@ export function addPromote(program: Command): void {
     .description('Let a Revision into a wave, or send on your rights what its authors could not')
     .argument('<subscription>')
     .option('--wave <name>', 'the wave to let it into')
-    .option('--revision <number>', 'with --wave (default: the newest that has passed the wave before)', parseCount)
+    .option(
+      '--revision <number>',
+      'only this one (default: the newest; with --wave, that has passed the wave before)',
+      parseCount,
+    )
     .option('--force', 'even if it was undone, has not passed the wave before, or no window is open')
     .option('-y, --yes', 'do not ask')
     .option(...DRY_RUN_FLAG)
@@ -27,10 +31,9 @@ export function addPromote(program: Command): void {
       'after',
       examples('promote shop --wave prod', 'promote shop --wave prod --revision 7 --yes', 'promote shop --force'),
     )
-    .action((name: string, options: PromoteFlags) => {
-      if (options.revision && options.wave === undefined) throw new Error('--revision needs --wave');
-      return Hub.use(command, (hub) => promote(hub, hub.subscription(name), options));
-    });
+    .action((name: string, options: PromoteFlags) =>
+      Hub.use(command, (hub) => promote(hub, hub.subscription(name), options)),
+    );
 }
 
 async function promote(hub: Hub, target: Ref, options: PromoteFlags): Promise<void> {

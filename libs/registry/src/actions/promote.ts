@@ -10,7 +10,6 @@ import {
   type Shift,
   type Source,
 } from '@umbra/delivery';
-import { badRequest } from '@umbra/kube';
 import { withdrawingDenial } from '../kinds/subscription-rights.js';
 import {
   awaitCut,
@@ -55,13 +54,18 @@ function withPromotion(
   return { ...record, notes: { ...record.notes, promotions, undo } };
 }
 
-/** Vouches for what a Subscription's authors could not send and, by force, sends what an undo has rejected. */
-function everywhere(request: Request, force: boolean): Proposal {
+/**
+ * Vouches for what a Subscription's authors could not send and, by force, sends what an undo has rejected. A caller who
+ * has reviewed one Revision gives its number, and so never vouches for an edit that came after.
+ */
+function everywhere(request: Request, { force, revision: reviewed }: PromoteOptions): Proposal {
   const { state, source, call } = request;
   const name = describeSource(source);
   const undone = undoInForce(state, source);
-  const isForced = force && undone !== undefined;
+  const isForced = force === true && undone !== undefined;
   const revision = (isForced ? undefined : undone?.to) ?? state.index.histories.of(source.id).latest;
+  if (reviewed !== undefined && reviewed !== revision)
+    throw refusal(call, 409, `it is now at Revision ${revision}, not ${reviewed}, so nothing was sent`);
   return {
     record: withPromotion(request, { revision, force: isForced || undefined }),
     revision: revision || undefined,
@@ -129,10 +133,9 @@ export async function promote(options: ActionOptions, action: Action, call: Call
   });
   const given = action.options as PromoteOptions;
   const [wave, revision, force] = [given.wave ?? undefined, given.revision ?? undefined, given.force || undefined];
-  if (revision !== undefined && wave === undefined) throw badRequest('revision needs a wave');
   await awaitCut(options, action, call);
   return perform(options, action, call, (record, state) => {
     const request = { record, state, source: sourceIn(state, record, call), call };
-    return wave === undefined ? everywhere(request, force === true) : intoWave(request, { wave, revision, force });
+    return wave === undefined ? everywhere(request, { revision, force }) : intoWave(request, { wave, revision, force });
   });
 }

@@ -1,6 +1,5 @@
 import { keyOf, type Subscription } from '@umbra/api';
 import type { ActionResult, ObjectClient } from '@umbra/client/portable';
-import { jsonEqual } from '@umbra/kube';
 import { conditionOf, counted, STEERING, type Steering } from '@umbra/overview';
 import { Pause, Play, Undo2 } from 'lucide-react';
 import type { ReactNode } from 'react';
@@ -18,7 +17,7 @@ const useSteeringDenial = ({ metadata: { namespace, name } }: Subscription): str
 
 /** Tries it first, and then does it to the Revision that the trial came to, whatever has been recorded since. */
 async function tried(
-  act: (options: { dryRun?: true; revision?: number }, shown?: ActionResult) => Promise<ActionResult>,
+  act: (options: { dryRun?: true; revision?: number }) => Promise<ActionResult>,
   about: (revision?: number) => string,
 ): Promise<Proposal> {
   const plan = await act({ dryRun: true });
@@ -28,7 +27,7 @@ async function tried(
       <PlanView plan={plan} />
     </>
   );
-  return { effect, run: async () => (await act({ revision: plan.revision }, plan)).message };
+  return { effect, run: async () => (await act({ revision: plan.revision })).message };
 }
 
 export function Promote({ subscription, wave, revision }: Props & { wave: string; revision: number }): ReactNode {
@@ -57,12 +56,7 @@ function PromoteAll({ subscription, force }: Props & { force: boolean }): ReactN
     : 'This sends, on your rights, what its authors may not.';
   const propose = (hub: ObjectClient): Promise<Proposal> =>
     tried(
-      async ({ dryRun }, shown) => {
-        // With no wave the hub promotes the latest Revision, and an author may have made another since the trial.
-        if (shown && !jsonEqual(shown, await hub.promote(subscription, { force, dryRun: true })))
-          throw new Error('It has changed since this was shown, so nothing was sent. Cancel, and look again.');
-        return hub.promote(subscription, { force, dryRun });
-      },
+      (options) => hub.promote(subscription, { force, ...options }),
       () => about,
     );
   return (
