@@ -100,7 +100,9 @@ export function assembleReplica(
   const events = new EventRecorder({ cache, objects, log });
   // On a store whose writes are dear, all the writes that follow from reports share one rate.
   const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity, store.reportWritesPerSecond);
-  const slicers = { orders: new TimeSlicer(), reports: new TimeSlicer(), status: new TimeSlicer() };
+  const reports = new TimeSlicer();
+  // Otherwise the first clusters' reports of an edit would hold up its orders to the last.
+  const slicers = { orders: new TimeSlicer({ aheadOf: reports }), reports, status: new TimeSlicer() };
   const intake = new Intake({
     cache,
     index,

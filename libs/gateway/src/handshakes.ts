@@ -14,7 +14,7 @@ const FIRST_BYTES_TIMEOUT_MS = 30_000;
 export function paceHandshakes(server: Server, others: readonly TimeSlicer[], signal: AbortSignal): () => void {
   let open!: () => void;
   const opened = new Promise<void>((resolve) => (open = resolve));
-  const agents = new TimeSlicer(0);
+  const agents = new TimeSlicer({ sliceMs: 0 });
   const waiting = new Set<Socket>();
   const listeners = server.listeners('connection') as ((socket: Socket) => void)[];
   signal.addEventListener('abort', () => waiting.forEach((socket) => socket.destroy()));

@@ -67,8 +67,18 @@ it.each([
 });
 
 it('visits every item in order, and lets other work in between slices', async () => {
-  const slicer = new TimeSlicer(0);
+  const slicer = new TimeSlicer({ sliceMs: 0 });
   const ran: unknown[] = [];
   await Promise.all([slicer.each([1, 2, 3], (item) => ran.push(item)), slicer.run(() => ran.push('other'))]);
   expect(ran).toEqual([1, 'other', 2, 3]);
+});
+
+it('lets a line go ahead of another, which still advances', async () => {
+  const done = [];
+  const behind = new TimeSlicer({ sliceMs: 0 });
+  const ahead = new TimeSlicer({ sliceMs: 0, aheadOf: behind });
+  const fill = (slicer, name) => Array.from({ length: 100 }, () => slicer.run(() => done.push(name)));
+  await Promise.all([...fill(ahead, 'ahead'), ...fill(behind, 'behind')]);
+  expect(done.slice(0, done.lastIndexOf('ahead'))).toContain('behind');
+  expect(done.slice(-10)).toEqual(Array(10).fill('behind'));
 });

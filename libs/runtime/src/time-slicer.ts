@@ -61,6 +61,7 @@ export async function inSlices<T>(steps: Steps<T>): Promise<T> {
  */
 export class TimeSlicer {
   readonly #sliceMs: number;
+  readonly #aheadOf: TimeSlicer | undefined;
   /** Two stacks make a queue whose every step is cheap, however long it is. */
   #arriving: ((slice: TimeSlice) => void)[] = [];
   #leaving: ((slice: TimeSlice) => void)[] = [];
@@ -69,9 +70,10 @@ export class TimeSlicer {
   #slicesSkipped = 0;
   #waitingSince = 0;
 
-  /** A slice of 0 runs one piece of work in each turn. */
-  constructor(sliceMs = SLICE_MS) {
+  /** A slice of 0 runs one piece of work in each turn. The line `aheadOf` gives way while this one has work waiting. */
+  constructor({ sliceMs = SLICE_MS, aheadOf }: { sliceMs?: number; aheadOf?: TimeSlicer } = {}) {
     this.#sliceMs = sliceMs;
+    this.#aheadOf = aheadOf;
   }
 
   get waiting(): number {
@@ -123,5 +125,6 @@ export class TimeSlicer {
     const slice = new TimeSlice(this.#sliceMs);
     do this.#leaving.pop()?.(slice);
     while (this.#leaving.length > 0 && !slice.isSpent);
+    if (this.waiting > 0) this.#aheadOf?.giveWay();
   }
 }

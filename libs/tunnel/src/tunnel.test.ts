@@ -231,6 +231,22 @@ describe('a faulty peer', () => {
     vi.advanceTimersByTime(quiet.keepAliveMs);
     expect(await hub.closed).toBe('the peer was silent for 3 keep-alives');
   });
+
+  it('is sent no ping while it sends its own, and is sent them again once it stops', async () => {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const [hubSocket, peer] = await sockets();
+    new Tunnel(hubSocket, { ...quiet, side: 'hub' });
+    const ping = vi.spyOn(hubSocket, 'ping');
+    for (let count = 0; count < 5; count++) {
+      peer.ping();
+      await once(peer, 'pong');
+      vi.advanceTimersByTime(quiet.keepAliveMs);
+    }
+    expect([ping.mock.calls.length, hubSocket.readyState]).toEqual([0, WebSocket.OPEN]);
+    vi.advanceTimersByTime(quiet.keepAliveMs);
+    expect(ping).toHaveBeenCalledOnce();
+  });
 });
 
 describe('a deferred message', () => {

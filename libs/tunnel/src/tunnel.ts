@@ -48,6 +48,7 @@ export class Tunnel {
   #undelivered: Buffer | undefined;
   #lastHeardAt = Date.now();
   #unansweredPings = 0;
+  #wasPinged = false;
 
   constructor(socket: WebSocket, options: TunnelOptions) {
     this.#socket = socket;
@@ -58,6 +59,7 @@ export class Tunnel {
     this.#keepAlive = setInterval(() => this.#probe(), options.keepAliveMs).unref();
     const heard = (): void => this.#heard();
     socket.on('ping', heard).on('pong', heard);
+    socket.on('ping', () => (this.#wasPinged = true));
     socket.on('message', (data, isBinary) => this.#receivePacket(data, isBinary));
     socket.on('error', (error) => this.#cut(error.message));
     socket.on('close', (code, reason) => this.#finish(reason.toString() || `the connection closed (code ${code})`));
@@ -132,9 +134,11 @@ export class Tunnel {
   #probe(): void {
     if (++this.#unansweredPings > SILENT_KEEP_ALIVES) {
       this.#cut(`the peer was silent for ${SILENT_KEEP_ALIVES} keep-alives`);
-    } else {
+    } else if (!this.#wasPinged) {
+      // One side's pings tell both that the other is there, and a hub has thousands to send.
       this.#socket.ping();
     }
+    this.#wasPinged = false;
   }
 
   #fullness(): string | undefined {
