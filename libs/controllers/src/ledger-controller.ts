@@ -29,8 +29,6 @@ import type { Informer } from './informer.js';
 const REPORT_DELAY_MS = 100;
 /** A ledger is written whole, so the more clusters it has, the longer changes such as joins are left to gather. */
 const BINDINGS_PER_MS = 10;
-/** While templates keep coming, their entries are left to gather, since many writes at once cost less than a trickle. */
-const GATHER_MS = { each: 10, most: 250 };
 /** A window can be months away, which is more than a timer can count. */
 const LONGEST_WAIT_MS = 3_600_000;
 
@@ -50,7 +48,7 @@ export type LedgerControllerOptions = {
 type Write = { key: string; value: Json | undefined; expected: number };
 
 /** What the last step of a ledger said about the next. */
-type Outlook = { nextAt?: number; awaitsReports?: boolean; gatherUntil?: number };
+type Outlook = { nextAt?: number; awaitsReports?: boolean };
 
 /** The leader's loop that stores what `ledgerChanges` decides. Nothing is sent or removed until it has. */
 export class LedgerController {
@@ -143,8 +141,6 @@ export class LedgerController {
     const outlook = this.#outlooks.get(sourceId) ?? {};
     const isDue = state.now >= (outlook.nextAt ?? Infinity);
     const only = isDue ? undefined : this.#only.get(sourceId);
-    const gatherMs = only ? (outlook.gatherUntil ?? 0) - performance.now() : 0;
-    if (gatherMs > 0) return this.#queue.addAfter(sourceId, gatherMs);
     this.#only.delete(sourceId);
     const source = state.index.source(sourceId);
     try {
@@ -175,8 +171,6 @@ export class LedgerController {
     for (const happening of ledgerWrite ? happenings(before, placement?.ledger) : [])
       this.#options.events.record(source.subscription, happening);
     if (placement && !placement.ledger) await this.#finish(source);
-    if (!placement && entries.size > 1)
-      outlook.gatherUntil = performance.now() + Math.min(GATHER_MS.most, GATHER_MS.each * entries.size);
   }
 
   /** Lets a deleted Subscription go, now that it has left every cluster. */
