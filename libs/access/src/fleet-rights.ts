@@ -69,13 +69,11 @@ export class FleetRights extends Authorizer implements Rights {
   }
 
   override reaches(user: User, place: Omit<Place, 'namespace'>): boolean {
-    if (isAdministrator(user)) return true;
     if (!place.live) this.#judged.note(user);
     return super.reaches(user, place);
   }
 
   override administers(user: User, place: Place): boolean {
-    if (isAdministrator(user)) return true;
     this.#judged.note(user);
     return super.administers(user, place);
   }
@@ -104,7 +102,6 @@ export class FleetRights extends Authorizer implements Rights {
   }
 
   mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
-    if (isAdministrator(user)) return true;
     this.#judged.note(user);
     const { action, namespace } = this.#requestFor(key);
     return this.allows(user, { ...action, verb }, { namespace, cluster });

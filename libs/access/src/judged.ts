@@ -1,6 +1,7 @@
 import type { Grant } from '@umbra/api';
 import type { User } from '@umbra/kube';
 import { subjectsOf, subjectsOfUser } from './authorizer.js';
+import { isAdministrator } from './identity.js';
 
 const MAX_SUBJECTS = 50_000;
 
@@ -9,8 +10,9 @@ export class Judged {
   readonly #users = new WeakSet<User>();
   readonly #subjects = new Set<string>();
 
+  /** No Grant changes what an administrator may do. */
   note(user: User): void {
-    if (this.#users.has(user) || this.#isFull) return;
+    if (isAdministrator(user) || this.#users.has(user) || this.#isFull) return;
     this.#users.add(user);
     for (const subject of subjectsOfUser(user)) this.#subjects.add(subject);
   }

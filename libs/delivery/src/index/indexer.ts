@@ -9,7 +9,15 @@ import {
   type ObjectKey,
   type Subscription,
 } from '@umbra/api';
-import { collectionOf, OBJECTS, type CacheChange, type Cached, type Kinds, type ObjectRecord } from '@umbra/apiserver';
+import {
+  collectionOf,
+  OBJECTS,
+  recordKey,
+  type CacheChange,
+  type Cached,
+  type Kinds,
+  type ObjectRecord,
+} from '@umbra/apiserver';
 import { holds, Interpreters } from '@umbra/interpreter';
 import { atOnce, type Steps } from '@umbra/kube';
 import { selects } from '@umbra/placement';
@@ -30,7 +38,6 @@ import {
   parseEntryKey,
   parseReportKey,
   REPORTS,
-  storedKey,
   type Ledger,
   type LedgerEntry,
   type StoreView,
@@ -276,7 +283,7 @@ export class Indexer<R extends Rights = Rights> {
 
   /** A fork is asked what would differ, also of what nobody has worked out yet. */
   #mayAlterDecisions(name: string, before: Grant | undefined): boolean {
-    const after = this.#index.stored.get<ObjectRecord<Grant>>(storedKey(objectKey(KIND.grant, '', name)))?.value.object;
+    const after = this.#index.stored.get<ObjectRecord<Grant>>(recordKey(KIND.grant, '', name))?.value.object;
     return this.#isFork || [before, after].some((grant) => grant && this.#rights.haveJudged(grant));
   }
 

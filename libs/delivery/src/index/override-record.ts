@@ -1,7 +1,7 @@
 import type { ObjectRecord } from '@umbra/apiserver';
 import { objectKey, parseKey, type ObjectKey, type Override, type OverrideSpec } from '@umbra/api';
 import { groupKindOf, matchesLabelSelector, type KubeObject } from '@umbra/kube';
-import { type ClusterInfo, type OverrideVersion } from '@umbra/placement';
+import type { ClusterInfo, OverrideVersion } from '@umbra/placement';
 import { KIND } from '../schema.js';
 import { inScope, type Scope } from './feeds.js';
 
