@@ -17,6 +17,8 @@ export const ABILITIES = {
   Freeze: 'it disregards umbra.dev/freeze on its Namespace',
   ReportPods: "it disregards a Subscription's reportPods",
   CaRotation: 'it goes on trusting a CA that the hub has retired',
+  Preconditions:
+    'if it reconnects while a report is late, a change that has to wait can send its cluster back a version',
   SelfCheck: '`kubectl umbra doctor` cannot check its rights or its clock',
 } as const;
 
@@ -31,6 +33,10 @@ export function missingAbilities({ abilities = [], denied = [] }: Facts): Missin
     const why = abilities.includes(name) ? denied.find((each) => each.name === name)?.reason : UPGRADE;
     return why === undefined ? [] : [{ name, reason: `${consequence}: ${why}` }];
   });
+}
+
+export function lacksAbility({ missingAbilities = [] }: ClusterStatus, ability: Ability): boolean {
+  return missingAbilities.some(({ name }) => name === ability);
 }
 
 /** Whether an ability is missing because of the agent's release, rather than of its rights. */

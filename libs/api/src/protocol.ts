@@ -26,6 +26,11 @@ export type Order = {
       access?: boolean;
       /** It is safe only while this other object is the one that Umbra delivered. */
       requires?: ObjectKey;
+      /**
+       * The hub chose this version because the cluster had reported the one with this digest, or with '' none. If the
+       * cluster has been given another since, the order counts as a hold.
+       */
+      ifRunning?: string;
       /** Names its Subscription. Objects are applied in order only within a group, or else within a namespace. */
       group?: string;
       /** The labels to give its Namespace, if the agent has to create that. They are no part of the stamp. */

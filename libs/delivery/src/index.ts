@@ -25,7 +25,7 @@ export { ledgerChanges, type LedgerChanges } from './ledger/ledger-changes.js';
 export { place } from './ledger/place.js';
 export { decide, HOLD_STAMP, isLeftInCluster } from './orders/order.js';
 export { intentOf } from './orders/intent.js';
-export { reportOf } from './orders/outcome.js';
+export { reportOf, runningDigest } from './orders/outcome.js';
 export { isOnlyHolder } from './orders/unwanted.js';
 export type { Shift } from './plan/change.js';
 export { drainPlan, serviceOf } from './plan/drain.js';

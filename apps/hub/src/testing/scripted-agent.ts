@@ -58,6 +58,7 @@ export class ScriptedAgent {
   /** Each change to `objects`, such as `create ConfigMap/shop/settings`. */
   readonly writes: string[] = [];
   verdictOn: (object: KubeObject) => Verdict = () => 'healthy';
+  facts: Facts = FACTS;
   /** How long its reports take to reach the hub. */
   reportDelayMs = 1;
   readonly #identity: AgentIdentity & { clusterId: string };
@@ -114,7 +115,8 @@ export class ScriptedAgent {
 
   /** Its cluster's own operator freezes or thaws it. */
   freeze(frozen: boolean): void {
-    this.send({ type: 'facts', facts: { ...FACTS, hold: this.hold, frozen } });
+    this.facts = { ...this.facts, frozen };
+    this.#sendFacts();
   }
 
   /** Someone deletes the object by hand. */
@@ -204,7 +206,11 @@ export class ScriptedAgent {
 
   #adopt({ acceptedHold }: Settings): void {
     if (this.#hold.accept(acceptedHold)) this.reconsider();
-    this.send({ type: 'facts', facts: { ...FACTS, hold: this.hold } });
+    this.#sendFacts();
+  }
+
+  #sendFacts(): void {
+    this.send({ type: 'facts', facts: { ...this.facts, hold: this.hold } });
   }
 
   #sendDifferences(): void {
@@ -227,7 +233,7 @@ export class ScriptedAgent {
     if (this.hold) return;
     const { key } = order;
     const present = this.objects.get(key);
-    if (order.action === 'apply') {
+    if (order.action === 'apply' && this.#mayApply(order)) {
       const verdict = this.verdictOn(order.object);
       const live = verdict === 'refused' ? present : order.object;
       this.#write(key, live);
@@ -239,12 +245,18 @@ export class ScriptedAgent {
         uid: live && key.slice(-100),
         object: live && JSON.stringify({ ...live, status: statusOf(live, verdict) }),
       });
-    } else if (order.action === 'hold') {
+    } else if (order.action !== 'remove') {
       if (!present && this.#reports.get(key)?.uid) this.#report({ key, digest: '', state: 'Applied' });
     } else if (this.#session.hasAllOrders && this.#link) {
       if (deletes(order)) this.#write(key, undefined);
       this.#report({ key, digest: order.digest, state: 'Removed' });
     }
+  }
+
+  #mayApply({ key, digest, ifRunning }: Extract<Order, { action: 'apply' }>): boolean {
+    const last = this.#reports.get(key);
+    const running = last?.state === 'Removed' ? '' : last?.digest || undefined;
+    return ifRunning === undefined || running === undefined || [ifRunning, digest].includes(running);
   }
 
   #write(key: ObjectKey, object: KubeObject | undefined): void {

@@ -12,6 +12,7 @@ import { Contention, FIGHT } from './contention.js';
 import type { FinishedJobs } from './finished-jobs.js';
 import { ManagedWatch } from './managed-watch.js';
 import { isOurs, isUndisturbed, templateUidOf, type Seen } from './ownership.js';
+import { DRIFTED, Preconditions } from './precondition.js';
 import { describing, whileHeld } from './receipts.js';
 import { apply, type Result } from './reconcile.js';
 import { remove } from './remove.js';
@@ -62,6 +63,7 @@ export class Applier {
   });
   readonly #waits = new Waits();
   readonly #contention = new Contention();
+  readonly #preconditions = new Preconditions();
   /** When each order came, until it has an outcome. */
   readonly #receivedAt = new Map<ObjectKey, number>();
   /** The watches that have been out of date for so long that their objects wait for them. */
@@ -102,6 +104,7 @@ export class Applier {
     for (const key of forget) {
       this.#clear(key);
       this.orders.delete(key);
+      this.#preconditions.forget(key);
       this.#options.reporter.forget(key);
       this.#options.onLive(key, undefined);
     }
@@ -214,11 +217,7 @@ export class Applier {
     const settled = last?.state === 'Applied' && order.action === 'apply' && last.digest === order.digest;
     if (settled && seen && isUndisturbed(seen, last)) return this.#publish(describing(key, seen, last));
     if (settled && !this.#tellOfFight(order, false))
-      this.#waits.begin(
-        key,
-        performance.now() + TELL_AFTER_MS.drift,
-        'it was changed in the cluster, and is yet to be put back',
-      );
+      this.#waits.begin(key, performance.now() + TELL_AFTER_MS.drift, DRIFTED);
     // This may be the event of a write whose reply is on its way. Only what calls for another write backs off.
     if (settled || (last && last.state !== 'Applied')) this.#queue.addWithBackoff(key);
     else this.#queue.add(key);
@@ -322,6 +321,7 @@ export class Applier {
     const { key } = order;
     const isOutOfReach = namespaces !== undefined && !namespaces.includes(parseKey(key).namespace);
     if (order.action === 'remove') {
+      this.#preconditions.forget(key);
       return isOutOfReach
         ? { receipt: { key, digest: order.digest, state: 'Removed' } }
         : remove(order, { writes, finishedJobs, last: reporter.receiptOf(key) });
@@ -329,8 +329,10 @@ export class Applier {
     if (order.action === 'apply' && order.access && (refuseAccess || isOutOfReach)) return this.#refuse(order);
     const watch = await this.watchFor(order);
     if (this.orders.get(key) !== order || this.#mode === 'held') return undefined;
-    const last = reporter.receiptOf(key);
-    if (order.action === 'hold') return whileHeld(key, watch.seen.get(key), last);
+    const [seen, last] = [watch.seen.get(key), reporter.receiptOf(key)];
+    if (order.action === 'hold') return whileHeld(key, seen, last);
+    if (!this.#preconditions.holds(order, seen, last)) return this.#preconditions.refusal(key, seen, last);
+    this.#preconditions.attempt(order);
     const isDelivered = (other: ObjectKey): boolean => reporter.receiptOf(other)?.state === 'Applied';
     return apply(order, { writes, finishedJobs, watch, last, isDelivered });
   }

@@ -31,11 +31,10 @@ function closedGate(context: Case, outcome: Outcome, pin: number | undefined): W
   if (outcome.action !== 'apply') return undefined;
   // An undo waits for nothing that may be the very thing that is broken.
   const isOrdered = binding.undoneFrom === undefined && !entry.run;
-  const wait = isFrozen
+  return isFrozen
     ? FROZEN
     : ((isOrdered ? (dependencyWait(index, source, cluster) ?? phaseWait(context, pin)) : undefined) ??
-      configurationWait(context, outcome));
-  return wait && outcome.rendered.digest !== runningDigest(context, key) ? wait : undefined;
+        configurationWait(context, outcome));
 }
 
 /** An outcome as it is, or else one that keeps the object as the cluster has it, and puts that back if it drifts. */
@@ -44,6 +43,8 @@ export function gated(context: Case, outcome: Outcome, pin?: number): Outcome {
   // A Grant that has ended must lose its RBAC everywhere.
   const wait = source.access || assume?.resumed || assume?.ungated ? undefined : closedGate(context, outcome, pin);
   if (!wait) return outcome;
+  if (outcome.action === 'apply' && outcome.rendered.digest === runningDigest(context, context.key))
+    return Object.assign(outcome, { followsReport: true });
   const running = runningVersion(context);
   const kept: Outcome = running
     ? applying(context, running, 'keep', wait)

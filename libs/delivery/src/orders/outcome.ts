@@ -114,7 +114,7 @@ export function reportOf(index: DeliveryIndex, key: ObjectKey, cluster: ClusterI
 }
 
 /** The digest of the last version that a cluster was seen to be given, unless it has been removed since. */
-export function runningDigest({ index, cluster }: Case, key: ObjectKey): string | undefined {
+export function runningDigest({ index, cluster }: Pick<Case, 'index' | 'cluster'>, key: ObjectKey): string | undefined {
   const report = reportOf(index, key, cluster)?.value;
   return report?.state === 'Removed' ? undefined : report?.digest || report?.lastDigest;
 }

@@ -1,12 +1,13 @@
-import type { ObjectKey, Order } from '@umbra/api';
+import { lacksAbility, type ObjectKey, type Order } from '@umbra/api';
 import type { WatchCache } from '@umbra/apiserver';
-import { decide, HOLD_STAMP, isChart, reportOf, type DeliveryState, type IndexedCluster } from '@umbra/delivery';
+import { decide, isChart, reportOf, runningDigest, type DeliveryState, type IndexedCluster } from '@umbra/delivery';
 import { stageOf } from '@umbra/interpreter';
 import type { TimeSlicer } from '@umbra/runtime';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Counter } from 'prom-client';
 import type { AgentConnection } from './connection.js';
+import { SentOrders, type Premise } from './sent-orders.js';
 
 /** Bounds the work for one batch, which requests have to wait for, to a few milliseconds. */
 const BATCH_KEYS = 128;
@@ -29,6 +30,15 @@ function encode(order: Order): string {
   return text;
 }
 
+function premiseOf({ index }: DeliveryState, key: ObjectKey, cluster: IndexedCluster): Premise {
+  const { digest, lastDigest } = reportOf(index, key, cluster)?.value ?? {};
+  return {
+    answered: digest || lastDigest,
+    running: runningDigest({ index, cluster }, key) ?? '',
+    isChecked: !lacksAbility(cluster.status, 'Preconditions'),
+  };
+}
+
 export type OrderFeedOptions = {
   cache: Pick<WatchCache, 'revision' | 'sync'>;
   state: () => DeliveryState;
@@ -44,8 +54,7 @@ export class OrderFeed {
   readonly #options: OrderFeedOptions;
   readonly #clusterUid: string;
   readonly #tunnel: AgentConnection;
-  /** The stamp of each order that the agent has. */
-  readonly #sent: Map<ObjectKey, string>;
+  readonly #sent: SentOrders;
   /** The objects whose orders depend on what the cluster reports of them. */
   readonly #followReports = new Set<ObjectKey>();
   /** The objects whose changes wait at a gate, which news of any other object can open. */
@@ -68,7 +77,7 @@ export class OrderFeed {
     this.#options = options;
     this.#clusterUid = clusterUid;
     this.#tunnel = tunnel;
-    this.#sent = new Map(stamps);
+    this.#sent = new SentOrders(stamps);
     this.#dirty = new Set([...this.#sent.keys(), ...options.state().index.ledgers.keysFor(clusterUid)]);
     this.mark([]);
     void tunnel.closed.then(() => {
@@ -144,22 +153,14 @@ export class OrderFeed {
     const complete = next === keys.length;
     if (orders.length + forget.length === 0 && (this.#started || !complete)) return next;
     this.#started ||= complete;
-    for (const key of forget) this.#sent.delete(key);
-    for (const { key, stamp, action } of orders) {
-      this.#sent.set(key, stamp);
-      sent.inc({ action });
+    for (const key of forget) this.#sent.note(key, undefined);
+    for (const order of orders) {
+      this.#sent.note(order.key, order);
+      sent.inc({ action: order.action });
     }
     const head = JSON.stringify({ type: 'orders', revision: cache.revision, forget, complete });
     this.#tunnel.send(`${head.slice(0, -1)},"orders":[${orders.map(encode).join()}]}`);
     return next;
-  }
-
-  #isUnanswered({ index }: DeliveryState, key: ObjectKey, cluster: IndexedCluster): boolean {
-    const sent = this.#sent.get(key);
-    if (sent === undefined || sent === HOLD_STAMP) return false;
-    const { digest, lastDigest } = reportOf(index, key, cluster)?.value ?? {};
-    const answered = digest || lastDigest;
-    return !answered || !sent.startsWith(answered);
   }
 
   #collect(keys: readonly ObjectKey[], start: number): { orders: Order[]; forget: ObjectKey[]; next: number } {
@@ -177,12 +178,12 @@ export class OrderFeed {
       this.#gated[intents.some(({ isGated }) => isGated) ? 'add' : 'delete'](key);
       if (obstacle && !this.#waitingRemovals.has(key)) this.#lookAgainIn(LOOK_AGAIN.firstMs);
       this.#waitingRemovals[obstacle ? 'add' : 'delete'](key);
-      if (order?.stamp === this.#sent.get(key)) continue;
-      // An earlier version is chosen by what the cluster has reported, so the apply before it must be answered first.
-      if (order?.action === 'apply' && ruling?.followsReport && this.#isUnanswered(state, key, cluster)) continue;
-      if (order) batch.orders.push(order);
-      else batch.forget.push(key);
-      bytes += order ? encode(order).length : key.length;
+      if (this.#sent.has(key, order)) continue;
+      const isGuarded = order?.action === 'apply' && ruling?.followsReport;
+      const due = isGuarded ? this.#sent.guarded(order, premiseOf(state, key, cluster)) : order;
+      if (due) batch.orders.push(due);
+      if (!order) batch.forget.push(key);
+      bytes += due ? encode(due).length : key.length;
     }
     return batch;
   }
