@@ -6,7 +6,7 @@ import { VERSION } from '@umbra/api';
 import { createServer, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
 import { HelmCharts } from '@umbra/charts';
 import { ensureNamespace } from '@umbra/controllers';
-import { compactRecord } from '@umbra/delivery';
+import { compaction } from '@umbra/delivery';
 import {
   paceHandshakes,
   Peers,
@@ -83,7 +83,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   });
   const cache = await WatchCache.open(store, {
     signal,
-    compact: compactRecord,
+    compact: compaction(),
     onError: (err) => log.warn({ err }, 'cannot follow the store'),
   });
   await ensureStoreId(cache);

@@ -1,7 +1,7 @@
 export * from './strategy.js';
 export { readObjectBody } from './body.js';
 export { STORE_ID_KEY } from './cache/store-id.js';
-export { WatchCache } from './cache/watch-cache.js';
+export { WatchCache, type Compact } from './cache/watch-cache.js';
 export { collectGarbage } from './garbage/collector.js';
 export { COLLECTOR } from './garbage/reconcile.js';
 export { Kinds } from './kinds.js';

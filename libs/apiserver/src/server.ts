@@ -57,7 +57,15 @@ function readThroughStream(socket: Socket): void {
 /** An HTTPS server whose every error is a Status. It reads no body, so that a route may stream one. */
 export function createServer({ tls, log }: ServerOptions): FastifyInstance {
   const app = Fastify({
-    https: { ...tls, requestCert: true, rejectUnauthorized: false, minVersion: 'TLSv1.2', maxHeaderSize: 64 * 1024 },
+    https: {
+      ...tls,
+      requestCert: true,
+      rejectUnauthorized: false,
+      minVersion: 'TLSv1.2',
+      maxHeaderSize: 64 * 1024,
+      // With a list of protocols, Node gives each socket a copy, which keeps a whole slab of its buffer pool alive.
+      ALPNCallback: ({ protocols }) => protocols.find((protocol) => protocol === 'http/1.1'),
+    },
     loggerInstance: log,
     logController: new LogController({ disableRequestLogging: true }),
     // Making a child logger is a fair part of the cost of a small request.

@@ -9,7 +9,13 @@ import {
   KIND,
   parseReportKey,
   REPORTS,
+  SHAPE_AGE_MS,
+  shapeKey,
+  SHAPES,
+  SharedText,
   TOMBSTONES,
+  type StoredReport,
+  type StoredShape,
   type DeliveryIndex,
   type StoredBound,
   type Tombstone,
@@ -85,9 +91,26 @@ function sweepTombstones(options: SweepOptions): Promise<void> {
   });
 }
 
+async function sweepShapes(options: SweepOptions): Promise<void> {
+  const { cache, slicer } = options;
+  const before = Date.now() - SHAPE_AGE_MS.deletable;
+  const isOld = ({ value }: Cached): boolean => (value as StoredShape).writtenAt < before;
+  const old = [...cache.list(SHAPES)].filter(isOld);
+  if (old.length === 0) return;
+  const used = new Set<string>();
+  for (const collection of [...cache.collections()].filter((name) => name.startsWith(REPORTS))) {
+    await slicer.each(
+      [...cache.list<StoredReport>(collection)],
+      ({ value: { object } }) => object instanceof SharedText && used.add(shapeKey(object.shapeId)),
+    );
+  }
+  await deleteLeftOvers(options, old, (record) => isOld(record) && !used.has(record.key));
+}
+
 export async function sweepExpired(options: SweepOptions): Promise<void> {
   const { cache, objects } = options;
   await sweepTombstones(options);
+  await sweepShapes(options);
   for (const [groupKind, expiry] of Object.entries(EXPIRY)) {
     const expired = [...cache.list<ObjectRecord>(collectionOf(groupKind))].filter(
       ({ value }) => expiry(value) < Date.now(),

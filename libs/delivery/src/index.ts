@@ -69,6 +69,10 @@ export {
   REPLICAS,
   reportKey,
   REPORTS,
+  SHAPE_AGE_MS,
+  shapeKey,
+  SHAPES,
+  type StoredShape,
   storedKey,
   tombstoneKey,
   TOMBSTONES,
@@ -109,5 +113,6 @@ export { textIn } from './charts/values.js';
 export { renderPlain } from './orders/render.js';
 export { changeOf } from './plan/change.js';
 export { chartChanges, dueOf } from './plan/chart-changes.js';
-export { compactRecord, isSameReport, liveOf, SharedText } from './report-text.js';
+export { compaction } from './reports/compaction.js';
+export { isSameReport, liveOf, SharedText } from './reports/shared-text.js';
 export { judgeAhead } from './rollout/standing.js';

@@ -199,7 +199,10 @@ export function parseEntryKey(stored: string): { sourceId: string; key: ObjectKe
 }
 
 export type StoredReport = Omit<Receipt, 'key'> & {
-  /** It is stored as a string of JSON, and stays text until someone reads it, which takes a fraction of the memory. */
+  /**
+   * It is stored as a string: its JSON, or else the ID of a `StoredShape` and then its own values, each after a NUL. It
+   * stays text until someone reads it, which takes a fraction of the memory.
+   */
   object?: string | { toString(): string; toJSON(): string };
   /** The last digest that was reported, while `digest` is empty because the object has drifted. */
   lastDigest?: string;
@@ -224,6 +227,16 @@ export function parseReportKey(stored: string): { key: ObjectKey; clusterUid: st
   const at = stored.lastIndexOf('/');
   return { key: stored.slice(stored.indexOf(':') + 1, at), clusterUid: stored.slice(at + 1) };
 }
+
+/** What many clusters' reports of an object have in common: its JSON, with a NUL in place of each value of their own. */
+export type StoredShape = { text: string; writtenAt: number };
+export const SHAPES = 'report-shapes';
+export const shapeKey = (id: string): string => `${SHAPES}/${id}`;
+/**
+ * A report may begin to refer to a shape only so soon after that was last written, and a shape that nothing refers to is
+ * deleted only much later. So the two never cross, though no transaction covers them.
+ */
+export const SHAPE_AGE_MS = { usable: 600_000, deletable: 1_800_000 };
 
 /** Marks an object that was left in a cluster on purpose, so that its Namespace or definition is left too. */
 export const KEPT = 'kept:';

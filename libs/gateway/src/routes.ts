@@ -75,9 +75,11 @@ export function registerHubRoutes(app: FastifyInstance, hub: HubRoutes): void {
     const reason = hub.unready();
     if (reason) throw unavailable(reason);
     if (identity.type === 'agent')
-      upgrade(request, reply, (socket) =>
-        sessions.accept(identity, (receiver) => new Tunnel(socket, { side: 'hub', keepAliveMs, ...receiver })),
-      );
+      upgrade(request, reply, (socket) => {
+        // Or the socket would keep its request in memory for as long as the agent stays.
+        reply.raw.detachSocket(request.raw.socket);
+        sessions.accept(identity, (receiver) => new Tunnel(socket, { side: 'hub', keepAliveMs, ...receiver }));
+      });
     return reply;
   });
   app.get(PATH.peer, async (request, reply) => {

@@ -29,6 +29,7 @@ export * from './protobuf.js';
 export * from './quantity.js';
 export * from './request-info.js';
 export * from './schema.js';
+export * from './share.js';
 export * from './status.js';
 export * from './steps.js';
 export * from './strategic-merge-patch.js';

@@ -4,7 +4,7 @@ import { Authority, createAuthority, HUB_USER } from '@umbra/access';
 import { ANNOTATION, UMBRA_API, type Cluster, type Difference } from '@umbra/api';
 import { collectionOf, WatchCache, type ObjectRecord } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
-import { compactRecord, KIND, LEADER_KEY, type Differences } from '@umbra/delivery';
+import { compaction, KIND, LEADER_KEY, type Differences } from '@umbra/delivery';
 import { hasCode, unavailable, type KubeObject, type Labels } from '@umbra/kube';
 import { Metrics } from '@umbra/runtime';
 import { pino } from 'pino';
@@ -102,7 +102,7 @@ export class World {
     setMaxListeners(0, signal);
     const cache = await WatchCache.open(connection, {
       signal,
-      compact: compactRecord,
+      compact: compaction(),
       onError: (err) => log.warn({ err }, 'cannot follow'),
     });
     await this.clock.finish(ensureStoreId(cache));

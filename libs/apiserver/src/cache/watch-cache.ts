@@ -23,12 +23,12 @@ const RETRY_MS = 500;
 const FOUND_ELSEWHERE = 'another replica has given it a new ID';
 
 type Listener = (change: CacheChange) => void;
-type Options = {
-  signal: AbortSignal;
-  onError(error: unknown): void;
-  /** May change a value that has just been parsed, to take less memory. Its JSON must stay the same. */
-  compact?(key: string, value: unknown): void;
-};
+/** May change a value that has just been parsed, and is not held yet, to take less memory. Its JSON must stay the same. */
+export type Compact = (
+  parsed: { collection: string; key: string; value: unknown },
+  held: Pick<WatchCache, 'get'>,
+) => void;
+type Options = { signal: AbortSignal; onError(error: unknown): void; compact?: Compact };
 /** The new value; null to delete; undefined to write nothing. */
 type Decision<T> = T | null | undefined;
 
@@ -301,7 +301,7 @@ export class WatchCache {
 
   #parse({ key, value: text, revision }: Entry): Cached {
     const value: unknown = JSON.parse(text);
-    this.#options.compact?.(key, value);
+    this.#options.compact?.({ collection: collectionIn(key), key, value }, this);
     return { key, value, revision, size: text.length };
   }
 

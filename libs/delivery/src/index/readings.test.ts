@@ -1,7 +1,7 @@
 import { Interpreters } from '@umbra/interpreter';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { compactRecord } from '../report-text.js';
+import { SharedText } from '../reports/shared-text.js';
 import { Readings } from './readings.js';
 
 const interpreters = new Interpreters([
@@ -31,7 +31,7 @@ it('reads a report that follows others of its shape as it reads one alone', () =
   fc.assert(
     fc.property(objects, some(undefined, 'WaitForFirstConsumer'), (object, eventReason) => {
       const [alone, shared] = [0, 1].map(() => ({ value: { object: JSON.stringify(object), eventReason } }));
-      compactRecord('reports:x', shared.value);
+      shared.value.object = SharedText.of(shared.value.object, 'x');
       expect(readings.of(shared)).toEqual({ ...new Readings(interpreters).of(alone), number: expect.any(Number) });
     }),
     { seed: 19, numRuns: 500 },

@@ -3,7 +3,7 @@ import { isObserved, sampleOf, type Health, type Interpreters } from '@umbra/int
 import { groupKindOf, type KubeObject } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
 import type { StoredReport } from '../schema.js';
-import { liveOf, SharedText } from '../report-text.js';
+import { liveOf, SharedText } from '../reports/shared-text.js';
 
 /** What status needs of a reported object. It is shared, and must not be changed. */
 export type Reading = {
@@ -43,9 +43,9 @@ export class Readings {
 
   of(report: Cached<StoredReport> | undefined): Reading | undefined {
     if (report?.value.object === undefined) return undefined;
-    let reading = this.#byReport.get(report);
-    if (!reading) this.#byReport.set(report, (reading = this.#read(report.value)));
-    return reading;
+    const { object, eventReason } = report.value;
+    const text = object instanceof SharedText && eventReason === undefined ? object : undefined;
+    return (text && this.#byShape.get(text.shape)) ?? this.#byReport.get(report) ?? this.#read(report, text);
   }
 
   /** The objects that a live object names, such as the Secrets of its pods. Only a removal asks. */
@@ -67,12 +67,9 @@ export class Readings {
     this.#names.delete(report);
   }
 
-  #read(report: StoredReport): Reading {
-    const { object, eventReason } = report;
-    const text = object instanceof SharedText && eventReason === undefined ? object : undefined;
-    const alike = text && this.#byShape.get(text.shape);
-    if (alike) return alike;
-    const live = liveOf(report) as KubeObject;
+  #read(report: Cached<StoredReport>, text: SharedText | undefined): Reading {
+    const { eventReason } = report.value;
+    const live = liveOf(report.value) as KubeObject;
     const reading = {
       live: sampleOf(live),
       observed: isObserved(live),
@@ -83,6 +80,7 @@ export class Readings {
     if (!shared) this.#byContent.set(content, (shared = { number: ++readingsMade, ...reading }));
     // No built-in rule judges by an identity, a time or an address, though one may quote it. An Interpreter's may do either.
     if (text && !text.showsIn(content) && !this.#interpreters.judges(live)) this.#byShape.set(text.shape, shared);
+    this.#byReport.set(report, shared);
     return shared;
   }
 }

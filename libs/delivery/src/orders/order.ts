@@ -3,7 +3,7 @@ import { traitsOf } from '@umbra/interpreter';
 import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
 import type { Template } from '../index/source.js';
-import { liveOf } from '../report-text.js';
+import { liveOf } from '../reports/shared-text.js';
 import type { DeliveryState } from '../state.js';
 import { namespaceLabelsFor } from './implied-namespace.js';
 import { holdsKept, obstacleTo } from './obstacles.js';

@@ -34,6 +34,7 @@ import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { MessageLine } from './message-line.js';
 import { parseObject, storableText } from './reported-object.js';
+import { Shapes } from './shapes.js';
 
 const CONCURRENT_WRITES = 64;
 /** For all clusters together. A read of a shared store first waits for the cache to show every write that it has. */
@@ -63,6 +64,7 @@ export class Intake {
   readonly repairs = new LRUCache<string, number>({ max: 50_000 });
   readonly line: MessageLine;
   readonly #options: IntakeOptions;
+  readonly #shapes: Shapes;
   readonly #inFlight = pLimit(WRITES_IN_FLIGHT);
   readonly #reports: Counter;
   readonly #deliveryTimes: Histogram;
@@ -70,6 +72,7 @@ export class Intake {
   constructor(options: IntakeOptions) {
     this.#options = options;
     this.line = new MessageLine(options.slicer);
+    this.#shapes = new Shapes(options);
     const { metrics } = options;
     this.#reports = metrics.counter('reports_total', 'Reports and bound resources from agents.', ['outcome']);
     this.#deliveryTimes = metrics.histogram(
@@ -122,7 +125,7 @@ export class Intake {
       return {
         ...receipt,
         lastDigest: receipt.digest || stored?.state === 'Removed' ? undefined : stored?.digest || stored?.lastDigest,
-        object: live ?? (receipt.uid === undefined ? undefined : stored?.object),
+        object: live ? this.#shapes.formOf(live, clusterUid) : receipt.uid === undefined ? undefined : stored?.object,
       };
     });
     if (isRemade) await this.#touchBound(key, clusterUid, receipt.templateUid);

@@ -19,7 +19,10 @@ export function* receiptsFor(index: DeliveryIndex, bound: BoundIndex, clusterUid
       type: 'receipts',
       reports: keys.splice(0, PER_MESSAGE).flatMap((key) => {
         const stored = index.stored.get<StoredReport>(reportKey(key, clusterUid))?.value;
-        return stored ? { ...stored, key, object: undefined, lastDigest: undefined } : [];
+        if (!stored) return [];
+        // If the object is missing, as when its shape is, a receipt with no version has the agent send it again.
+        const version = stored.object === undefined ? undefined : stored.version;
+        return { ...stored, key, version, object: undefined, lastDigest: undefined };
       }),
       bound: records.splice(0, PER_MESSAGE).map(({ key, value: { version, bindings } }) => ({
         key: parseReportKey(key).key,

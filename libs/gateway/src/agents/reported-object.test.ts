@@ -14,7 +14,7 @@ it('takes or refuses an object that follows others of its shape as it would the 
   fc.assert(
     fc.property(value, extra, value, fc.constantFrom('ConfigMap//a', 'ConfigMap//b'), (uid, more, other, key) => {
       const text = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a","uid":"${uid}"${more(other)}}}`;
-      expect(storableText(text, key)).toBe(JSON.stringify(parseObject(text, key)));
+      expect(storableText(text, key)?.toString()).toBe(JSON.stringify(parseObject(text, key)));
     }),
     { seed: 19, numRuns: 2000 },
   );

@@ -28,12 +28,14 @@ export function parseObject(text: string, key: ObjectKey): KubeObject | undefine
 }
 
 /** The JSON to store of such an object. A fleet reports much the same, so only the first of each shape is parsed. */
-export function storableText(text: string, key: ObjectKey): string | undefined {
+export function storableText(text: string, key: ObjectKey): SharedText | undefined {
   if (text.includes('\0')) return undefined;
-  const shared = new SharedText(text, key);
-  if (sound.get(shared.shape) === key && shared.isPlain) return text;
+  const shared = SharedText.of(text, key);
+  if (sound.get(shared.shape) === key && shared.isPlain) return shared;
   const object = parseObject(text, key);
-  const storable = object && JSON.stringify(object);
-  if (storable === text && !shared.showsIn(JSON.stringify(object?.metadata.labels ?? {}))) sound.set(shared.shape, key);
-  return storable;
+  if (!object) return undefined;
+  const storable = JSON.stringify(object);
+  if (storable !== text) return SharedText.of(storable, key);
+  if (!shared.showsIn(JSON.stringify(object.metadata.labels ?? {}))) sound.set(shared.shape, key);
+  return shared;
 }

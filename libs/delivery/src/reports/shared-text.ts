@@ -1,7 +1,7 @@
 import type { ObjectKey } from '@umbra/api';
 import { jsonEqual, type KubeObject } from '@umbra/kube';
 import { LRUCache } from 'lru-cache';
-import { parseReportKey, REPORTS, type StoredBound, type StoredReport } from './schema.js';
+import type { StoredBound, StoredReport } from '../schema.js';
 
 /** The text values in which clusters' copies of one object differ: identities, times and addresses. */
 const OWN_VALUE =
@@ -17,7 +17,7 @@ const shared = new LRUCache<string, string>({
 });
 
 /** The copy of a text that others have, if it has come up lately. */
-function share(text: string): string {
+export function share(text: string): string {
   const known = shared.get(text);
   if (known === undefined) shared.set(text, text);
   return known ?? text;
@@ -57,19 +57,39 @@ function ownValues(json: string, { pieces }: Shape): string[] | undefined {
 /** An object's JSON, of which the part that other clusters have reported too is kept once for all of them. */
 export class SharedText {
   readonly #common: string;
+  /** The ID of its shape's record, if it is stored with one, and then its own values, each after a separator. */
   readonly #own: string;
 
+  private constructor(common: string, own: string) {
+    this.#common = common;
+    this.#own = own;
+  }
+
   /** `json` must have no NUL character. */
-  constructor(json: string, key: ObjectKey) {
+  static of(json: string, key: ObjectKey): SharedText {
     let shape = lastShapes.get(key);
     let own = shape && ownValues(json, shape);
     if (!shape || !own) {
       lastShapes.set(key, (shape = shapeOf(json)));
       own = ownValues(json, shape) ?? [];
     }
-    this.#common = shape.text;
     // A slice of a string keeps the whole of it alive, and joining two or more makes a copy.
-    this.#own = ['', ...own].join(SEPARATOR);
+    return new SharedText(shape.text, ['', ...own].join(SEPARATOR));
+  }
+
+  /** Reads what `toJSON` gave after `referringTo`. */
+  static fromReference(reference: string, shape: string): SharedText {
+    return new SharedText(shape, reference);
+  }
+
+  /** The same text, to be stored without its shape, which the record with this ID has. */
+  referringTo(shapeId: string): SharedText {
+    return new SharedText(this.#common, shapeId + this.#own.slice(this.shapeId.length));
+  }
+
+  /** Empty, unless it is stored without its shape. */
+  get shapeId(): string {
+    return shapeIdIn(this.#own);
   }
 
   /** The same for all objects that differ only in identities, times and addresses. */
@@ -84,29 +104,29 @@ export class SharedText {
 
   /** Whether a text has any of the values that tell this object from others of its shape. */
   showsIn(text: string): boolean {
-    return this.#own.split(SEPARATOR).some((value) => value !== '' && text.includes(value));
+    return this.#values.some((value) => value !== '' && text.includes(value));
   }
 
   toString(): string {
-    const own = this.#own.split(SEPARATOR);
+    const values = this.#values;
     return this.#common
       .split(SEPARATOR)
-      .map((piece, at) => `${own[at]}${piece}`)
+      .map((piece, at) => `${values[at - 1] ?? ''}${piece}`)
       .join('');
   }
 
   toJSON(): string {
-    return this.toString();
+    return this.shapeId === '' ? this.toString() : this.#own;
+  }
+
+  get #values(): string[] {
+    return this.#own.split(SEPARATOR).slice(1);
   }
 }
 
-/** For the watch cache: makes a report that has just been read share what it has in common with others. */
-export function compactRecord(key: string, value: unknown): void {
-  if (!key.startsWith(REPORTS)) return;
-  const report = value as StoredReport;
-  if (typeof report.object === 'string') report.object = new SharedText(report.object, parseReportKey(key).key);
-  for (const field of ['digest', 'templateUid', 'fields'] as const)
-    if (report[field]) report[field] = share(report[field]);
+export function shapeIdIn(reference: string): string {
+  const end = reference.indexOf(SEPARATOR);
+  return end < 0 ? reference : reference.slice(0, end);
 }
 
 /** The object in a report, parsed anew. */
