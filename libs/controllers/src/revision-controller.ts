@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { DeliveryStatus } from '@umbra/api';
 import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
 import {
-  activeClusters,
+  isActiveIn,
   cutRevision,
   KIND,
   partKey,
@@ -14,7 +14,7 @@ import {
   unusedRevisions,
   type Source,
 } from '@umbra/delivery';
-import { eachAtOnce, inSlices, WorkQueue } from '@umbra/runtime';
+import { eachAtOnce, inSlices, WorkQueue, type TimeSlicer } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { Histogram } from 'prom-client';
@@ -28,6 +28,7 @@ const CONCURRENT_WRITES = 32;
 export type RevisionControllerOptions = {
   cache: WatchCache;
   informer: Informer;
+  slicer: TimeSlicer;
   /** Takes the seconds that each Revision took to cut and store. */
   cutTimes: Histogram;
   log: Logger;
@@ -112,9 +113,11 @@ export class RevisionController {
     const { index } = informer;
     const source = index.source(sourceId);
     if (source && pastTheLimit(index, source).length > 0) {
-      const shown = activeClusters(index, sourceId).flatMap((cluster) => {
-        const status = storedDelivery(cache, source, cluster)?.observed?.status as DeliveryStatus | undefined;
-        return [status?.revision, status?.currentRevision];
+      const shown = new Set<number | undefined>();
+      await this.#options.slicer.each(index.ledgers.clusters(sourceId), (uid) => {
+        const cluster = isActiveIn(index, sourceId, uid) ? index.clusters.get(uid) : undefined;
+        const status: DeliveryStatus | undefined = cluster && storedDelivery(cache, source, cluster)?.observed?.status;
+        shown.add(status?.revision).add(status?.currentRevision);
       });
       const unused = await inSlices(unusedRevisions(informer.state(), source, shown));
       await this.#delete(unused.map((number) => revisionKey(sourceId, number)));

@@ -1,4 +1,5 @@
 export { backoffMs } from './backoff.js';
+export { ConcurrencyLimit } from './concurrency-limit.js';
 export { createDispatcher } from './dispatcher.js';
 export { eachAtOnce } from './each-at-once.js';
 export { createLog } from './log.js';

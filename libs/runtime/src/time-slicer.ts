@@ -82,10 +82,13 @@ export class TimeSlicer {
 
   /** Only what `work` does before its first `await` counts towards the slice. */
   run<T>(work: (slice: TimeSlice) => T | Promise<T>): Promise<T> {
-    return new Promise((resolve) => {
-      this.#arriving.push((slice) => resolve(new Promise<T>((done) => done(work(slice)))));
-      this.#schedule();
-    });
+    return new Promise((resolve) => this.post((slice) => resolve(new Promise<T>((done) => done(work(slice))))));
+  }
+
+  /** As `run`, for work that does not throw. With no promise, it takes no memory while it waits. */
+  post(work: (slice: TimeSlice) => void): void {
+    this.#arriving.push(work);
+    this.#schedule();
   }
 
   /** Visits the items in order, over as many slices as that takes. */

@@ -11,7 +11,7 @@ interface Batch {
  * How much is kept for a watch that has yet to start, and how much for one that is running behind. The first is small,
  * so that in a flood of writes their text is dropped while it is still cheap to collect.
  */
-const KEPT_BYTES = 256 * 1024;
+const KEPT_BYTES = 32 * 1024;
 const KEPT_FOR_WATCHERS_BYTES = 64 * 1024 * 1024;
 const CHANGE_OVERHEAD_BYTES = 256;
 

@@ -2,11 +2,13 @@ import { unavailable } from '@umbra/kube';
 
 const MAX_WAIT_MS = 30_000;
 
-type Waiter = { revision: number; settle(error?: Error): void };
+type Waiter = { revision: number; deadline: number; resolve(): void; reject(error: Error): void };
 
 /** The revision that the cache has reached, and those who wait for a later one. */
 export class RevisionWaiters {
-  readonly #waiting = new Set<Waiter>();
+  /** Oldest first. Every write waits here, so they share one timer, and the list is made anew to let go of them. */
+  #waiting: Waiter[] = [];
+  #timer: NodeJS.Timeout | undefined;
   #ended = false;
   revision = 0;
 
@@ -14,28 +16,42 @@ export class RevisionWaiters {
     if (revision <= this.revision) return undefined;
     if (this.#ended) return Promise.reject(unavailable('the hub is shutting down'));
     return new Promise((resolve, reject) => {
-      const settle = (error?: Error): void => {
-        clearTimeout(timer);
-        this.#waiting.delete(waiter);
-        if (error) reject(error);
-        else resolve();
-      };
-      const waiter = { revision, settle };
-      const timer = setTimeout(() => settle(unavailable('the hub has fallen behind its store')), MAX_WAIT_MS);
-      this.#waiting.add(waiter);
+      this.#waiting.push({ revision, deadline: performance.now() + MAX_WAIT_MS, resolve, reject });
+      this.#watchOldest();
     });
   }
 
   wake(): void {
-    for (const waiter of this.#waiting) if (waiter.revision <= this.revision) waiter.settle();
+    for (const waiter of this.#take(({ revision }) => revision <= this.revision)) waiter.resolve();
   }
 
   fail(error: Error): void {
-    for (const waiter of this.#waiting) waiter.settle(error);
+    for (const waiter of this.#take(() => true)) waiter.reject(error);
   }
 
   end(): void {
     this.#ended = true;
     this.fail(unavailable('the hub is shutting down'));
+  }
+
+  #take(test: (waiter: Waiter) => boolean): Waiter[] {
+    const taken = this.#waiting.filter(test);
+    this.#waiting = this.#waiting.filter((waiter) => !test(waiter));
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#watchOldest();
+    return taken;
+  }
+
+  #watchOldest(): void {
+    const due = this.#waiting[0]?.deadline;
+    if (due === undefined) return;
+    this.#timer ??= setTimeout(
+      () => {
+        for (const waiter of this.#take(({ deadline }) => deadline <= due))
+          waiter.reject(unavailable('the hub has fallen behind its store'));
+      },
+      Math.max(0, due - performance.now()),
+    );
   }
 }

@@ -2,7 +2,8 @@ import type { StoreRolledBack } from '@umbra/store';
 
 /** The calls that the cache makes to its store for others. None may span the recovery from a rollback. */
 export class StoreCalls {
-  readonly #pending = new Set<Promise<number>>();
+  #pending = 0;
+  readonly #onSettled: (() => void)[] = [];
   /** Set from when the store is known to have gone back in time until the cache shows what it now holds. */
   rollback: StoreRolledBack | undefined;
 
@@ -13,19 +14,18 @@ export class StoreCalls {
   /** Gives the revision that `call` does, unless that may be a revision of the lost history. */
   async make(call: () => Promise<number>): Promise<number> {
     this.check();
-    const pending = call();
-    this.#pending.add(pending);
+    this.#pending++;
     try {
-      const revision = await pending;
+      const revision = await call();
       this.check();
       return revision;
     } finally {
-      this.#pending.delete(pending);
+      if (--this.#pending === 0) for (const settle of this.#onSettled.splice(0)) settle();
     }
   }
 
-  /** Resolves once every call that is under way has ended. */
+  /** Resolves once no call is under way. While `rollback` is set, none begins. */
   async settled(): Promise<void> {
-    await Promise.allSettled(this.#pending);
+    if (this.#pending > 0) await new Promise<void>((resolve) => this.#onSettled.push(resolve));
   }
 }

@@ -52,7 +52,8 @@ export class WatchCache {
   readonly #batchListeners = new Set<() => void>();
   readonly #restoreListeners = new Set<(reason: string) => void>();
   readonly #followers = new Map<string, Set<Listener>>();
-  readonly #updating = new Map<string, Promise<unknown>>();
+  /** The last update in line for each key. It is in a box that is then emptied, as a Map's old tables outlive a delete. */
+  readonly #updating = new Map<string, { last?: Promise<unknown> }>();
   readonly #waiters = new RevisionWaiters();
   readonly #calls = new StoreCalls();
   #restores = 0;
@@ -150,9 +151,15 @@ export class WatchCache {
   ): Promise<Cached<T> | undefined> {
     // Updates of one key take turns, since of any that ran together all but one would lose.
     const run = (): Promise<Cached<T> | undefined> => this.#update(key, decide);
-    const turn = this.#updating.get(key)?.then(run, run) ?? run();
-    const leave = (): void => void (this.#updating.get(key) === turn && this.#updating.delete(key));
-    this.#updating.set(key, turn);
+    const line = this.#updating.get(key) ?? {};
+    this.#updating.set(key, line);
+    const turn = line.last?.then(run, run) ?? run();
+    const leave = (): void => {
+      if (line.last !== turn) return;
+      line.last = undefined;
+      this.#updating.delete(key);
+    };
+    line.last = turn;
     turn.then(leave, leave);
     return turn;
   }

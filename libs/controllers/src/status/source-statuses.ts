@@ -52,6 +52,7 @@ export class SourceStatuses {
   readonly #told = new Set<string>();
   /** The Deliveries that are to be worked out again. */
   readonly #stale = new Marks();
+  #lastSummed: DeliveryStatus = {};
 
   constructor(options: ObjectStatusOptions, reminders: Reminders, term: Term) {
     this.#options = options;
@@ -135,7 +136,9 @@ export class SourceStatuses {
     if (binding.state && status.problems?.length) this.#reminders.later(source.id, clusterUid);
     if (isActiveIn(index, source.id, clusterUid)) progress.noteDelivery(cluster, status);
     else progress.deliveries.delete(clusterUid);
-    deliveries.set(cluster, status);
+    // Most clusters stand alike, and all these are kept until the last has been written.
+    if (!jsonEqual(status, this.#lastSummed)) this.#lastSummed = status;
+    deliveries.set(cluster, this.#lastSummed);
   }
 
   /** Says whether it wrote. If not, a change is on its way that will lead here again. */

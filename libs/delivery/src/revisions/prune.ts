@@ -2,6 +2,7 @@ import type { Steps } from '@umbra/kube';
 import type { DeliveryIndex } from '../index/delivery-index.js';
 import type { Source } from '../index/source.js';
 import { intentOf } from '../orders/intent.js';
+import type { Ledger } from '../schema.js';
 import type { DeliveryState } from '../state.js';
 import { parsePartId, partKey } from './parts.js';
 import { undoInForce } from './undo.js';
@@ -13,6 +14,20 @@ export function pastTheLimit(index: DeliveryIndex, { id, subscription }: Source)
   return index.histories.of(id).numbers.slice(Math.max(1, subscription.spec.revisionHistoryLimit ?? DEFAULT_LIMIT));
 }
 
+const inClusters = new WeakMap<Ledger, ReadonlySet<number | undefined>>();
+
+/** The Revisions that a ledger names for any of its clusters. Most edits leave the ledger as it is. */
+function inClustersOf(ledger: Ledger): ReadonlySet<number | undefined> {
+  const found =
+    inClusters.get(ledger) ??
+    new Set([
+      ...Object.values(ledger.seats).flatMap(({ revision, undoneFrom }) => [revision, undoneFrom]),
+      ...Object.values(ledger.lastHealthy ?? {}).flat(),
+    ]);
+  inClusters.set(ledger, found);
+  return found;
+}
+
 /** The Revisions that the ledger and the last undo refer to. */
 function referredTo(state: DeliveryState, source: Source): (number | undefined)[] {
   const { index } = state;
@@ -20,9 +35,8 @@ function referredTo(state: DeliveryState, source: Source): (number | undefined)[
   const ledger = index.ledgers.get(id);
   const history = index.histories.of(id);
   return [
-    ...Object.values(ledger?.seats ?? {}).flatMap(({ revision, undoneFrom }) => [revision, undoneFrom]),
+    ...(ledger ? inClustersOf(ledger) : []),
     ...(undoInForce(state, source)?.rejections.flatMap(({ base, revision }) => [base, revision]) ?? []),
-    ...Object.values(ledger?.lastHealthy ?? {}).flat(),
     ...(ledger?.waves ?? []).flatMap(({ revision, status }) => [revision, status.next?.revision]),
     // A removal waits for the rest of its Revision.
     ...Array.from(index.ledgers.removing(id), (key) => history.at(key)?.from),

@@ -27,11 +27,10 @@ import {
 } from '@umbra/delivery';
 import { leadsTo } from '@umbra/interpreter';
 import { groupKindOf, hasCode, type KubeObject } from '@umbra/kube';
-import { eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
+import { ConcurrencyLimit, eachAtOnce, type Metrics, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Counter, Histogram } from 'prom-client';
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
 import { MessageLine } from './message-line.js';
 import { parseObject, storableText } from './reported-object.js';
 import { Shapes } from './shapes.js';
@@ -65,7 +64,7 @@ export class Intake {
   readonly line: MessageLine;
   readonly #options: IntakeOptions;
   readonly #shapes: Shapes;
-  readonly #inFlight = pLimit(WRITES_IN_FLIGHT);
+  readonly #inFlight = new ConcurrencyLimit(WRITES_IN_FLIGHT);
   readonly #reports: Counter;
   readonly #deliveryTimes: Histogram;
 
@@ -223,7 +222,7 @@ export class Intake {
     next: (stored: T | undefined) => T | null,
   ): Promise<void> {
     await this.#options.reportWrites.take();
-    await this.#inFlight(() =>
+    await this.#inFlight.run(() =>
       this.#options.cache.update<T>(key, (current) => {
         const value = next(current?.value);
         return isSameReport(value ?? undefined, current?.value) ? undefined : value;

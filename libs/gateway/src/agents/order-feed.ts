@@ -39,6 +39,9 @@ function premiseOf({ index }: DeliveryState, key: ObjectKey, cluster: IndexedClu
   };
 }
 
+/** The objects whose orders are being worked out, and how many of them are done. */
+type Round = { keys: readonly ObjectKey[]; at: number };
+
 export type OrderFeedOptions = {
   cache: Pick<WatchCache, 'revision' | 'sync'>;
   state: () => DeliveryState;
@@ -62,7 +65,8 @@ export class OrderFeed {
   readonly #waitingRemovals = new Set<ObjectKey>();
   #nextLook: { timer: NodeJS.Timeout; delayMs: number } | undefined;
   #isOpen = true;
-  #dirty: Set<ObjectKey>;
+  readonly #dirty: Set<ObjectKey>;
+  #round: Round | undefined;
   #flushing = false;
   #mayHaveOpened = false;
   /** Whether the agent has been told once that it has all its orders, which it waits for before removing anything. */
@@ -98,10 +102,7 @@ export class OrderFeed {
     this.#mayHaveOpened = true;
     if (this.#flushing) return;
     this.#flushing = true;
-    this.#flush().catch((err: unknown) => {
-      this.#options.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
-      this.#tunnel.close('the hub cannot work out its orders');
-    });
+    this.#options.slicer.post(this.#flushInTurn);
   }
 
   #lookAgainIn(delayMs: number): void {
@@ -116,27 +117,29 @@ export class OrderFeed {
     this.#nextLook = { timer: setTimeout(look, delayMs), delayMs };
   }
 
+  readonly #flushInTurn = (): void => {
+    this.#flush().catch((err: unknown) => {
+      this.#options.log.warn({ err, cluster: this.#clusterUid }, 'cannot send orders');
+      this.#tunnel.close('the hub cannot work out its orders');
+    });
+  };
+
+  /** Sends one batch, and joins the line again if there may be more. */
   async #flush(): Promise<void> {
-    const { slicer } = this.#options;
-    let keys: ObjectKey[] = [];
-    let at = 0;
-    while (
-      at < keys.length ||
-      this.#dirty.size > 0 ||
-      (this.#mayHaveOpened && this.#gated.size > 0) ||
-      !this.#started
-    ) {
-      at = await slicer.run(() => {
-        if (at < keys.length) return this.#sendBatch(keys, at);
-        for (const key of this.#gated) this.#dirty.add(key);
-        this.#mayHaveOpened = false;
-        keys = [...this.#dirty].sort((a, b) => stageOf(a) - stageOf(b));
-        this.#dirty = new Set();
-        return this.#sendBatch(keys, 0);
-      });
-      await this.#tunnel.drained();
-    }
-    this.#flushing = false;
+    const { keys, at } = this.#round ?? this.#beginRound();
+    const next = await this.#sendBatch(keys, at);
+    this.#round = next < keys.length ? { keys, at: next } : undefined;
+    await this.#tunnel.drained();
+    this.#flushing = this.#round !== undefined || this.#dirty.size > 0 || (this.#mayHaveOpened && this.#gated.size > 0);
+    if (this.#flushing) this.#options.slicer.post(this.#flushInTurn);
+  }
+
+  #beginRound(): Round {
+    for (const key of this.#gated) this.#dirty.add(key);
+    this.#mayHaveOpened = false;
+    const keys = [...this.#dirty].sort((a, b) => stageOf(a) - stageOf(b));
+    this.#dirty.clear();
+    return { keys, at: 0 };
   }
 
   /** Gives the index of the first key that did not fit. */

@@ -1,9 +1,9 @@
 import { messageOf } from '@umbra/kube';
-import type { Statement } from 'better-sqlite3';
+import type { RunResult, Statement } from 'better-sqlite3';
 import type { Driver, DriverOptions } from '../driver.js';
 import { ChangeLog } from '../change-log.js';
 import { ABSENT, StoreRefused, StoreUnavailable, type Change, type Entry } from '../store.js';
-import { CONFLICT, holds, WriteQueue, type Write } from '../write-queue.js';
+import { CONFLICT, WriteQueue, type Write } from '../write-queue.js';
 import { openDatabase, type OpenDatabase } from './database.js';
 
 /** This process is the only writer, so history stays in memory and the file holds only what is live. */
@@ -14,9 +14,9 @@ export class SqliteStore implements Driver {
   readonly #history: ChangeLog;
   readonly #select: Statement<[string], Entry>;
   readonly #selectUnder: Statement<[{ prefix: string }], Entry>;
-  readonly #revisionOf: Statement<[string], number>;
-  readonly #upsert: Statement<[string, number, string]>;
-  readonly #remove: Statement<[string]>;
+  readonly #insert: Statement<[string, number, string]>;
+  readonly #update: Statement<[number, string, string, number]>;
+  readonly #remove: Statement<[string, number]>;
   readonly #readCounter: Statement<[], number>;
   readonly #writeCounter: Statement<[number]>;
   readonly #applyAtomically: (writes: Write[], changes: Change[]) => number[];
@@ -29,12 +29,9 @@ export class SqliteStore implements Driver {
     this.#selectUnder = database.prepare(
       `SELECT key, value, revision FROM entries WHERE key >= :prefix AND key < :prefix || x'FF' ORDER BY key`,
     );
-    this.#revisionOf = database.prepare<[string], number>('SELECT revision FROM entries WHERE key = ?').pluck();
-    this.#upsert = database.prepare(
-      `INSERT INTO entries VALUES (?, ?, ?)
-       ON CONFLICT (key) DO UPDATE SET revision = excluded.revision, value = excluded.value`,
-    );
-    this.#remove = database.prepare('DELETE FROM entries WHERE key = ?');
+    this.#insert = database.prepare('INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (key) DO NOTHING');
+    this.#update = database.prepare('UPDATE entries SET revision = ?, value = ? WHERE key = ? AND revision = ?');
+    this.#remove = database.prepare('DELETE FROM entries WHERE key = ? AND revision = ?');
     this.#readCounter = database.prepare<[], number>('SELECT revision FROM counter').pluck();
     this.#writeCounter = database.prepare('UPDATE counter SET revision = ?');
     this.#applyAtomically = database.transaction((writes: Write[], changes: Change[]) => this.#apply(writes, changes));
@@ -99,16 +96,20 @@ export class SqliteStore implements Driver {
   #apply(writes: Write[], changes: Change[]): number[] {
     let revision = this.#counter();
     const revisions = writes.map((write) => {
-      const { key, value } = write;
-      if (!holds(write, this.#revisionOf.get(key) ?? ABSENT)) return CONFLICT;
-      revision++;
-      if (value === undefined) this.#remove.run(key);
-      else this.#upsert.run(key, revision, value);
-      changes.push({ key, value, revision });
+      if (this.#run(write, revision + 1).changes === 0) return CONFLICT;
+      changes.push({ key: write.key, value: write.value, revision: ++revision });
       return revision;
     });
     if (changes.length > 0) this.#writeCounter.run(revision);
     return revisions;
+  }
+
+  /** Changes no row unless the key is at the expected revision. */
+  #run({ key, value, expected }: Write, revision: number): RunResult {
+    if (value === undefined) return this.#remove.run(key, expected);
+    return expected === ABSENT
+      ? this.#insert.run(key, revision, value)
+      : this.#update.run(revision, value, key, expected);
   }
 }
 
