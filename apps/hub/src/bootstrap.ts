@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Authority, createAuthority, type AuthorityRecord } from '@umbra/access';
-import { OBJECTS, STORE_ID_KEY, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
+import { OBJECTS, STORE_ID_KEY, withoutField, type WatchCache } from '@umbra/apiserver';
 import { AUTHORITY_KEY, DIFFERENCES, LEADER_KEY, REPLICAS } from '@umbra/delivery';
 
 /** Gives a new store its ID. Of replicas that start together, the first to write wins, here and below. */
@@ -25,7 +25,5 @@ type StoredEntry = { key: string; value: string };
 export function restoredEntry({ key, value }: StoredEntry): StoredEntry | undefined {
   if (key === STORE_ID_KEY || key === LEADER_KEY || key.startsWith(`${REPLICAS}/`) || key.startsWith(`${DIFFERENCES}/`))
     return undefined;
-  return key.startsWith(OBJECTS)
-    ? { key, value: JSON.stringify({ ...(JSON.parse(value) as ObjectRecord), authoredAt: undefined }) }
-    : { key, value };
+  return { key, value: key.startsWith(OBJECTS) ? withoutField(value, 'authoredAt') : value };
 }

@@ -3,10 +3,10 @@ import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { Gatekeeper, OidcVerifier, type AuditLog, type Authority, type OidcOptions } from '@umbra/access';
 import { VERSION } from '@umbra/api';
-import { createServer, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
+import { createServer, PagedStore, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
 import { HelmCharts } from '@umbra/charts';
 import { ensureNamespace } from '@umbra/controllers';
-import { compaction } from '@umbra/delivery';
+import { compaction, PAGED } from '@umbra/delivery';
 import {
   paceHandshakes,
   Peers,
@@ -76,11 +76,12 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const metrics = new Metrics('umbra_hub');
   metrics.collectProcessMetrics();
   const storeWrites = metrics.histogram('store_write_seconds', 'Durable writes.', ['outcome']);
-  const store = observeWrites(options.store, (seconds, error) => {
+  const observed = observeWrites(options.store, (seconds, error) => {
     storeWrites.observe({ outcome: error ? 'failed' : 'stored' }, seconds);
     if (error instanceof StoreUnavailable) status.storeError = `the store is unavailable: ${error.message}`;
     else if (!error) status.storeError = undefined;
   });
+  const store = new PagedStore(observed, PAGED);
   const cache = await WatchCache.open(store, {
     signal,
     compact: compaction(),

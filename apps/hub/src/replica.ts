@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Authenticator, type Authority, type HubState, type OidcVerifier } from '@umbra/access';
 import { clusterProfileDefinition, hubDefinitions } from '@umbra/api';
-import { Kinds, Objects, type Strategy, type WatchCache } from '@umbra/apiserver';
+import { Kinds, Objects, type PagedStore, type Strategy, type WatchCache } from '@umbra/apiserver';
 import type { Charts } from '@umbra/charts';
 import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
 import { KIND } from '@umbra/delivery';
@@ -9,11 +9,11 @@ import { balanceAgents, fleetMetrics, Intake, Presence, Sessions } from '@umbra/
 import { kindsOfCrd, type Kind, type User } from '@umbra/kube';
 import { createStrategies, NamespaceQuota, type Quota, type RegistryOptions } from '@umbra/registry';
 import { RateLimiter, TimeSlicer, type Metrics } from '@umbra/runtime';
-import type { KeysHeld, Store } from '@umbra/store';
+import type { KeysHeld } from '@umbra/store';
 import type { Logger } from 'pino';
 
 export type ReplicaOptions = {
-  store: Pick<Store, 'shared' | 'reportWritesPerSecond'>;
+  store: Pick<PagedStore, 'shared' | 'reportWritesPerSecond' | 'leftOvers'>;
   cache: WatchCache;
   metrics: Metrics;
   log: Logger;
@@ -143,7 +143,7 @@ export function assembleReplica(
     presence.start({ url: peerUrl, log, keysHeld }, stopping);
     if (store.shared) void balanceAgents(presence, stopping);
     const begin = (term: Term): void => {
-      const status = { informer, events, slicer: slicers.status, reportWrites, load };
+      const status = { informer, events, slicer: slicers.status, reportWrites, load, pages: store };
       leading = {
         term,
         queueDepths: lead(

@@ -8,6 +8,8 @@ export { Kinds } from './kinds.js';
 export { isNative } from './native.js';
 export { Objects } from './objects.js';
 export { observe } from './observe.js';
+export { withoutField } from './paging/format.js';
+export { PagedStore, type PageSizes } from './paging/paged-store.js';
 export * from './record.js';
 export { warner } from './rest/warnings.js';
 export { registerApi, type ApiOptions } from './routes.js';

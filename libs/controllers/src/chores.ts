@@ -3,16 +3,17 @@ import { ENTRIES, KIND, LEDGERS, OVERRIDE_KINDS } from '@umbra/delivery';
 import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Term } from './election.js';
+import { sweepPages, type PageSweepOptions } from './page-sweeper.js';
 import { AbsenceWatch, type AbsenceOptions } from './status/cluster-status.js';
 import { writeOverrideStatuses } from './status/override-statuses.js';
 import { sweepExpired, sweepReports, type SweepOptions } from './sweeper.js';
 import { jsonEqual } from '@umbra/kube';
 
-export type ChoreOptions = SweepOptions & AbsenceOptions & { log: Logger };
+export type ChoreOptions = SweepOptions & PageSweepOptions & AbsenceOptions & { log: Logger };
 
-type Chore = 'absence' | 'overrides' | 'reports' | 'expired';
+type Chore = 'absence' | 'overrides' | 'reports' | 'expired' | 'pages';
 
-const PERIOD_MS: Partial<Record<Chore, number>> = { absence: 1000, expired: 60_000 };
+const PERIOD_MS: Partial<Record<Chore, number>> = { absence: 1000, expired: 60_000, pages: 10_000 };
 /** Each of these chores reads everything of its kind, so changes are left to gather first. */
 const SETTLE_MS = 500;
 const MATCHED_AGAINST = new Set([...OVERRIDE_KINDS, KIND.cluster].map(collectionOf));
@@ -32,6 +33,7 @@ export function runChores(options: ChoreOptions, term: Term): void {
     overrides: () => writeOverrideStatuses(index, objects),
     reports: () => sweepReports(options),
     expired: () => sweepExpired(options),
+    pages: () => sweepPages(options, term),
   };
   const queue: WorkQueue<Chore> = new WorkQueue({
     work: async (chore) => {
@@ -41,7 +43,7 @@ export function runChores(options: ChoreOptions, term: Term): void {
       if (period !== undefined) queue.addAfter(chore, period);
     },
     onError: (err, chore) => log.warn({ err, chore }, 'a chore failed'),
-    concurrency: 4,
+    concurrency: 5,
     signal: term.signal,
   });
   cache.onChange(({ collection, current, previous }) => {

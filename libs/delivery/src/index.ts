@@ -63,6 +63,7 @@ export {
   LEADER_KEY,
   ledgerKey,
   LEDGERS,
+  PAGED,
   OVERRIDE_KINDS,
   parseEntryKey,
   parseReportKey,

@@ -193,6 +193,9 @@ export const ENTRIES = 'entries';
 export const ledgerKey = (sourceId: string): string => `${LEDGERS}/${sourceId}`;
 export const entryKey = (sourceId: string, key: ObjectKey): string => `${ENTRIES}/${sourceId}/${key}`;
 
+/** The prefixes of the records that list clusters. A large one is stored in pages, which only `PagedStore` sees. */
+export const PAGED = [`${LEDGERS}/`, `${ENTRIES}/`, `${OBJECTS}${KIND.subscription}/`];
+
 export function parseEntryKey(stored: string): { sourceId: string; key: ObjectKey } {
   const at = stored.indexOf('/', ENTRIES.length + 1);
   return { sourceId: stored.slice(ENTRIES.length + 1, at), key: stored.slice(at + 1) };

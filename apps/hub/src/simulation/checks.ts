@@ -1,6 +1,6 @@
 import { keyOf } from '@umbra/api';
 import type { ObjectRecord } from '@umbra/apiserver';
-import { ENTRIES, entryKey, KIND, LEDGERS, storedKey } from '@umbra/delivery';
+import { ENTRIES, entryKey, KIND, LEDGERS, PAGED, storedKey } from '@umbra/delivery';
 import { contentOf } from '../testing/manifests.js';
 import type { Received, ScriptedAgent } from '../testing/scripted-agent.js';
 import { mayApply, mayRemove } from './authority.js';
@@ -37,7 +37,9 @@ export class Checks {
       const writes = this.#run.unaccepted.get(cluster) ?? agent.writes.length;
       ensure(agent.writes.length === writes, 'agents hold until a restore is accepted', `${cluster} was written to`);
     }
-    const crashes = this.#run.world.warnings.filter((line) => /TypeError|RangeError/.test(line));
+    // Reading a record joins its pages, and throws if one is missing.
+    for (const prefix of PAGED) this.#run.world.store.at(Infinity, prefix);
+    const crashes = this.#run.world.warnings.filter((line) => /TypeError|RangeError|lost its page/.test(line));
     ensure(crashes.length === 0, 'the hub never throws', crashes.join());
   }
 

@@ -9,11 +9,11 @@ const TAKEOVER_MS = 40_000;
 const UNCOUNTED = [KIND.cluster, KIND.event].map((groupKind) => `${OBJECTS}${groupKind}/`);
 
 function statusesIn({ store }: World): Map<string, string> {
-  const counted = [...store.entries.values()].filter(
-    ({ key }) => key.startsWith(OBJECTS) && !UNCOUNTED.some((prefix) => key.startsWith(prefix)),
+  const counted = [...store.at(Infinity, OBJECTS)].filter(
+    ([key]) => !UNCOUNTED.some((prefix) => key.startsWith(prefix)),
   );
   return new Map(
-    counted.map(({ key, value }) => [key, canonicalJson((JSON.parse(value) as ObjectRecord).observed ?? null)]),
+    counted.map(([key, value]) => [key, canonicalJson((JSON.parse(value) as ObjectRecord).observed ?? null)]),
   );
 }
 

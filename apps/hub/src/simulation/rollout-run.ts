@@ -1,3 +1,4 @@
+import type { PageSizes } from '@umbra/apiserver';
 import { MultiMap } from '@umbra/delivery';
 import { holds } from '@umbra/interpreter';
 import { hasCode, type JsonObject, type KubeObject } from '@umbra/kube';
@@ -154,9 +155,9 @@ class RolloutRun {
 }
 
 /** Throws if the story breaks a rule. */
-export async function playRollout({ replicas, gates, steps }: RolloutStory): Promise<void> {
+export async function playRollout({ replicas, gates, steps }: RolloutStory, pageSizes?: PageSizes): Promise<void> {
   const clusters = Object.fromEntries(Object.entries(FLEET).map(([name, env]) => [name, { env }]));
-  const world = await World.create({ clusters, replicas });
+  const world = await World.create({ clusters, replicas, pageSizes });
   try {
     const { approval, maxConcurrent, ...rest } = gates;
     const wave = (env: string): JsonObject => ({ name: env, clusterSelector: { matchLabels: { env } } });

@@ -54,8 +54,21 @@ export class MemoryStore {
     return this.changes.slice(this.changes.findLastIndex((change) => change.revision <= revision) + 1);
   }
 
-  /** The values under a prefix as they stood at a revision. */
+  /** The values under a prefix as they stood at a revision, with pages joined. It throws if one is missing. */
   at(revision: number, prefix: string): Map<string, string> {
+    const values = this.#storedAt(revision, prefix);
+    const pages = this.#storedAt(revision, `pages/${prefix}`);
+    for (const [key, value] of values) {
+      if (!value.startsWith('{"pages":')) continue;
+      const texts = (JSON.parse(value) as { pages: string[] }).pages.map((name) => pages.get(`pages/${key}/${name}`));
+      if (texts.includes(undefined)) throw new Error(`${key} lacks a page at revision ${revision}`);
+      if (texts.length > 0) values.set(key, texts.join(''));
+      else values.delete(key);
+    }
+    return values;
+  }
+
+  #storedAt(revision: number, prefix: string): Map<string, string> {
     const values = new Map<string, string>();
     for (const change of this.changes) {
       if (change.revision > revision) break;

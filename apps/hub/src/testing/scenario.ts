@@ -1,4 +1,5 @@
 import type { ActionResult, Explanation, PlanStatus } from '@umbra/api';
+import type { PageSizes } from '@umbra/apiserver';
 import { conditionOf } from '@umbra/interpreter';
 import type { Json, JsonObject, KubeObject, Labels } from '@umbra/kube';
 import { expect, onTestFinished } from 'vitest';
@@ -105,8 +106,12 @@ export const alike = (count: number, labels: Labels = {}): Record<string, Labels
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`c${index + 1}`, labels]));
 
 /** A hub with connected clusters, for the length of one test. The test fails if the hub logs that its own code threw. */
-export async function startScenario(clusters: Record<string, Labels> = DEV_AND_PROD, replicas = 1): Promise<Scenario> {
-  const world = await World.create({ clusters, replicas });
+export async function startScenario(
+  clusters: Record<string, Labels> = DEV_AND_PROD,
+  replicas = 1,
+  pageSizes?: PageSizes,
+): Promise<Scenario> {
+  const world = await World.create({ clusters, replicas, pageSizes });
   onTestFinished(async () => {
     await world.end();
     expect(world.warnings.filter((line) => /TypeError|RangeError/.test(line))).toEqual([]);

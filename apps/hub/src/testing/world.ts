@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { Authority, createAuthority, HUB_USER } from '@umbra/access';
 import { ANNOTATION, UMBRA_API, type Cluster, type Difference } from '@umbra/api';
-import { collectionOf, WatchCache, type ObjectRecord } from '@umbra/apiserver';
+import { collectionOf, PagedStore, WatchCache, type ObjectRecord, type PageSizes } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
-import { compaction, KIND, LEADER_KEY, type Differences } from '@umbra/delivery';
+import { compaction, KIND, LEADER_KEY, PAGED, type Differences } from '@umbra/delivery';
 import { hasCode, unavailable, type KubeObject, type Labels } from '@umbra/kube';
 import { Metrics } from '@umbra/runtime';
 import { pino } from 'pino';
@@ -22,7 +22,11 @@ export type WorldOptions = {
   clusters: Record<string, Labels>;
   /** With more than one, the store is shared and the replicas elect a leader. */
   replicas?: number;
+  pageSizes?: PageSizes;
 };
+
+/** With these, the records of even a few clusters are stored in pages. */
+export const TINY_PAGES: PageSizes = { wholeBytes: 100, pageBytes: 96 };
 
 type Process = Running & { connection: StoreConnection; stop: AbortController };
 
@@ -44,13 +48,16 @@ export class World {
   readonly #replicas: (Process | undefined)[] = [];
   readonly #log = pino({ level: 'warn' }, { write: (line) => void this.warnings.push(line) });
 
-  private constructor(readonly replicaCount: number) {
+  private constructor(
+    readonly replicaCount: number,
+    readonly pageSizes?: PageSizes,
+  ) {
     this.store = new MemoryStore(replicaCount > 1);
   }
 
   /** There can be one world at a time, since it owns the clock. Call `end` when done. */
-  static async create({ clusters, replicas = 1 }: WorldOptions): Promise<World> {
-    const world = new World(replicas);
+  static async create({ clusters, replicas = 1, pageSizes }: WorldOptions): Promise<World> {
+    const world = new World(replicas, pageSizes);
     for (let index = 0; index < replicas; index++) await world.startReplica(index);
     for (const name of NAMESPACES) await world.clock.finish(ensureNamespace(world.replica().objects, name));
     for (const [name, labels] of Object.entries(clusters)) await world.join(name, labels);
@@ -100,13 +107,14 @@ export class World {
     const [connection, stop, log] = [this.store.connect(), new AbortController(), this.#log];
     const { signal } = stop;
     setMaxListeners(0, signal);
-    const cache = await WatchCache.open(connection, {
+    const store = new PagedStore(connection, PAGED, this.pageSizes);
+    const cache = await WatchCache.open(store, {
       signal,
       compact: compaction(),
       onError: (err) => log.warn({ err }, 'cannot follow'),
     });
     await this.clock.finish(ensureStoreId(cache));
-    const options = { store: connection, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
+    const options = { store, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
     const replica = assembleReplica({ ...options, quota: this.quota, createCharts: () => this.charts }, signal);
     void replica.takePart({ authority: () => AUTHORITY, agentCertLifetimeMs: 0, peerUrl: undefined }, signal);
     this.#replicas[index] = { ...replica, cache, connection, stop };

@@ -26,10 +26,12 @@ import {
   invalidValue,
   jsonEqual,
   notFound,
+  StatusError,
   withValueAt,
   type Column,
   type KubeObject,
 } from '@umbra/kube';
+import { MAX_VALUE_BYTES } from '@umbra/store';
 import { chownSubscription } from '../actions/chown.js';
 import { promote } from '../actions/promote.js';
 import { undo } from '../actions/undo.js';
@@ -105,6 +107,16 @@ function noteTimes({ object, previous }: Write): Admission {
   return { notes };
 }
 
+/** The store takes a Subscription of any size, for the sake of the status that the hub writes. Callers are limited here. */
+function checkSize({ object, status, previous }: Write): undefined {
+  const bytes = Buffer.byteLength(JSON.stringify([object, status]));
+  if (bytes <= MAX_VALUE_BYTES) return;
+  // A write that adds nothing always passes, so that a finalizer can be removed.
+  if (bytes <= Buffer.byteLength(JSON.stringify([previous?.object, status && previous?.observed?.status]))) return;
+  const message = `the Subscription would be ${bytes} bytes as written, and may be at most ${MAX_VALUE_BYTES}`;
+  throw new StatusError(413, 'RequestEntityTooLarge', message);
+}
+
 function addFinalizer({ object }: Write): Admission | undefined {
   const { deletionTimestamp, finalizers = [] } = object.metadata;
   if (deletionTimestamp || finalizers.includes(FINALIZER)) return undefined;
@@ -144,6 +156,7 @@ export function subscriptionStrategy(options: Pick<RegistryOptions, 'cache' | 's
       on(WRITES, (write) => warnOfIdleFields(state().index, write)),
       on(WRITES, noteTimes),
       on(WRITES, addFinalizer),
+      (write) => (write.operation === 'delete' ? undefined : checkSize(write)),
     ),
     amend: (shown, record) => amend(state().index, shown, record),
     actions: {
