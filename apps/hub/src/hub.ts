@@ -118,7 +118,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     signal,
   );
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
-  const { state, bound } = replica.informer;
+  const { requestState: state, bound } = replica.informer;
   for (const name of ['default', 'kube-system']) await ensureNamespace(objects, name);
 
   const gatekeeper = new Gatekeeper({ ...options, state, authenticator, metrics });

@@ -80,14 +80,14 @@ export function assembleReplica(
   signal.addEventListener('abort', stopLogging);
   const kinds = new Kinds(cache, HUB_KINDS, PROFILE_KINDS);
   const informer = new Informer({ cache, kinds, log }, signal);
-  const { index, bound, state } = informer;
+  const { index, bound, state, requestState } = informer;
   const presence = new Presence(cache, replicaId);
   const authenticator = new Authenticator(index, oidc);
   const charts = createCharts(state);
   const quota = new NamespaceQuota(cache, limits);
   const strategy = createStrategies({
     cache,
-    state,
+    state: requestState,
     bound,
     charts,
     quota,
@@ -165,7 +165,8 @@ export function assembleReplica(
     presence,
     sessions,
     slicers: Object.values(slicers),
-    fleetMetrics: (user) => fleetMetrics({ state, presence, repairs: intake.repairs, slicer: scrapes }, user),
+    fleetMetrics: (user) =>
+      fleetMetrics({ state: requestState, presence, repairs: intake.repairs, slicer: scrapes }, user),
     takePart,
   };
 }

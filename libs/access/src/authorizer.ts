@@ -48,9 +48,14 @@ export class Authorizer {
   readonly #bySubject: Map<string, readonly Right[]>;
   readonly #byUser = new WeakMap<User, Right[]>();
 
-  /** With `earlier`, it has that one's Grants too, but for those `withdrawn`. */
-  constructor(grants: Iterable<Grant>, now: number, earlier?: { authorizer: Authorizer; withdrawn: Iterable<Grant> }) {
-    const bySubject = new Map(earlier && earlier.authorizer.#bySubject);
+  /** With `earlier`, it has that one's Grants too, but for those `withdrawn`. If it has no others, the two share them. */
+  constructor(
+    grants: readonly Grant[],
+    now: number,
+    earlier?: { authorizer: Authorizer; withdrawn: readonly Grant[] },
+  ) {
+    const isAlike = earlier?.withdrawn.length === 0 && grants.length === 0;
+    const bySubject = isAlike ? earlier.authorizer.#bySubject : new Map(earlier && earlier.authorizer.#bySubject);
     for (const gone of earlier?.withdrawn ?? []) {
       for (const subject of subjectsOf(gone)) {
         const left = bySubject.get(subject)?.filter(({ grant }) => grant.metadata.name !== gone.metadata.name) ?? [];
@@ -69,6 +74,11 @@ export class Authorizer {
     this.#bySubject = bySubject;
   }
 
+  grantsInForce(): Set<Grant> {
+    return new Set([...this.#bySubject.values()].flat().map(({ grant }) => grant));
+  }
+
+  /** Every answer below that rests on a Grant comes from this. */
   rightsOf(user: User): Right[] {
     let rights = this.#byUser.get(user);
     if (!rights) {

@@ -14,11 +14,11 @@ import {
 } from '@umbra/delivery';
 import type { KubeObject, User } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
-import { Authorizer, isInForce, type Place } from './authorizer.js';
+import { Authorizer, isInForce, type Right } from './authorizer.js';
 import { checkEscalation, type Escalation } from './escalation.js';
 import { accessSourceOf, administratorsSource, lapsedAccessSource } from './grant-rbac.js';
 import { isAdministrator } from './identity.js';
-import { Judged } from './judged.js';
+import { ANY_SOURCE, Judged } from './judged.js';
 import type { Action } from './policy.js';
 
 /** The state that a running hub decides from, with rights that can also answer the gate's questions. */
@@ -51,8 +51,17 @@ export class FleetRights extends Authorizer implements Rights {
   readonly #index: DeliveryIndex;
   readonly #now: number;
   readonly #judged: Judged;
+  /** The source whose decisions the questions are for. A request's are for none, which is null. */
+  readonly #askedFor: string | null;
+  /** One table for these rights and for all their views. */
+  #views = new Map<string | null, FleetRights>();
 
-  constructor(index: DeliveryIndex, now: number, since?: RightsSince<FleetRights>) {
+  constructor(
+    index: DeliveryIndex,
+    now: number,
+    since?: RightsSince<FleetRights>,
+    askedFor: string | null = ANY_SOURCE,
+  ) {
     const withdrawn = [...(since?.changed.values() ?? [])].flatMap((grant) => grant ?? []);
     super(
       storedGrants(index, since && [...since.changed.keys()]),
@@ -61,21 +70,32 @@ export class FleetRights extends Authorizer implements Rights {
     );
     this.#index = index;
     this.#now = now;
+    this.#askedFor = askedFor;
     judgedIn.set(index, (this.#judged = judgedIn.get(index) ?? new Judged()));
   }
 
-  haveJudged(grant: Grant): boolean {
-    return this.#judged.includeAnyOf(grant);
+  about({ id }: Source): FleetRights {
+    const outer = this.#askedFor;
+    if (outer !== null && outer !== ANY_SOURCE && outer !== id) this.#judged.noteSource(outer, id);
+    return this.#view(id);
   }
 
-  override reaches(user: User, place: Omit<Place, 'namespace'>): boolean {
-    if (!place.live) this.#judged.note(user);
-    return super.reaches(user, place);
+  /** The same rights, for answering a request. Nothing is kept of such an answer, so no later Grant need mend it. */
+  forRequests(): FleetRights {
+    return this.#view(null);
   }
 
-  override administers(user: User, place: Place): boolean {
-    this.#judged.note(user);
-    return super.administers(user, place);
+  sourcesRestingOn(grants: readonly Grant[]): ReadonlySet<string> | 'all' {
+    return this.#judged.restingOn(grants);
+  }
+
+  forget(sourceId: string): void {
+    this.#judged.forget(sourceId);
+  }
+
+  override rightsOf(user: User): Right[] {
+    if (this.#askedFor !== null) this.#judged.noteUser(this.#askedFor, user);
+    return super.rightsOf(user);
   }
 
   accessSources(names?: readonly string[]): Map<string, AccessSource> {
@@ -93,7 +113,6 @@ export class FleetRights extends Authorizer implements Rights {
 
   denial(user: User, operation: Operation, key: ObjectKey, cluster?: ClusterInfo): string | undefined {
     if (isAdministrator(user)) return undefined;
-    this.#judged.note(user);
     const { action, namespace } = this.#requestFor(key);
     if (isProtected(namespace)) return `only administrators deliver to the namespace ${namespace}`;
     return VERBS[operation].every((verb) => this.allows(user, { ...action, verb }, { namespace, cluster }))
@@ -102,7 +121,6 @@ export class FleetRights extends Authorizer implements Rights {
   }
 
   mayRead(user: User, key: ObjectKey, cluster?: ClusterInfo, verb = 'get'): boolean {
-    this.#judged.note(user);
     const { action, namespace } = this.#requestFor(key);
     return this.allows(user, { ...action, verb }, { namespace, cluster });
   }
@@ -129,6 +147,16 @@ export class FleetRights extends Authorizer implements Rights {
       place: { namespace: object.metadata.namespace ?? '', cluster },
       template: (key) => beside?.(key) ?? this.#index.templates.get(key)?.object,
     });
+  }
+
+  #view(askedFor: string | null): FleetRights {
+    if (askedFor === this.#askedFor) return this;
+    let view = this.#views.get(askedFor);
+    if (!view) {
+      view = new FleetRights(this.#index, this.#now, { rights: this, changed: new Map() }, askedFor);
+      view.#views = this.#views.set(askedFor, view);
+    }
+    return view;
   }
 
   /** A Namespace counts as being in itself. A kind that is not defined yet is covered only by a rule for every resource. */

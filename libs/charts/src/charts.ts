@@ -104,7 +104,11 @@ export class HelmCharts {
     };
     this.#turns.set(chart, turns);
     try {
-      const reader = new ClusterReader(this.#options, cluster, users);
+      const state = (): HubState => {
+        const whole = this.#options.state();
+        return { ...whole, rights: whole.rights.about(source) };
+      };
+      const reader = new ClusterReader({ ...this.#options, state }, cluster, users);
       return await turns.clusters(async () => ({
         ...prepared,
         ...(await this.#renderFor(due, prepared, reader, turns)),

@@ -37,6 +37,12 @@ export class Informer {
   /** The state to decide from at this moment. Ask again after an `await`. */
   readonly state = (): HubState => this.#indexer.state(Date.now());
 
+  /** The same, for the gate and for answering requests. Nothing that is sent to a cluster may be decided from it. */
+  readonly requestState = (): HubState => {
+    const state = this.state();
+    return { ...state, rights: state.rights.forRequests() };
+  };
+
   /** A subscriber is called while the writer of the change waits, so it should only note what to look at later. */
   subscribe(subscriber: (invalidation: Invalidation) => void, signal: AbortSignal): void {
     this.#subscribers.add(subscriber);

@@ -26,8 +26,17 @@ export interface Rights {
   accessSources(names?: readonly string[]): Map<string, AccessSource>;
   /** A stand-in for the source of a Grant that has ended while its RBAC is still in clusters. */
   lapsedSource(id: string): Source | undefined;
-  /** Whether any question below has been asked, of these rights or earlier ones, about someone whom a Grant is for. */
-  haveJudged(grant: Grant): boolean;
+  grantsInForce(): ReadonlySet<Grant>;
+  /**
+   * The same rights, for the decisions of one source, which is then known to rest on whoever is asked about. Called on
+   * the rights of another source, it says that that one rests on this one too. A question that is put to rights which are
+   * about no source counts for every source, so to leave this out costs time, and never safety.
+   */
+  about(source: Source): Rights;
+  /** The sources for which these rights, or earlier ones, have been asked about someone whom one of the Grants is for. */
+  sourcesRestingOn(grants: readonly Grant[]): ReadonlySet<string> | 'all';
+  /** Drops what is known of the questions of a source that is gone. */
+  forget(sourceId: string): void;
   /** Whether any of the user's Grants is for this cluster. */
   reaches(user: User, place: { cluster: ClusterInfo }): boolean;
   administers(user: User, place: { namespace: string; cluster: ClusterInfo }): boolean;

@@ -1,4 +1,5 @@
 import type { DeliveryIndex } from './index/delivery-index.js';
+import type { Source } from './index/source.js';
 import type { Rights } from './rights.js';
 
 /** All that a decision is made from. The same state gives the same decision, on every replica and in a plan. */
@@ -21,3 +22,11 @@ export type DeliveryState<R extends Rights = Rights> = {
     readonly ungated?: boolean;
   };
 };
+
+/** The same state, for the decisions of one source. See `Rights.about`. */
+export const stateFor = ({ index, rights, now, assume }: DeliveryState, source: Source): DeliveryState => ({
+  index,
+  rights: rights.about(source),
+  now,
+  assume,
+});

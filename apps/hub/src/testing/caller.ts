@@ -98,7 +98,7 @@ export class Caller {
     if (!kind) throw new Error(`the hub serves no ${kindName}`);
     const { group, version, plural: resource } = kind;
     const info = { isResource: true, verb, group, version, resource, subresource, namespace, name, path: '' };
-    if (!personMay(replica.informer.state(), user, info, { family: 'hub' }))
+    if (!personMay(replica.informer.requestState(), user, info, { family: 'hub' }))
       throw forbidden(describeRefusal(user, info, undefined));
     const warn = (text: string): void => void this.warnings.push(text);
     const options = { subresource: undefined, manager: 'kubectl', dryRun: false, fieldValidation: 'Strict' } as const;

@@ -6,7 +6,7 @@ import { decide } from '../orders/order.js';
 import { isPaused, type Sendable } from '../orders/outcome.js';
 import { caseOf } from '../orders/intent.js';
 import type { StoredReport } from '../schema.js';
-import type { DeliveryState } from '../state.js';
+import { stateFor, type DeliveryState } from '../state.js';
 import { advance, begin, forgetRemoved, snagAmong, type Progress, type Site } from './operation.js';
 import type { Release } from './records.js';
 import { failedReport, progressReport, readyReport } from './report.js';
@@ -93,7 +93,7 @@ export function releaseStep(state: DeliveryState, chart: ObjectKey, cluster: Ind
   const context = ruling && caseOf(state, ruling.source, chart, cluster);
   const waits = { isGated: intents.some(({ isGated }) => isGated), nextAt: obstacle && now + LOOK_AGAIN_MS };
   if (!order || !ruling || !context || isPaused(context) || cluster.frozen) return waits;
-  const site = { ...state, chart, cluster, source: ruling.source };
+  const site = { ...stateFor(state, ruling.source), chart, cluster, source: ruling.source };
   if (order.action === 'remove') return uninstall({ ...site, onRemove: order.onRemove }, release, order.digest);
   const isNew = ruling.action === 'apply' && ruling.rendered.digest !== release?.order;
   // An edit waits for its Revision, so that a file which is applied one object at a time makes one upgrade.

@@ -143,7 +143,7 @@ export class Indexer<R extends Rights = Rights> {
     for (const record of stored.list<ObjectRecord<Cluster>>(collectionOf(KIND.cluster)))
       this.#clusters.set(record.value.object.metadata.name, record);
     this.#rights = readRights(this.#index, now);
-    this.#rightsChanged();
+    this.#accessChanged();
     for (const { value } of stored.list<ObjectRecord<Subscription>>(collectionOf(KIND.subscription)))
       this.#setSource(value.object.metadata.uid ?? '', sourceOf(value));
     this.settle(now);
@@ -192,11 +192,17 @@ export class Indexer<R extends Rights = Rights> {
     const changed = new Map(this.#grantsChanged);
     this.#grantsChanged.clear();
     if (now >= this.#rights.validUntil) {
+      const before = this.#rights.grantsInForce();
       this.#rights = this.#readRights(this.#index, now);
-      this.#rightsChanged();
+      const after = this.#rights.grantsInForce();
+      this.#grantsAltered([...before, ...after].filter((grant) => before.has(grant) !== after.has(grant)));
+      this.#accessChanged();
     } else if (changed.size > 0) {
       this.#rights = this.#readRights(this.#index, now, { rights: this.#rights, changed });
-      this.#rightsChanged(changed);
+      this.#grantsAltered(
+        [...changed].flatMap(([name, before]) => [before ?? [], this.#storedGrant(name) ?? []].flat()),
+      );
+      this.#accessChanged([...changed.keys()]);
     }
     for (const { sourceId, keys } of this.#selections.rebuildStale(this.#index)) {
       this.#objectsChanged(sourceId, keys);
@@ -281,18 +287,20 @@ export class Indexer<R extends Rights = Rights> {
     this.#invalidations.push({ type: 'interpreters' });
   }
 
-  /** A fork is asked what would differ, also of what nobody has worked out yet. */
-  #mayAlterDecisions(name: string, before: Grant | undefined): boolean {
-    const after = this.#index.stored.get<ObjectRecord<Grant>>(recordKey(KIND.grant, '', name))?.value.object;
-    return this.#isFork || [before, after].some((grant) => grant && this.#rights.haveJudged(grant));
+  #storedGrant(name: string): Grant | undefined {
+    return this.#index.stored.get<ObjectRecord<Grant>>(recordKey(KIND.grant, '', name))?.value.object;
   }
 
-  /** These Grants have changed from what they were or, with none given, any may have. */
-  #rightsChanged(changed?: ReadonlyMap<string, Grant | undefined>): void {
-    const names = changed && [...changed.keys()];
+  /** These versions of Grants have come into force, or gone out of it. */
+  #grantsAltered(grants: readonly Grant[]): void {
+    // A fork is asked what would differ, also of what nobody has worked out yet.
+    const ids = this.#isFork ? 'all' : this.#rights.sourcesRestingOn(grants);
     // Every Subscription has a draft, and no other source has.
-    if (!changed || [...changed].some(([name, before]) => this.#mayAlterDecisions(name, before)))
-      for (const id of this.#drafts.keys()) this.#everythingChanged(id);
+    for (const id of ids === 'all' ? this.#drafts.keys() : ids) if (this.#drafts.get(id)) this.#everythingChanged(id);
+  }
+
+  /** The RBAC of the Grants with these names may have changed or, with none given, that of any. */
+  #accessChanged(names?: readonly string[]): void {
     const current = this.#rights.accessSources(names);
     for (const name of names ?? new Set([...this.#access.keys(), ...current.keys()])) {
       const [before, after] = [this.#access.get(name), current.get(name)];
@@ -311,6 +319,7 @@ export class Indexer<R extends Rights = Rights> {
     for (const key of source ? dependenciesOf(source.subscription) : []) this.#dependents.add(key, id);
     if (source) this.#sources.set(id, source);
     else this.#sources.delete(id);
+    if (!source) this.#rights.forget(id);
     if (source && !source.access) {
       const draft = this.#draftOf(id) ?? new Draft();
       this.#drafts.set(id, draft);

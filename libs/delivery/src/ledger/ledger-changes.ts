@@ -4,7 +4,7 @@ import { isDividing } from '@umbra/placement';
 import type { Source } from '../index/source.js';
 import { parsePartId } from '../revisions/parts.js';
 import type { Ledger, LedgerEntry } from '../schema.js';
-import type { DeliveryState } from '../state.js';
+import { stateFor, type DeliveryState } from '../state.js';
 import type { Placed } from './earlier-divisions.js';
 import { isConfirmed, nextEntry } from './next-entry.js';
 import { nextLedger } from './next-ledger.js';
@@ -63,7 +63,8 @@ function changedRuns(
  * What should change in a source's ledger now. `only` says that nothing but these objects has changed, which spares
  * placing the source again, unless its replicas are divided or its clusters pinned: there one object affects the whole.
  */
-export function ledgerChanges(state: DeliveryState, source: Source, only?: Iterable<ObjectKey>): LedgerChanges {
+export function ledgerChanges(whole: DeliveryState, source: Source, only?: Iterable<ObjectKey>): LedgerChanges {
+  const state = stateFor(whole, source);
   const { spec } = source.subscription;
   const { ledgers, selections, histories } = state.index;
   const isPinned = spec.rollout !== undefined || ledgers.get(source.id)?.rolledBackTo !== undefined;

@@ -96,7 +96,8 @@ export function place(
   source: Source,
   clusters: Iterable<IndexedCluster> = state.index.clusters.all(),
 ): Placement {
-  const { index, rights, now } = state;
+  const { index, now } = state;
+  const rights = state.rights.about(source);
   if (source.deleting) return { chosen: [], divisions: new Map(), eligible: new Set(), failedOver: [] };
   const { spec } = source.subscription;
   const ledger = index.ledgers.get(source.id);

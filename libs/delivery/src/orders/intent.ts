@@ -125,12 +125,13 @@ function outcomeOf(context: Case): Outcome {
 
 /** Nothing, unless the source's ledger has both the object and the cluster: what is not written down is not sent. */
 export function caseOf(state: DeliveryState, source: Source, key: ObjectKey, cluster: ClusterInfo): Case | undefined {
-  const { index, rights, now, assume } = state;
+  const { index, now, assume } = state;
   const ledger = index.ledgers.get(source.id);
   const entry = index.ledgers.entries(source.id).get(key);
   const binding = ledger?.seats[cluster.uid];
   if (!ledger || !entry || !binding || entry.run?.started.includes(cluster.uid) === false) return undefined;
   const [history, head] = [index.histories.of(source.id), new Head(index, source)];
+  const rights = state.rights.about(source);
   return { index, rights, now, assume, source, key, cluster, ledger, entry, binding, history, head };
 }
 

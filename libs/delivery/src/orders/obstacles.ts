@@ -41,7 +41,7 @@ function taker({ state, key, cluster }: Place, intents: readonly Intent[]): Wait
     .wanting(key)
     .flatMap((id) => (intents.some(({ source }) => source.id === id) ? [] : (index.source(id) ?? [])))
     .find((source) => {
-      if (!object || rights.clearance([source.owner], object, cluster).denial) return false;
+      if (!object || rights.about(source).clearance([source.owner], object, cluster).denial) return false;
       const chosen = (): Set<string> => new Set(place(state, source).chosen.map(({ uid }) => uid));
       return index.memo(`chosen ${source.id}`, chosen).has(cluster.uid);
     });

@@ -4,7 +4,7 @@ import type { KubeObject } from '@umbra/kube';
 import type { ClusterInfo } from '@umbra/placement';
 import type { Template } from '../index/source.js';
 import { liveOf } from '../reports/shared-text.js';
-import type { DeliveryState } from '../state.js';
+import { stateFor, type DeliveryState } from '../state.js';
 import { namespaceLabelsFor } from './implied-namespace.js';
 import { holdsKept, obstacleTo } from './obstacles.js';
 import { deletes, reportOf, type Intent, type Wait } from './outcome.js';
@@ -76,11 +76,11 @@ export function decide(state: DeliveryState, key: ObjectKey, cluster: ClusterInf
   const { intents, ruling } = rulingOn(state, key, cluster);
   const order = ruling && toOrder(key, ruling, intents);
   if (ruling && order?.action === 'apply')
-    order.namespaceLabels = namespaceLabelsFor(state, ruling.source, key, cluster);
+    order.namespaceLabels = namespaceLabelsFor(stateFor(state, ruling.source), ruling.source, key, cluster);
   if (ruling?.action !== 'remove' || order?.action !== 'remove') return { intents, ruling, order };
 
   const isBegun = reportOf(state.index, key, cluster)?.value.digest === order.digest;
-  const obstacle = obstacleTo({ state, key, cluster }, ruling, { intents, isBegun });
+  const obstacle = obstacleTo({ state: stateFor(state, ruling.source), key, cluster }, ruling, { intents, isBegun });
   if (obstacle) return { intents, ruling, obstacle, order: hold(key, ruling) };
   if (isBegun || ruling.onRemove !== 'Delete' || !holdsKept(state, key, cluster)) return { intents, ruling, order };
   const leaving = { ...ruling, onRemove: 'Keep' as const };

@@ -31,7 +31,7 @@ function isMadeForAll({ index, rights }: DeliveryState, source: Source, id: Part
   const { key } = parsePartId(id);
   const authors = source.subscription.spec.delegate ? [] : authorsOf(part);
   return activeClusters(index, source.id).every((cluster) =>
-    authors.every((author) => !rights.denial(author, operation, key, cluster)),
+    authors.every((author) => !rights.about(source).denial(author, operation, key, cluster)),
   );
 }
 

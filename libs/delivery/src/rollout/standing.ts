@@ -54,7 +54,7 @@ export function judgeAhead(state: DeliveryState, source: Source, clusterUid: str
 
 function worstIn(step: Judging, cluster: ClusterInfo, revision: number): Found | undefined {
   const { index, rights, now, source } = step;
-  const state = { index, rights, now, assume: { atPin: true } };
+  const state = { index, rights: rights.about(source), now, assume: { atPin: true } };
   const found = [...index.histories.of(source.id).templatesAt(revision).keys()].flatMap((key) => {
     const status = new ObjectStatus(state, key, cluster);
     const problem = status.problemFor(source.id);
