@@ -265,6 +265,7 @@ export const differencesKey = (clusterUid: string): string => `${DIFFERENCES}/${
 export type ReplicaLease = {
   url?: string;
   renewedAt: number;
+  /** The first page of their UIDs. Each further one is a record under the lease's key, with only this field. */
   clusters: string[];
   /** Those whose agents it has just sent to find another replica. They still count as connected. */
   moving?: string[];

@@ -3,7 +3,7 @@ import type { Presence } from './presence.js';
 
 /** Agents that dial at random never spread quite evenly, and a few more cost a replica nothing. */
 const TOLERANCE = { share: 0.1, agents: 10 };
-const ROUND = { share: 0.05, least: 5 };
+const ROUND = { share: 0.05, least: 5, most: 500 };
 /** Longer than a fleet takes to return after a fault, when counts say little. */
 const REST_MS = { first: 60_000, most: 3_600_000 };
 
@@ -13,7 +13,7 @@ export function surplusOf(own: number, others: readonly number[]): number {
   const fewest = Math.min(...others);
   const tolerance = Math.max(TOLERANCE.agents, TOLERANCE.share * mean);
   if (own - mean <= tolerance && mean - fewest <= tolerance) return 0;
-  return Math.max(0, Math.floor(Math.min(own - mean, Math.max(ROUND.least, ROUND.share * own))));
+  return Math.max(0, Math.floor(Math.min(own - mean, ROUND.most, Math.max(ROUND.least, ROUND.share * own))));
 }
 
 /**
@@ -27,7 +27,7 @@ export async function balanceAgents(presence: Presence, signal: AbortSignal): Pr
     while (!signal.aborted && hasHelped !== false) {
       const surplus = surplusOf(
         presence.tunnels.size,
-        presence.peers.map(({ clusters }) => clusters.length),
+        presence.peers.map(({ agents }) => agents),
       );
       // Closing a tunnel would cut the watches, logs and shells that it carries.
       const chosen = [...presence.tunnels]
