@@ -82,9 +82,12 @@ export class SimulatedAgent {
   async #stayConnected(credentials: { secureContext: SecureContext }): Promise<void> {
     const { ca, signal } = this.#surroundings;
     for (let failures = 0; !signal.aborted; failures++) {
-      const socket = await dial({ url: this.#someUrl(), ca, agent: undefined }, credentials, signal).catch(
-        () => undefined,
-      );
+      const socket = await dial(
+        { url: this.#someUrl(), ca, agent: undefined },
+        credentials,
+        signal,
+        this.#spreadMs,
+      ).catch(() => undefined);
       if (socket) {
         await this.#converse(socket);
         failures = 0;

@@ -192,7 +192,7 @@ export class Agent {
       try {
         signal.throwIfAborted();
         const { 'tls.crt': cert = '', 'tls.key': key } = identity.remembered;
-        const socket = await dial(route, { cert, key }, signal);
+        const socket = await dial(route, { cert, key }, signal, spreadMs);
         const connectedAt = performance.now();
         this.metrics.connections.inc();
         log.info({ hub: route.url }, 'connected');

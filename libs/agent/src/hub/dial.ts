@@ -24,11 +24,15 @@ async function refusalOf(response: IncomingMessage): Promise<StatusError> {
   return new StatusError(response.statusCode ?? 500, 'Refused', message);
 }
 
-/** Opens the one WebSocket to the hub. A refusal throws a `StatusError`. */
+/**
+ * Opens the one WebSocket to the hub. A refusal throws a `StatusError`. A fleet that returns over `spreadMs` can stand in
+ * line for as long, and one that gave up there would have cost the hub a handshake for nothing.
+ */
 export function dial(
   { url, ca, agent }: Omit<Route, 'configuredCa'>,
   credentials: { cert: string; key: string } | { secureContext: SecureContext },
   signal: AbortSignal,
+  spreadMs = 0,
 ): Promise<WebSocket> {
   // Offering its own protocol too lets the hub serve people first when a whole fleet dials.
   const tls = { ca, allowPartialTrustChain: true, ...credentials, ALPNProtocols: ['http/1.1', PROTOCOL] };
@@ -39,7 +43,7 @@ export function dial(
     perMessageDeflate: false,
     // Masks hide bytes from proxies, and TLS to the hub does that already. Neither side spends time on a mask of zeros.
     generateMask: (mask) => void mask.fill(0),
-    handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+    handshakeTimeout: Math.max(HANDSHAKE_TIMEOUT_MS, spreadMs),
   });
   const abort = (): void => socket.terminate();
   signal.addEventListener('abort', abort);
