@@ -1,4 +1,4 @@
-import { hasCode } from '@umbra/kube';
+import { hasCode, jsonEqual } from '@umbra/kube';
 import { WorkQueue } from '@umbra/runtime';
 import { OBJECTS, type CacheChange, type Cached, type ObjectRecord } from '../record.js';
 import { Dependents } from './dependents.js';
@@ -57,6 +57,8 @@ export function collectGarbage(options: Options, signal: AbortSignal): void {
   cache.onChange((change) => {
     if (!change.collection.startsWith(OBJECTS)) return;
     const { previous, current } = change as CacheChange<ObjectRecord>;
+    // Most writes in a large fleet are of status alone.
+    if (jsonEqual(previous?.value.object.metadata, current?.value.object.metadata)) return;
     world.dependents.replace(previous, current);
     enqueue(previous, current);
   }, signal);

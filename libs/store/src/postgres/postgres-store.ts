@@ -18,6 +18,8 @@ type Joined<Row> = Head & { compacted: string } & (Row | { key: null });
 
 /** Notifications do not pass every connection pooler, and are lost with a connection, so watches also poll. */
 const POLL_MS = 500;
+/** While commits pour in, a watch asks for those of other replicas only so often, unless a caller is waiting for them. */
+const GATHER_MS = 40;
 const LIST_TIMEOUT_MS = 120_000;
 /** The SQLSTATEs for a column and a function that do not exist. */
 const UNDEFINED = /^(42703|42883)$/;
@@ -58,6 +60,9 @@ export class PostgresStore implements Driver {
   #rollbacks = 0;
   #listening: Promise<void> | undefined;
   #rings = 0;
+  /** The latest revision that a watch has read. */
+  #followed = 0;
+  #gathering: { hasNews: boolean } | undefined;
 
   private constructor(connection: Connection, { maxValueBytes, readOnly }: DriverOptions) {
     this.#head = readOnly ? READ_ONLY_HEAD : HEAD;
@@ -89,12 +94,12 @@ export class PostgresStore implements Driver {
   }
 
   async *watch(revision: number, signal: AbortSignal): AsyncGenerator<Change[]> {
-    this.#listening ??= listen(this.#connection, () => this.#ring(), this.#closing.signal);
+    this.#listening ??= listen(this.#connection, () => this.#hear(), this.#closing.signal);
     let cursor = revision;
     while (!signal.aborted && !this.#closing.signal.aborted) {
       const rings = this.#rings;
       const { changes, latest } = await this.#changesAfter(cursor);
-      cursor = changes.at(-1)?.revision ?? cursor;
+      this.#followed = cursor = changes.at(-1)?.revision ?? cursor;
       if (changes.length > 0) yield changes;
       if (cursor >= latest && rings === this.#rings) await this.#doorbell.wait(signal, POLL_MS);
     }
@@ -102,7 +107,9 @@ export class PostgresStore implements Driver {
 
   async revision(): Promise<number> {
     const [row] = await this.#read<Head>('SELECT * FROM head');
-    return Number(row?.latest);
+    const latest = Number(row?.latest);
+    if (latest > this.#followed) this.#ring();
+    return latest;
   }
 
   async advanceTo(revision: number): Promise<void> {
@@ -124,6 +131,16 @@ export class PostgresStore implements Driver {
   #ring(): void {
     this.#rings++;
     this.#doorbell.ring();
+  }
+
+  #hear(): void {
+    if (this.#gathering) return void (this.#gathering.hasNews = true);
+    const gathering = (this.#gathering = { hasNews: false });
+    this.#ring();
+    setTimeout(() => {
+      this.#gathering = undefined;
+      if (gathering.hasNews) this.#hear();
+    }, GATHER_MS).unref();
   }
 
   async #commit(writes: Write[]): Promise<number[]> {
