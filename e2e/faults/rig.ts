@@ -19,6 +19,8 @@ export type Rig = { hub: Hub; replicas: Hub[]; sites: Site[]; stop(): Promise<vo
 
 /** Short, so that some stalls are noticed and others are not. */
 const KEEP_ALIVE = ['--keep-alive', '400ms'];
+/** Replicas divide the status of these two clusters as they would a large fleet's. */
+const HUB_FLAGS = [...KEEP_ALIVE, '--divide-status-from', '1'];
 
 /** A hub and two clusters, with a breakable path on each side of each agent. Several replicas share PostgreSQL. */
 export function startRig(replicaCount = 1): Promise<Rig> {
@@ -28,8 +30,8 @@ export function startRig(replicaCount = 1): Promise<Rig> {
       return started;
     };
     const store = replicaCount > 1 ? kept(await startPostgres()).url : undefined;
-    const hub = kept(await startHub({ store, flags: KEEP_ALIVE }));
-    const flags = [...KEEP_ALIVE, '--encryption-key-file', join(hub.dataDir, 'encryption.key')];
+    const hub = kept(await startHub({ store, flags: HUB_FLAGS }));
+    const flags = [...HUB_FLAGS, '--encryption-key-file', join(hub.dataDir, 'encryption.key')];
     const others: Hub[] = [];
     while (others.length < replicaCount - 1) others.push(kept(await startHub({ store, flags })));
     const otherUrls = others.map(({ url }) => url);

@@ -30,9 +30,13 @@ describe.runIf(canRunPods()).each(Object.keys(SHARED_STORES))('two replicas on %
 
   beforeAll(async () => {
     [store, cluster] = await Promise.all([SHARED_STORES[storeName](), startCluster({ nodes: true })]);
-    b = await startHub({ store: store.url });
+    const flags = ['--divide-status-from', '1'];
+    b = await startHub({ store: store.url, flags });
     await until('the first replica to lead', () => leads(b));
-    a = await startHub({ store: store.url, flags: ['--encryption-key-file', join(b.dataDir, 'encryption.key')] });
+    a = await startHub({
+      store: store.url,
+      flags: [...flags, '--encryption-key-file', join(b.dataDir, 'encryption.key')],
+    });
     agent = await startAgent({ hub: a, cluster, name: 'c1' });
   });
   afterAll(async () => {

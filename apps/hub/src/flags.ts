@@ -38,6 +38,7 @@ export type ServeFlags = StoreFlags & {
   maxMibPerUser: number;
   maxObjectsPerNamespace: number;
   maxMibPerNamespace: number;
+  divideStatusFrom: number;
   helm: string;
   chartRepositories: URL[];
   chartTimeout: number;
@@ -128,6 +129,9 @@ export function hubSettings(): Option[] {
     setting('--max-mib-per-namespace <count>', 'their size, with that of their Revisions and bound resources')
       .argParser(countArgument)
       .default(256),
+    setting('--divide-status-from <count>', 'clusters from which replicas on PostgreSQL divide the counting of status')
+      .argParser(countArgument)
+      .default(200),
     setting('--helm <program>', 'the Helm that renders charts').default('helm', 'helm on PATH'),
     setting('--chart-repositories <urls>', 'where anyone but an administrator may fetch charts from')
       .argParser(repositoriesArgument)

@@ -6,7 +6,7 @@ import { VERSION } from '@umbra/api';
 import { createServer, PagedStore, registerApi, WatchCache, type Gate } from '@umbra/apiserver';
 import { HelmCharts } from '@umbra/charts';
 import { ensureNamespace } from '@umbra/controllers';
-import { compaction, PAGED } from '@umbra/delivery';
+import { compaction, isSeldomRead, PAGED } from '@umbra/delivery';
 import {
   paceHandshakes,
   Peers,
@@ -45,6 +45,7 @@ export type HubOptions = {
   maxMibPerUser: number;
   maxObjectsPerNamespace: number;
   maxMibPerNamespace: number;
+  divideStatusFrom: number;
   helm: string;
   chartRepositories: URL[];
   /** In milliseconds. */
@@ -85,6 +86,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const cache = await WatchCache.open(store, {
     signal,
     compact: compaction(),
+    isSeldomRead,
     onError: (err) => log.warn({ err }, 'cannot follow the store'),
   });
   await ensureStoreId(cache);
@@ -114,7 +116,19 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     !options.serving.files && (authority().isRotating || authority().hasRetired) ? authority().trust : undefined;
   const yamlThread = startYamlThread(signal);
   const replica = assembleReplica(
-    { quota, store, cache, metrics, log, address, oidc, rotatedTrust, createCharts, yamlThread },
+    {
+      quota,
+      store,
+      cache,
+      metrics,
+      log,
+      address,
+      oidc,
+      rotatedTrust,
+      createCharts,
+      yamlThread,
+      divideFrom: options.divideStatusFrom,
+    },
     signal,
   );
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;

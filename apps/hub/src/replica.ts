@@ -1,9 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { Authenticator, type Authority, type HubState, type OidcVerifier } from '@umbra/access';
-import { clusterProfileDefinition, hubDefinitions } from '@umbra/api';
+import { clusterProfileDefinition, hubDefinitions, VERSION } from '@umbra/api';
 import { Kinds, Objects, type PagedStore, type Strategy, type WatchCache } from '@umbra/apiserver';
 import type { Charts } from '@umbra/charts';
-import { campaign, EventRecorder, Informer, lead, type Load, type QueueDepths, type Term } from '@umbra/controllers';
+import {
+  campaign,
+  EventRecorder,
+  helpWithStatus,
+  Informer,
+  lead,
+  type Load,
+  type QueueDepths,
+  type Term,
+} from '@umbra/controllers';
 import { KIND } from '@umbra/delivery';
 import { balanceAgents, fleetMetrics, Intake, Presence, Sessions } from '@umbra/gateway';
 import { kindsOfCrd, type Kind, type User } from '@umbra/kube';
@@ -22,6 +31,8 @@ export type ReplicaOptions = {
   /** What agents should verify the hub by, if a rotation of its CA has changed that. */
   rotatedTrust?: () => string | undefined;
   quota: Quota;
+  /** With so many clusters or more, the leader has the other replicas count the status. */
+  divideFrom: number;
   yamlThread?: RegistryOptions['yamlThread'];
   createCharts: (state: () => HubState) => Charts;
 };
@@ -50,6 +61,9 @@ export type Replica = {
   takePart(duties: Duties, signal: AbortSignal): Promise<void>;
 };
 
+/** Two renewals of a lease. All status waits for a helper that has stopped, so it is given up before its agents are. */
+const HELPER_SILENT_MS = 10_000;
+
 const HUB_KINDS = hubDefinitions().flatMap((definition) => kindsOfCrd(definition, 'hub'));
 const PROFILE_KINDS = kindsOfCrd(clusterProfileDefinition(), 'hub').map((kind) => ({ ...kind, viewOf: KIND.cluster }));
 
@@ -70,7 +84,19 @@ function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: Abo
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica(
-  { store, cache, metrics, log, address, oidc, quota: limits, rotatedTrust, createCharts, yamlThread }: ReplicaOptions,
+  {
+    store,
+    cache,
+    metrics,
+    log,
+    address,
+    oidc,
+    quota: limits,
+    divideFrom,
+    rotatedTrust,
+    createCharts,
+    yamlThread,
+  }: ReplicaOptions,
   signal: AbortSignal,
 ): Replica {
   const replicaId = store.shared ? randomUUID() : 'only';
@@ -124,6 +150,13 @@ export function assembleReplica(
     waiting: slicers.orders.waiting + slicers.reports.waiting + intake.line.waiting,
   });
 
+  // Summaries are writes too, so they would gain nothing where those are dear.
+  const mayDivide = store.shared && store.reportWritesPerSecond === undefined;
+  const helpers = (): string[] =>
+    (index.clusters.size < divideFrom ? [] : presence.peers)
+      .filter(({ version, silentMs }) => version === VERSION && silentMs < HELPER_SILENT_MS)
+      .map(({ id }) => id);
+
   let leading: { term: Term; queueDepths: QueueDepths } | undefined;
   metrics.gauge('clusters', 'Clusters that have joined.', () => index.clusters.size);
   metrics.gauge('tunnels', 'Agents connected to this replica.', () => presence.tunnels.size);
@@ -142,8 +175,10 @@ export function assembleReplica(
   const takePart: Replica['takePart'] = async ({ peerUrl, keysHeld, ...signing }, stopping) => {
     presence.start({ url: peerUrl, log, keysHeld }, stopping);
     if (store.shared) void balanceAgents(presence, stopping);
+    const counting = { informer, slicer: slicers.status, reportWrites };
+    if (mayDivide) helpWithStatus({ ...counting, cache, log, replicaId }, stopping);
     const begin = (term: Term): void => {
-      const status = { informer, events, slicer: slicers.status, reportWrites, load, pages: store };
+      const status = { ...counting, events, load, pages: store, helpers: mayDivide ? helpers : undefined };
       leading = {
         term,
         queueDepths: lead(

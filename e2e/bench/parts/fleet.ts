@@ -154,7 +154,8 @@ async function* lifeOf(size: Size, teardown: Teardown): AsyncGenerator<Figure> {
   yield* waves(fleet, everything);
 }
 
-const labelOf = ({ clusters, templates }: Size): string => `${rounded(clusters)} simulated × ${rounded(templates)}`;
+export const labelOf = ({ clusters, templates }: Size): string =>
+  `${rounded(clusters)} simulated × ${rounded(templates)}`;
 
 /** Takes a fleet of simulated agents through joining, delivery, edits, quiet and a restart of the hub. */
 export function fleetPart(size: Size): Part {

@@ -7,7 +7,7 @@ import type { Logger } from 'pino';
 
 const RENEW_MS = 2000;
 /** The holder stops acting after this, well before another may take over. */
-const VALID_MS = 6000;
+export const VALID_MS = 6000;
 const TAKEOVER_MS = 8000;
 const POLL_MS = 250;
 

@@ -2,7 +2,7 @@ export { BoundIndex } from './index/bound-index.js';
 export type { IndexedCluster } from './index/clusters.js';
 export type { DeliveryIndex, Invalidation } from './index/delivery-index.js';
 export { phaseOf } from './index/annotations.js';
-export { deliveryKey, deliveryName, sourceIdOf, storedDelivery } from './index/deliveries.js';
+export { clusterNameIn, deliveryKey, deliveryName, sourceIdOf, storedDelivery } from './index/deliveries.js';
 export { cycleIn } from './index/depends-on.js';
 export { HELM_RECORD_KINDS, helmRecordsOf, membersOf, type HelmRecordNotes } from './index/helm-releases.js';
 export { checkScopesOf, inScope, scopesOf, type Scope } from './index/feeds.js';
@@ -89,13 +89,23 @@ export {
 export type { DeliveryState } from './state.js';
 export { isStatusCurrent, outdated } from './status/conditions.js';
 export { activeStatus, departingStatus, headRevision, orderedRevision } from './status/delivery-status.js';
-export { countingOf, isAppliedIn, ObjectProgress, targetOf, type ObjectState } from './status/object-progress.js';
+export {
+  countingOf,
+  firstStuck,
+  isAppliedIn,
+  ObjectProgress,
+  targetOf,
+  type ObjectState,
+} from './status/object-progress.js';
 export { ObjectStatus } from './status/object-status.js';
 export { matchOf } from './status/override-status.js';
-export { SourceProgress } from './status/source-progress.js';
+export { boundClusters } from './status/bound-clusters.js';
+export { FeedTotals } from './status/feed-totals.js';
+export { SourceProgress, type DeliverySummary } from './status/source-progress.js';
+export * from './status/summaries.js';
 export { subscriptionStatus } from './status/subscription-status.js';
 export { hasReportPods, mayOwnPods, reportsPodsOf } from './index/reported-pods.js';
-export { named, type Group } from './status/tally.js';
+export { byFirstName, named, type Group } from './status/tally.js';
 export { observedOf, showsFleetStatus, summaryOf } from './status/template-status.js';
 export {
   digestOfInputs,
@@ -114,6 +124,6 @@ export { textIn } from './charts/values.js';
 export { renderPlain } from './orders/render.js';
 export { changeOf } from './plan/change.js';
 export { chartChanges, dueOf } from './plan/chart-changes.js';
-export { compaction } from './reports/compaction.js';
+export { compaction, isSeldomRead } from './reports/compaction.js';
 export { isSameReport, liveOf, SharedText } from './reports/shared-text.js';
 export { judgeAhead } from './rollout/standing.js';

@@ -19,13 +19,14 @@ import {
 type Share = { users: number; bytes: number; parts: string[] };
 
 /** The namespace of the HelmChart that a version or a release is of, and the shared records that it names. */
-function chartUseOf({ key, value }: Cached): { namespace: string; keys: string[] } | undefined {
+function chartUseOf(record: Cached): { namespace: string; keys: string[] } | undefined {
+  const { key } = record;
   if (key.startsWith(`${CHART_VERSIONS}/`)) {
-    const { chart, digest } = value as ChartVersion;
+    const { chart, digest } = record.value as ChartVersion;
     return { namespace: parseKey(chart).namespace, keys: [`${CHART_ARCHIVES}/${digest}`] };
   }
   if (!key.startsWith(`${RELEASES}/`)) return undefined;
-  const { definitions, objects, operation, applied } = value as Release;
+  const { definitions, objects, operation, applied } = record.value as Release;
   const renders = [definitions, objects, operation?.render, ...applied.map(({ render }) => render)];
   return {
     namespace: parseKey(parseReleaseKey(key).chart).namespace,

@@ -11,10 +11,13 @@ export type Quota = { objects: number; mebibytes: number };
 const MAX_OBJECT_BYTES = 2 * 2 ** 20;
 
 /** The namespace that a record counts against, which is the empty string for what is cluster-scoped. */
-function chargedTo({ key, value }: Cached): string | undefined {
+function chargedTo(record: Cached): string | undefined {
+  const { key } = record;
   if (key.startsWith(OBJECTS)) return key.startsWith(`${OBJECTS}${KIND.delivery}/`) ? undefined : key.split('/')[1];
   if (key.startsWith(`${PARTS}/`)) return parseKey(parseRevisionKey(key).id).namespace;
-  return key.startsWith(BOUND) ? parseKey((value as StoredBound).bindings[0]?.root ?? '//').namespace : undefined;
+  return key.startsWith(BOUND)
+    ? parseKey((record.value as StoredBound).bindings[0]?.root ?? '//').namespace
+    : undefined;
 }
 
 const exceeded = (namespace: string, limit: string): string =>

@@ -17,11 +17,15 @@ function statusesIn({ store }: World): Map<string, string> {
   );
 }
 
-/** A leader keeps status by adding and subtracting, and a new one counts afresh. At rest, the two must agree. */
+/**
+ * Status is kept by adding and subtracting, and several replicas each keep a share. A new leader that has no help counts
+ * it all afresh. At rest, the two must agree.
+ */
 export async function checkRecount(world: World): Promise<void> {
   // A rollout that is stuck takes half a minute to halt, which would otherwise pass for a difference.
   await world.clock.advance(TAKEOVER_MS);
   const kept = statusesIn(world);
+  world.divideFrom = Infinity;
   for (let replica = 0; replica < world.replicaCount; replica++) world.crash(replica);
   for (let replica = 0; replica < world.replicaCount; replica++) await world.clock.finish(world.startReplica(replica));
   await world.clock.advance(TAKEOVER_MS);

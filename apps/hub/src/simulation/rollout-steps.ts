@@ -45,7 +45,7 @@ const anyStep = fc.oneof(
 );
 
 export const rolloutStories: fc.Arbitrary<RolloutStory> = fc.record({
-  replicas: is(1, 2),
+  replicas: is(1, 2, 3),
   gates: fc.record({
     soakSeconds: is(10, 0),
     maxConcurrent: is(1, 2),

@@ -86,7 +86,7 @@ const anyStep = fc.oneof(
 );
 
 export const stories: fc.Arbitrary<Story> = fc.record({
-  replicas: is(1, 2),
+  replicas: is(1, 2, 3),
   steps: fc.array(anyStep, { maxLength: 40, size: 'max' }),
 });
 

@@ -4,7 +4,7 @@ import { Authority, createAuthority, HUB_USER } from '@umbra/access';
 import { ANNOTATION, UMBRA_API, type Cluster, type Difference } from '@umbra/api';
 import { collectionOf, PagedStore, WatchCache, type ObjectRecord, type PageSizes } from '@umbra/apiserver';
 import { ensureNamespace } from '@umbra/controllers';
-import { compaction, KIND, LEADER_KEY, PAGED, type Differences } from '@umbra/delivery';
+import { compaction, isSeldomRead, KIND, LEADER_KEY, PAGED, type Differences } from '@umbra/delivery';
 import { hasCode, unavailable, type KubeObject, type Labels } from '@umbra/kube';
 import { Metrics } from '@umbra/runtime';
 import { pino } from 'pino';
@@ -37,6 +37,8 @@ const AUTHORITY = new Authority(await createAuthority());
 export class World {
   /** A scenario may lower it. */
   readonly quota = { objects: Infinity, mebibytes: Infinity };
+  /** For replicas that start from now on. */
+  divideFrom = 1;
   readonly charts = new ScriptedCharts();
   readonly clock = new Clock();
   readonly store: MemoryStore;
@@ -111,11 +113,13 @@ export class World {
     const cache = await WatchCache.open(store, {
       signal,
       compact: compaction(),
+      isSeldomRead,
       onError: (err) => log.warn({ err }, 'cannot follow'),
     });
     await this.clock.finish(ensureStoreId(cache));
     const options = { store, cache, metrics: new Metrics('umbra_hub'), log, address: { url: '' } };
-    const replica = assembleReplica({ ...options, quota: this.quota, createCharts: () => this.charts }, signal);
+    const { quota, divideFrom } = this;
+    const replica = assembleReplica({ ...options, quota, divideFrom, createCharts: () => this.charts }, signal);
     void replica.takePart({ authority: () => AUTHORITY, agentCertLifetimeMs: 0, peerUrl: undefined }, signal);
     this.#replicas[index] = { ...replica, cache, connection, stop };
   }

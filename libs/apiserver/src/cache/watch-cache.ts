@@ -16,6 +16,7 @@ import type { CacheChange, Cached } from '../record.js';
 import { RevisionWaiters } from './revision-waiters.js';
 import { StoreCalls } from './store-calls.js';
 import { renewStoreId, STORE_ID_KEY, type StoreId } from './store-id.js';
+import { Unread } from './unread.js';
 import { WatchHistory } from './watch-history.js';
 
 const MAX_ATTEMPTS = 32;
@@ -28,7 +29,13 @@ export type Compact = (
   parsed: { collection: string; key: string; value: unknown },
   held: Pick<WatchCache, 'get'>,
 ) => void;
-type Options = { signal: AbortSignal; onError(error: unknown): void; compact?: Compact };
+type Options = {
+  signal: AbortSignal;
+  onError(error: unknown): void;
+  compact?: Compact;
+  /** In a shared store, the records of such a collection are parsed only when they are read. */
+  isSeldomRead?: (collection: string) => boolean;
+};
 /** The new value; null to delete; undefined to write nothing. */
 type Decision<T> = T | null | undefined;
 
@@ -69,7 +76,7 @@ export class WatchCache {
   /** Resolves once it holds the store. It follows the store until `signal` aborts. */
   static async open(store: Store, options: Options): Promise<WatchCache> {
     const cache = new WatchCache(store, options);
-    cache.#waiters.revision = await store.list('', (entry) => cache.#hold(entry.key, cache.#parse(entry)));
+    cache.#waiters.revision = await store.list('', (entry) => cache.#hold(entry.key, cache.#recordOf(entry)));
     cache.#history = new WatchHistory(cache.revision);
     void cache.#followStore();
     return cache;
@@ -306,10 +313,16 @@ export class WatchCache {
     this.#waiters.wake();
   }
 
-  #parse({ key, value: text, revision }: Entry): Cached {
+  readonly #parse = (key: string, text: string): unknown => {
     const value: unknown = JSON.parse(text);
     this.#options.compact?.({ collection: collectionIn(key), key, value }, this);
-    return { key, value, revision, size: text.length };
+    return value;
+  };
+
+  #recordOf(entry: Entry): Cached {
+    const { key, value: text, revision } = entry;
+    if (this.#store.shared && this.#options.isSeldomRead?.(collectionIn(key))) return new Unread(entry, this.#parse);
+    return { key, value: this.#parse(key, text), revision, size: text.length };
   }
 
   #hold(key: string, current: Cached | undefined): void {
@@ -325,7 +338,7 @@ export class WatchCache {
     const collection = collectionIn(key);
     const previous = this.get(key);
     // Sharing the first copy of the key keeps one string for each entry, not two.
-    const current = value === undefined ? undefined : this.#parse({ key: previous?.key ?? key, value, revision });
+    const current = value === undefined ? undefined : this.#recordOf({ key: previous?.key ?? key, value, revision });
     this.#hold(key, current);
     this.#waiters.revision = revision;
     if (!current && !previous) return;

@@ -52,8 +52,9 @@ export class ChartController {
       Array.from(cache.list(collectionOf(HELM_CHART)), ({ key }) => key.slice(OBJECTS.length));
     cache.onChange(({ collection, key: stored, previous, current }) => {
       const key = stored.slice(OBJECTS.length);
-      const [before, after] = [previous, current].map((record) => record?.value as ObjectRecord | undefined);
-      if (collection === collectionOf(HELM_CHART) && before?.changedAt !== after?.changedAt) this.#queue.add(key);
+      const changedAt = (record: typeof current): number | undefined =>
+        (record?.value as ObjectRecord | undefined)?.changedAt;
+      if (collection === collectionOf(HELM_CHART) && changedAt(previous) !== changedAt(current)) this.#queue.add(key);
       for (const chart of collection === collectionOf('Secret') ? charts() : []) {
         const object = informer.index.templates.get(chart)?.object;
         if (object && pullSecretOf(object) === key) this.#queue.add(chart);

@@ -1,9 +1,9 @@
 import { type ObjectKey } from '@umbra/api';
 import {
+  firstStuck,
   isAppliedIn,
   named,
-  ObjectProgress,
-  type DeliveryIndex,
+  type DeliveryState,
   type Group,
   type ObjectState,
   type Template,
@@ -17,22 +17,21 @@ const OLD_NEWS_MS = 60_000;
 
 /** Records an Event when a template has reached all its clusters, or is stuck in one, for `kubectl describe` to show. */
 export class Announcer {
-  readonly #index: DeliveryIndex;
   readonly #events: EventRecorder;
   readonly #announced = new LRUCache<ObjectKey, string>({ max: 20_000 });
 
-  constructor(index: DeliveryIndex, events: EventRecorder) {
-    this.#index = index;
+  constructor(events: EventRecorder) {
     this.#events = events;
   }
 
   /** `groups` are all the clusters that should have the template. */
   announce(
+    state: DeliveryState,
     { key, object, changedAt }: Template,
-    progress: ObjectProgress,
+    wanting: readonly string[],
     groups: readonly Group<ObjectState>[],
   ): void {
-    const stuck = progress.firstStuck(groups);
+    const stuck = firstStuck(state, key, groups);
     if (!stuck && (groups.length === 0 || !groups.every(isAppliedIn))) return;
     const message = stuck
       ? `In ${stuck.cluster}: ${stuck.message}`
@@ -42,10 +41,7 @@ export class Announcer {
     if (before === message) return;
     if (stuck)
       return this.#events.record(object, { type: 'Warning', reason: stuck.reason, message, cluster: stuck.cluster });
-    const latest = Math.max(
-      changedAt,
-      ...progress.counting.wanting.map((sourceId) => this.#index.source(sourceId)?.changedAt ?? 0),
-    );
+    const latest = Math.max(changedAt, ...wanting.map((sourceId) => state.index.source(sourceId)?.changedAt ?? 0));
     if (before !== undefined || Date.now() - latest <= OLD_NEWS_MS)
       this.#events.record(object, { type: 'Normal', reason: 'Delivered', message });
   }

@@ -7,7 +7,7 @@ export type StatusBasis = {
   /** A read shows the status as it is only while its Subscription has this fingerprint. */
   fingerprint: string;
   /**
-   * When this leader last saw the Subscription's contents change. A change that is taken back at once leaves the same
+   * When its writer last saw the Subscription's contents change. A change that is taken back at once leaves the same
    * fingerprint, and whoever read the status in between must still get a watch event.
    */
   changedAt: number | undefined;

@@ -3,6 +3,7 @@ import { HUB_USER } from '@umbra/access';
 import { LABEL, UMBRA_API, type Delivery, type DeliveryStatus } from '@umbra/api';
 import { collectionOf, type ObjectRecord, type WatchCache } from '@umbra/apiserver';
 import {
+  clusterNameIn,
   deliveryKey,
   deliveryName,
   KIND,
@@ -17,6 +18,7 @@ import { jsonEqual, timestamp } from '@umbra/kube';
 import { eachAtOnce, type RateLimiter } from '@umbra/runtime';
 import type { Term } from '../election.js';
 import { observedWith, type StatusBasis } from './basis.js';
+import type { CounterParts } from './counter.js';
 
 type Stored = ObjectRecord<Delivery>;
 
@@ -46,7 +48,7 @@ function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Sto
   return { object, creator: HUB_USER, writer: HUB_USER, changedAt: Date.now() };
 }
 
-/** Keeps the stored Deliveries in step with what is worked out for them. */
+/** Keeps the stored Deliveries of one share in step with what is worked out for them. */
 export class Deliveries {
   readonly #cache: WatchCache;
   readonly #reportWrites: RateLimiter;
@@ -54,22 +56,21 @@ export class Deliveries {
   readonly #term: Term;
   readonly #writing = new Set<string>();
 
-  /** `onStray` is told of a Delivery that something else has written, as a leader that was suspended can. */
-  constructor(
-    { cache, reportWrites }: { cache: WatchCache; reportWrites: RateLimiter },
-    term: Term,
-    onStray: (sourceId: string) => void,
-  ) {
+  constructor({ cache, reportWrites, marks, term }: CounterParts) {
     this.#cache = cache;
     this.#reportWrites = reportWrites;
     this.#term = term;
     for (const { key, value } of cache.list<Stored>(collectionOf(KIND.delivery)))
-      this.#bySource.add(sourceIdOf(value), key);
+      if (marks.share(clusterNameIn(key))) this.#bySource.add(sourceIdOf(value), key);
+    // The last to count this share may have been told of a source's deletion, and stopped before it could act.
+    for (const sourceId of this.#bySource.keys()) marks.markSource(sourceId, 'all');
+    // Something else can write one too, as a replica that was suspended does.
     cache.onChange(({ collection, key, current }) => {
       if (collection !== collectionOf(KIND.delivery) || !current || this.#writing.has(key)) return;
+      if (!marks.share(clusterNameIn(key))) return;
       const sourceId = sourceIdOf(current.value as Stored);
       this.#bySource.add(sourceId, key);
-      onStray(sourceId);
+      marks.markSource(sourceId, 'all');
     }, term.signal);
   }
 
@@ -84,7 +85,7 @@ export class Deliveries {
   /** Removes those of clusters that the ledger no longer has. */
   prune(source: Source, { clusters, ledgers }: DeliveryIndex): Promise<void> {
     const seats = ledgers.get(source.id)?.seats ?? {};
-    return this.remove(source.id, (key) => !seats[clusters.find(key.slice(key.lastIndexOf('.') + 1))?.uid ?? '']);
+    return this.remove(source.id, (key) => !seats[clusters.find(clusterNameIn(key))?.uid ?? '']);
   }
 
   async remove(sourceId: string, test: (key: string) => boolean = () => true): Promise<void> {

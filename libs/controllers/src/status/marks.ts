@@ -9,6 +9,10 @@ export class Marks {
     return this.#scopes.size;
   }
 
+  has(name: string): boolean {
+    return this.#scopes.has(name);
+  }
+
   names(): string[] {
     return [...this.#scopes.keys()];
   }

@@ -1,178 +1,137 @@
-import type { ObjectKey } from '@umbra/api';
-import { collectionOf } from '@umbra/apiserver';
-import { parseReportKey, REPORTS, type DeliveryIndex, type Invalidation } from '@umbra/delivery';
+import { setMaxListeners } from 'node:events';
+import { DIVISION_KEY, SUMMARIES, type Division } from '@umbra/delivery';
+import { jsonEqual } from '@umbra/kube';
 import { eachAtOnce, WorkQueue } from '@umbra/runtime';
-import type { Logger } from 'pino';
+import { LRUCache } from 'lru-cache';
 import type { Term } from '../election.js';
+import { Announcer } from './announcer.js';
 import { Cadence, type Load } from './cadence.js';
-import { Marks, type Scope } from './marks.js';
-import { ObjectStatuses, type ObjectStatusOptions } from './object-statuses.js';
-import { SourceStatuses } from './source-statuses.js';
+import { counter, type CounterOptions, type Pass } from './counter.js';
+import { Merger } from './merger.js';
+import { StatusMarks } from './status-marks.js';
+import { StatusWriter, type StatusWriterOptions } from './status-writer.js';
 
-export type StatusControllerOptions = ObjectStatusOptions & { load: () => Load; log: Logger };
+export type StatusControllerOptions = CounterOptions &
+  StatusWriterOptions & {
+    load: () => Load;
+    /** The IDs of the other replicas that are to count the fleet now, on a store where any can. */
+    helpers?: () => string[];
+  };
 
-const MAX_PENDING_WRITES = 64;
-const NAMESPACES = collectionOf('Namespace');
-const LOOK_AGAIN_MS = 2000;
+const REVIEW_MS = 1000;
+/** A helper that runs, and yet does not answer for this long, is then left out for so long. */
+const LATE_MS = { patience: 60_000, leftOut: 600_000 };
 
-/**
- * The leader's loop that turns reports into status. A change only marks the objects, sources and clusters that it
- * concerns. Each pass then counts the marked objects in those clusters, and after them writes the marked sources.
- */
+/** One way of counting the fleet, from a full count on. */
+type Work = {
+  helpers: string[];
+  marks: StatusMarks;
+  writer: StatusWriter;
+  merger: Merger | undefined;
+  pass: Pass;
+  stop: AbortController;
+};
+
+/** The leader's loop that turns reports into status. It counts the fleet itself, or divides that among other replicas. */
 export class StatusController {
   readonly #options: StatusControllerOptions;
-  readonly #index: DeliveryIndex;
-  readonly #objects: ObjectStatuses;
-  readonly #sources: SourceStatuses;
-  readonly #queue: WorkQueue<'pass' | 'look again'>;
-  readonly #markedKeys = new Marks();
-  readonly #markedSources = new Set<string>();
-  readonly #later = { keys: new Marks(), sources: new Marks() };
+  readonly #term: Term;
+  readonly #announcer: Announcer;
+  readonly #queue: WorkQueue<'pass' | 'review'>;
+  readonly #leftOutUntil = new LRUCache<string, number>({ max: 100 });
+  #work: Work;
 
   constructor(options: StatusControllerOptions, term: Term) {
-    const { informer, load, log } = options;
+    const { informer, events, load, log } = options;
     this.#options = options;
-    this.#index = informer.index;
-    const later = (marks: Marks, name: string, clusterUid: string): void => {
-      marks.add(name, [clusterUid]);
-      this.#queue.addAfter('look again', LOOK_AGAIN_MS);
-    };
-    this.#sources = new SourceStatuses(
-      options,
-      {
-        now: (sourceId, scope) => this.#markSource(sourceId, scope),
-        later: (sourceId, clusterUid) => later(this.#later.sources, sourceId, clusterUid),
-      },
-      term,
-    );
-    this.#objects = new ObjectStatuses(
-      options,
-      {
-        progressOf: (sourceId) => this.#sources.progressOf(sourceId),
-        counted: (sourceId) => this.#markedSources.add(sourceId),
-        obstructed: (key, clusterUid) => later(this.#later.keys, key, clusterUid),
-      },
-      term,
-    );
+    this.#term = term;
+    this.#announcer = new Announcer(events);
     const cadence = new Cadence(load, informer.index.clusters.size, term.signal);
     this.#queue = new WorkQueue({
       work: async (job) => {
-        if (job === 'look again') this.#lookAgain();
-        else if (this.waiting > 0)
+        if (job === 'review') await this.#review();
+        else if (this.waiting > 0 || this.#work.merger?.hasNews)
           await cadence.run(
             () => this.#pass(),
-            () => this.#sources.claimsTooMuch,
+            () => this.#work.writer.claimsTooMuch,
           );
       },
       onError: (err) => log.warn({ err }, 'cannot work out the status'),
-      concurrency: 1,
+      concurrency: 2,
       signal: term.signal,
     });
-    this.#subscribe(term.signal);
+    this.#work = this.#begin(this.#helpers());
+    if (options.helpers) this.#queue.add('review');
   }
 
   get waiting(): number {
-    return this.#markedKeys.size + this.#markedSources.size;
+    return this.#work.marks.size;
   }
 
-  #subscribe(signal: AbortSignal): void {
-    const { cache, informer } = this.#options;
-    const { ledgers, selections, templates } = this.#index;
-    informer.subscribe((invalidation) => this.#invalidated(invalidation), signal);
-    cache.onChange(({ collection, key: stored }) => {
-      if (collection === NAMESPACES) this.#markSourcesIn(stored.slice(stored.lastIndexOf('/') + 1));
-      if (!collection.startsWith(REPORTS)) return;
-      const { key, clusterUid } = parseReportKey(stored);
-      this.#markKeys([key], [clusterUid]);
-      this.#markGated([clusterUid]);
-      for (const sourceId of ledgers.holding(key))
-        this.#markSource(sourceId, ledgers.get(sourceId)?.seats[clusterUid] ? [clusterUid] : []);
-    }, signal);
-
-    for (const { id } of this.#index.sources()) {
-      this.#markSource(id, 'all');
-      this.#markKeys([...(selections.get(id)?.wanted.keys() ?? []), ...ledgers.entries(id).keys()], 'all');
-    }
-    // These may have lost their last Subscription just as the last leader stopped.
-    this.#markKeys(templates.observed(), 'all');
+  #helpers(): string[] {
+    const offered = this.#options.helpers?.() ?? [];
+    return offered.filter((id) => (this.#leftOutUntil.get(id) ?? 0) <= performance.now()).sort();
   }
 
-  #invalidated(invalidation: Invalidation): void {
-    const { ledgers } = this.#index;
-    if (invalidation.type === 'contents') this.#sources.contentsChanged(invalidation.sourceId);
-    if (invalidation.type === 'reachability') {
-      const { clusterUid } = invalidation;
-      this.#markGated([clusterUid]);
-      for (const sourceId of ledgers.boundTo(clusterUid)) this.#markSource(sourceId, [clusterUid]);
-    }
-    if (invalidation.type !== 'orders' && invalidation.type !== 'desired') return;
-    const { sourceId, keys = [] } = invalidation;
-    this.#sources.unsettled.add(sourceId);
-    // Listing most of a fleet for each of many objects would cost more than counting the rest too.
-    const isFew =
-      invalidation.type === 'orders' && 2 * invalidation.clusterUids.length < ledgers.clusters(sourceId).length;
-    const scope = isFew ? invalidation.clusterUids : 'all';
-    this.#markKeys(keys, scope);
-    this.#markGated(isFew ? invalidation.clusterUids : this.#objects.gated.keys());
-    this.#markSource(sourceId, invalidation.type === 'orders' ? scope : []);
+  #begin(helpers: string[]): Work {
+    const stop = new AbortController();
+    const { signal } = stop;
+    setMaxListeners(0, signal);
+    this.#term.signal.addEventListener('abort', () => stop.abort(), { signal });
+    if (this.#term.signal.aborted) stop.abort();
+    const assertLeading = (): void => {
+      this.#term.assertLeading();
+      signal.throwIfAborted();
+    };
+    const wake = (): void => this.#queue.add('pass');
+    const marks = new StatusMarks(this.#options, () => helpers.length === 0, wake, signal);
+    const parts = { ...this.#options, marks, term: { signal, assertLeading } };
+    const writer = new StatusWriter({ ...parts, announcer: this.#announcer });
+    const merger = helpers.length > 0 ? new Merger({ ...parts, results: writer }, helpers, wake) : undefined;
+    const pass = merger ? (): Promise<boolean> => merger.pass() : counter({ ...parts, results: writer });
+    return { helpers, marks, writer, merger, pass, stop };
   }
 
-  #markKeys(keys: Iterable<ObjectKey>, scope: Scope): void {
-    for (const key of keys) this.#markedKeys.add(key, scope);
-    this.#queue.add('pass');
-  }
-
-  #markGated(clusterUids: Iterable<string>): void {
-    for (const uid of clusterUids) for (const key of this.#objects.gated.get(uid)) this.#markedKeys.add(key, [uid]);
-  }
-
-  #markSource(sourceId: string, scope: Scope): void {
-    this.#markedSources.add(sourceId);
-    this.#sources.markStale(sourceId, scope);
-    this.#queue.add('pass');
-  }
-
-  /** A Subscription's notes say whether its Namespace has labels that are not sent. */
-  #markSourcesIn(namespace: string): void {
-    for (const { id, subscription } of this.#index.sources())
-      if (subscription.metadata.namespace === namespace) this.#markSource(id, []);
-  }
-
-  #lookAgain(): void {
-    const { keys, sources } = this.#later;
-    for (const key of keys.names()) this.#markKeys([key], keys.take(key));
-    for (const sourceId of sources.names()) this.#markSource(sourceId, sources.take(sourceId));
-  }
-
-  /** Says whether any write failed. What did is marked again. */
   async #pass(): Promise<boolean> {
-    this.#sources.unsettled.clear();
-    let failed = false;
-    const each = (
-      names: string[],
-      work: (name: string) => Promise<void>,
-      again: (name: string) => void,
-    ): Promise<void> =>
-      eachAtOnce(names, MAX_PENDING_WRITES, (name) =>
-        work(name).catch((err: unknown) => {
-          if (!failed) this.#options.log.warn({ err }, 'cannot write a status');
-          failed = true;
-          again(name);
-        }),
-      );
-    await each(
-      this.#markedKeys.names(),
-      (key) => this.#objects.update(key, this.#markedKeys.take(key)),
-      (key) => this.#markKeys([key], 'all'),
+    const { pass, stop } = this.#work;
+    try {
+      return await pass();
+    } catch (error) {
+      if (stop.signal.aborted) return false;
+      throw error;
+    }
+  }
+
+  /** Starts afresh if the helpers have changed, and deletes what earlier ones have left. */
+  async #review(): Promise<void> {
+    const { cache, log } = this.#options;
+    this.#queue.addAfter('review', REVIEW_MS);
+    for (const replica of this.#work.merger?.lateBy(LATE_MS.patience) ?? []) {
+      log.warn({ replica }, 'a replica has not counted its share of the status, and is left out for a while');
+      this.#leftOutUntil.set(replica, performance.now() + LATE_MS.leftOut);
+    }
+    const helpers = this.#helpers();
+    if (!jsonEqual(helpers, this.#work.helpers) || this.#work.merger?.isBroken) {
+      log.info({ helpers }, 'counting the status afresh');
+      this.#work.stop.abort();
+      this.#work = this.#begin(helpers);
+    }
+
+    const id = this.#work.merger?.id;
+    await cache.update<Division>(DIVISION_KEY, (current) => {
+      if (!current || current.value.id === id) return undefined;
+      this.#term.assertLeading();
+      return null;
+    });
+    const leftOver = [...cache.collections()]
+      .filter((collection) => collection.startsWith(SUMMARIES) && collection !== `${SUMMARIES}${id}`)
+      .flatMap((collection) => Array.from(cache.list(collection), ({ key }) => key));
+    // A few at a time, so that the next review is not kept waiting.
+    await eachAtOnce(leftOver.slice(0, 1000), 32, (key) =>
+      cache.update(key, () => {
+        this.#term.assertLeading();
+        return null;
+      }),
     );
-    await each(
-      [...this.#markedSources],
-      (sourceId) => {
-        this.#markedSources.delete(sourceId);
-        return this.#options.slicer.run(() => this.#sources.update(sourceId));
-      },
-      (sourceId) => this.#markSource(sourceId, 'all'),
-    );
-    return failed;
   }
 }

@@ -10,6 +10,8 @@ export function deliveryName(subscription: string, cluster: string): string {
   return `${short}.${cluster}`;
 }
 
+export const clusterNameIn = (key: string): string => key.slice(key.lastIndexOf('.') + 1);
+
 export const sourceIdOf = ({ object }: ObjectRecord): string => object.metadata.labels?.[LABEL.subscription] ?? '';
 
 export function deliveryKey({ subscription: { metadata } }: Source, cluster: ClusterInfo): string {

@@ -1,10 +1,15 @@
 import { collectionOf, type Compact } from '@umbra/apiserver';
 import { shareWith, type JsonObject } from '@umbra/kube';
 import { KIND, parseReportKey, REPORTS, shapeKey, SHAPES, type StoredReport, type StoredShape } from '../schema.js';
+import { SUMMARIES } from '../status/summaries.js';
 import { share, shapeIdIn, SharedText } from './shared-text.js';
 
 /** There is one of these for each cluster, and they are much alike. */
 const ALIKE = new Set([KIND.cluster, KIND.delivery, KIND.signingRequest, 'Namespace'].map(collectionOf));
+
+/** Among several replicas, each record of these collections concerns one or two. */
+export const isSeldomRead = (collection: string): boolean =>
+  collection.startsWith(REPORTS) || collection.startsWith(SUMMARIES);
 
 /** For one watch cache: makes each record that has just been read share what it has in common with others. */
 export function compaction(): Compact {

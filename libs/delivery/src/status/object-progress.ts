@@ -1,7 +1,6 @@
 import type { ObjectKey } from '@umbra/api';
 import type { Target } from '@umbra/interpreter';
 import type { DeliveryIndex } from '../index/delivery-index.js';
-import type { Template } from '../index/source.js';
 import { isActiveIn } from '../index/targets.js';
 import type { Decision } from '../orders/order.js';
 import { isForChecks } from '../revisions/checks.js';
@@ -13,8 +12,8 @@ import { named, Tally, type Group } from './tally.js';
 /** How an object stands for one source in one cluster. */
 export type Verdict = 'ready' | 'unhealthy' | 'failed' | 'unapplied' | 'refused';
 
-/** What clusters in the same state have in common. There is a verdict for each wanting source that sends there. */
-export type ObjectState = Omit<Target, 'count' | 'clusters'> & { verdicts: (Verdict | undefined)[] };
+/** What clusters in the same state have in common. The verdicts are by the ID of each wanting source that sends there. */
+export type ObjectState = Omit<Target, 'count' | 'clusters'> & { verdicts: Partial<Record<string, Verdict>> };
 
 /** The sources in whose status an object counts: those that want it, and those whose ledgers still have it. */
 export type Counting = { wanting: string[]; dropping: string[] };
@@ -49,10 +48,6 @@ export class ObjectProgress {
   ) {
     this.#key = key;
     this.#progressOf = progressOf;
-  }
-
-  get #wanting(): SourceProgress[] {
-    return this.counting.wanting.map(this.#progressOf);
   }
 
   get #all(): SourceProgress[] {
@@ -90,7 +85,7 @@ export class ObjectProgress {
         live,
         current,
         health,
-        verdicts,
+        verdicts: Object.fromEntries(this.counting.wanting.map((sourceId, at) => [sourceId, verdicts[at]])),
       }));
     } else {
       this.#tally.delete(clusterUid);
@@ -98,27 +93,8 @@ export class ObjectProgress {
     return status?.decision;
   }
 
-  /** Gives each source its totals, once the clusters that changed have been counted. */
-  sumUp(index: DeliveryIndex, template: Template): Group<ObjectState>[] {
-    const groups = this.#tally.groups((uid) => index.clusters.get(uid));
-    this.#wanting.forEach((progress, at) => {
-      const own = groups.filter(({ state }) => state.verdicts[at]);
-      progress.noteTotals(index, template, own, ({ verdicts }) => verdicts[at] === 'ready');
-    });
-    return groups;
-  }
-
-  /** The first cluster in which waiting will not help, and why. */
-  firstStuck(groups: readonly Group<ObjectState>[]): (Problem & { cluster: string }) | undefined {
-    for (const {
-      state,
-      first: [cluster],
-    } of groups) {
-      const at = state.verdicts.findIndex((verdict) => verdict === 'failed' || verdict === 'refused');
-      const problem = cluster && this.#wanting[at]?.problems.get(cluster.uid)?.get(this.#key);
-      if (problem) return { ...problem, cluster: cluster.name };
-    }
-    return undefined;
+  groups({ clusters }: DeliveryIndex): Group<ObjectState>[] {
+    return this.#tally.groups((uid) => clusters.get(uid));
   }
 
   /** Takes the object out of the status of each source that does not want it under `next`. */
@@ -128,4 +104,20 @@ export class ObjectProgress {
 }
 
 export const isAppliedIn = ({ state }: Group<ObjectState>): boolean =>
-  state.verdicts.every((verdict) => verdict !== 'unapplied' && verdict !== 'refused');
+  Object.values(state.verdicts).every((verdict) => verdict !== 'unapplied' && verdict !== 'refused');
+
+/** The first cluster in which waiting will not help, and why. */
+export function firstStuck(
+  state: DeliveryState,
+  key: ObjectKey,
+  groups: readonly Group<ObjectState>[],
+): (Problem & { cluster: string }) | undefined {
+  for (const group of groups) {
+    const [sourceId] =
+      Object.entries(group.state.verdicts).find(([, verdict]) => verdict === 'failed' || verdict === 'refused') ?? [];
+    const cluster = sourceId && state.index.clusters.get(group.first[0]?.uid ?? '');
+    const problem = cluster && new ObjectStatus(state, key, cluster).problemFor(sourceId);
+    if (problem && problem.stuck) return { ...problem, cluster: cluster.name };
+  }
+  return undefined;
+}

@@ -9,8 +9,9 @@ import { countObjects } from '../revisions/checks.js';
 import type { ClusterBinding, Ledger } from '../schema.js';
 import { boundClusters } from './bound-clusters.js';
 import { withProgress } from './conditions.js';
+import type { FeedTotals } from './feed-totals.js';
 import { isUntried, rolledBack, rolledOut, rolloutOf } from './rollout-status.js';
-import type { DeliverySummary, SourceProgress } from './source-progress.js';
+import type { DeliverySummary } from './source-progress.js';
 import { named, type Group } from './tally.js';
 import { unsentNamespaceNotes } from './unsent-namespaces.js';
 
@@ -24,7 +25,9 @@ type Inputs = {
   index: DeliveryIndex;
   source: Source;
   ledger: Ledger;
-  progress: SourceProgress;
+  totals: FeedTotals;
+  /** The clusters that it sends to, by how their Deliveries stand. */
+  active: readonly Group<DeliverySummary>[];
   /** The status of the Delivery to a cluster that it sends to. */
   deliveryTo: (cluster: IndexedCluster) => DeliveryStatus;
 };
@@ -59,11 +62,7 @@ function scheduled(inputs: Inputs): Condition {
 }
 
 /** It names clusters, reasons and missing rights. What a cluster said is in its Delivery, for those with a Grant for it. */
-function overClusters(
-  { index, deliveryTo, ledger }: Inputs,
-  active: readonly Group<DeliverySummary>[],
-  type: 'Applied' | 'Ready',
-): Condition {
+function overClusters({ index, active, deliveryTo, ledger }: Inputs, type: 'Applied' | 'Ready'): Condition {
   if (active.length === 0) return no(type, 'NoClusters', 'No cluster is chosen.');
   const behind = active.filter(({ state }) => !state[type]);
   if (behind.length === 0) return { type, status: 'True', reason: type === 'Ready' ? 'Healthy' : type };
@@ -111,8 +110,8 @@ function notes({ index, source }: Inputs): string[] | undefined {
   return all.length > 0 ? all : undefined;
 }
 
-function dividedReplicas({ index, source, progress }: Inputs, uids: readonly string[]): SubscriptionStatus['replicas'] {
-  if (source.subscription.spec.schedulingStrategy !== 'Dividing' || progress.feeds.size === 0) return undefined;
+function dividedReplicas({ index, source, totals }: Inputs, uids: readonly string[]): SubscriptionStatus['replicas'] {
+  if (source.subscription.spec.schedulingStrategy !== 'Dividing' || totals.feeds.size === 0) return undefined;
   const divided = [...index.ledgers.entries(source.id)]
     .filter(([, { division, removeAt }]) => division && removeAt === undefined)
     .slice(0, MAX_DIVIDED);
@@ -128,23 +127,22 @@ function dividedReplicas({ index, source, progress }: Inputs, uids: readonly str
 }
 
 export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
-  const { index, source, ledger, progress } = inputs;
+  const { index, source, ledger, totals, active } = inputs;
   const { uids, bindings } = boundClusters(index, source, ledger);
-  const active = progress.deliveries.groups((uid) => index.clusters.get(uid));
   const count = (type: keyof DeliverySummary): number => countClusters(active.filter(({ state }) => state[type]));
   const placed = scheduled(inputs);
   const problem = feedProblem(inputs);
-  const applied = problem ?? overClusters(inputs, active, 'Applied');
+  const applied = problem ?? overClusters(inputs, 'Applied');
   const undone = rolledBack(inputs);
   const obstacle = placed.status === 'True' ? (undone ? { ...undone, status: 'False' as const } : problem) : placed;
   const rollout = rolledOut(inputs);
   const isHalted = rollout?.reason === 'Halted' || rollout?.reason === 'Undone';
-  const clustersReady = overClusters(inputs, active, 'Ready');
+  const clustersReady = overClusters(inputs, 'Ready');
   // A failed check, or a missed deadline, shows in no Delivery.
   const halt = isHalted && count('isStuck') === 0 && no('Ready', 'RolloutHalted', rollout.message ?? '');
   const ready = obstacle ? { ...obstacle, type: 'Ready' } : halt || clustersReady;
   const { generation } = source.subscription.metadata;
-  const replicas = [...progress.replicas.values()];
+  const replicas = [...totals.replicas.values()];
   const removingFrom = namesIn(inputs, 'leaving', 'retiring');
   const isStalled =
     undone !== undefined ||
@@ -170,7 +168,7 @@ export function subscriptionStatus(inputs: Inputs): SubscriptionStatus {
     objects: countObjects(index, source.id),
     desiredReplicas: replicas.reduce((sum, { desired }) => sum + desired, 0),
     readyReplicas: replicas.reduce((sum, workload) => sum + workload.ready, 0),
-    aggregatedStatuses: [...progress.feeds].sort((a, b) => (a[0] < b[0] ? -1 : 1)).map(([, status]) => status),
+    aggregatedStatuses: [...totals.feeds].sort((a, b) => (a[0] < b[0] ? -1 : 1)).map(([, status]) => status),
     notes: notes(inputs),
     rollout: rolloutOf(inputs),
     waves: ledger.waves?.map(({ name, revision, status }) => ({ name, revision, ...status })),

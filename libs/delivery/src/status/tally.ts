@@ -22,6 +22,9 @@ type Counted<State> = {
   isShort: boolean;
 };
 
+export const byFirstName = (a: Group<unknown>, b: Group<unknown>): number =>
+  byName(a.first[0] ?? { name: '' }, b.first[0] ?? { name: '' });
+
 function offer({ first }: Counted<unknown>, { uid, name }: Member): void {
   const at = first.findLastIndex((other) => other.name < name) + 1;
   if (at >= MAX_NAMED) return;
@@ -69,7 +72,7 @@ export class Tally<State> {
       if (cluster) offer(group, cluster);
     }
     for (const group of short) group.isShort = group.first.length < Math.min(group.count, MAX_NAMED);
-    return groups.sort((a, b) => byName(a.first[0] ?? { name: '' }, b.first[0] ?? { name: '' }));
+    return groups.sort(byFirstName);
   }
 
   #subtract(clusterUid: string): void {
