@@ -115,22 +115,8 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const rotatedTrust = (): string | undefined =>
     !options.serving.files && (authority().isRotating || authority().hasRetired) ? authority().trust : undefined;
   const yamlThread = startYamlThread(signal);
-  const replica = assembleReplica(
-    {
-      quota,
-      store,
-      cache,
-      metrics,
-      log,
-      address,
-      oidc,
-      rotatedTrust,
-      createCharts,
-      yamlThread,
-      divideFrom: options.divideStatusFrom,
-    },
-    signal,
-  );
+  const parts = { store, cache, metrics, log, address, oidc, rotatedTrust, createCharts, yamlThread };
+  const replica = assembleReplica({ ...parts, quota, divideFrom: options.divideStatusFrom }, signal);
   const { kinds, objects, strategy, authenticator, presence, sessions } = replica;
   const { requestState: state, bound } = replica.informer;
   for (const name of ['default', 'kube-system']) await ensureNamespace(objects, name);

@@ -99,6 +99,18 @@ it.each([
   expect([...world.store.entries.keys()].filter((key) => key.includes(before))).toEqual([]);
 });
 
+it('goes on writing status while a replica crashes again and again', async () => {
+  const { world, agents, wait, helpers, inShare, counts } = await withFleet();
+  world.route = () => world.leader;
+  for (let round = 0; round < 10; round++) {
+    world.crash(helpers[0]);
+    await world.clock.finish(world.startReplica(helpers[0]));
+    await wait(3);
+    if (round === 2) fail(agents[inShare(0)]);
+  }
+  expect(await counts()).toEqual([11, 22, '11/12']);
+});
+
 it('claims nothing of an edit while a helper has yet to count it', async () => {
   const { world, admin, wait, helpers, contents } = await withFleet();
   const { connection } = world.replica(helpers[0]);
@@ -111,6 +123,7 @@ it('claims nothing of an edit while a helper has yet to count it', async () => {
 
   await wait(60);
   expect(world.warnings.join()).toContain('is left out for a while');
+  expect(world.warnings.length).toBeLessThan(200);
   expect([await admin.condition(app), (await admin.status(web())).observedGeneration]).toEqual(['True', 2]);
 });
 

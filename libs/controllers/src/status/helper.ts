@@ -16,9 +16,10 @@ function countShare(options: HelperOptions, { id, helpers }: Division, term: Ter
   const place = helpers.indexOf(replicaId);
   const results = new SummaryWriter(cache, new SummaryKeys(id, place), term);
   let answered = 0;
+  const asked = (): number => cache.get<Division>(DIVISION_KEY)?.value.round ?? answered;
   const queue = new WorkQueue<'answer'>({
     work: async () => {
-      const round = cache.get<Division>(DIVISION_KEY)?.value.round ?? answered;
+      const round = asked();
       if (round !== answered && (await pass())) throw new Error('some of it could not be stored');
       answered = round;
       await results.answer({ round, hasNews: marks.size > 0 });
@@ -29,8 +30,11 @@ function countShare(options: HelperOptions, { id, helpers }: Division, term: Ter
     signal: term.signal,
   });
   const wake = (): void => queue.add('answer');
-  const marks = new StatusMarks(options, (name) => shareOf(name, helpers.length) === place, wake, term.signal);
+  // A round that fails marks its work again, which must not cut its back-off short.
+  const onMarked = (): void => (asked() === answered ? wake() : undefined);
+  const marks = new StatusMarks(options, (name) => shareOf(name, helpers.length) === place, onMarked, term.signal);
   const pass = counter({ ...options, marks, results, term });
+  wake();
   return wake;
 }
 

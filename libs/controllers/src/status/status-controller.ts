@@ -22,6 +22,9 @@ const REVIEW_MS = 1000;
 /** A helper that runs, and yet does not answer for this long, is then left out for so long. */
 const LATE_MS = { patience: 60_000, leftOut: 600_000 };
 
+/** After a helper is lost, no new one is taken on for so long, or a replica that keeps crashing would hold up every round. */
+const WARY_MS = 30_000;
+
 /** One way of counting the fleet, from a full count on. */
 type Work = {
   helpers: string[];
@@ -39,6 +42,7 @@ export class StatusController {
   readonly #announcer: Announcer;
   readonly #queue: WorkQueue<'pass' | 'review'>;
   readonly #leftOutUntil = new LRUCache<string, number>({ max: 100 });
+  #waryUntil = 0;
   #work: Work;
 
   constructor(options: StatusControllerOptions, term: Term) {
@@ -60,7 +64,7 @@ export class StatusController {
       concurrency: 2,
       signal: term.signal,
     });
-    this.#work = this.#begin(this.#helpers());
+    this.#work = this.#begin(this.#helpersAfter([]));
     if (options.helpers) this.#queue.add('review');
   }
 
@@ -68,9 +72,12 @@ export class StatusController {
     return this.#work.marks.size;
   }
 
-  #helpers(): string[] {
-    const offered = this.#options.helpers?.() ?? [];
-    return offered.filter((id) => (this.#leftOutUntil.get(id) ?? 0) <= performance.now()).sort();
+  #helpersAfter(present: string[]): string[] {
+    const now = performance.now();
+    const fit = (this.#options.helpers?.() ?? []).filter((id) => (this.#leftOutUntil.get(id) ?? 0) <= now);
+    const staying = present.filter((id) => fit.includes(id));
+    if (staying.length < present.length) this.#waryUntil = now + WARY_MS;
+    return now < this.#waryUntil ? staying : fit.sort();
   }
 
   #begin(helpers: string[]): Work {
@@ -110,7 +117,7 @@ export class StatusController {
       log.warn({ replica }, 'a replica has not counted its share of the status, and is left out for a while');
       this.#leftOutUntil.set(replica, performance.now() + LATE_MS.leftOut);
     }
-    const helpers = this.#helpers();
+    const helpers = this.#helpersAfter(this.#work.helpers);
     if (!jsonEqual(helpers, this.#work.helpers) || this.#work.merger?.isBroken) {
       log.info({ helpers }, 'counting the status afresh');
       this.#work.stop.abort();
