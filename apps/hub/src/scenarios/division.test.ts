@@ -1,5 +1,6 @@
 import { recordKeyOf } from '@umbra/apiserver';
-import { DIVISION_KEY, parseReportKey, shareOf, SUMMARIES } from '@umbra/delivery';
+import { shareOf } from '@umbra/controllers';
+import { DIVISION_KEY, parseReportKey, SUMMARIES } from '@umbra/delivery';
 import { StoreUnavailable } from '@umbra/store';
 import { expect, it } from 'vitest';
 import { checkRecount } from '../simulation/recount.js';

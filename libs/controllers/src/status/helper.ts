@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { DIVISION_KEY, LEADER_KEY, shareOf, SummaryKeys, type Division } from '@umbra/delivery';
+import { DIVISION_KEY, LEADER_KEY, SummaryKeys, type Division } from '@umbra/delivery';
 import { WorkQueue } from '@umbra/runtime';
 import { VALID_MS, type Term } from '../election.js';
 import { counter, type CounterOptions } from './counter.js';
+import { shareOf } from './share.js';
 import { StatusMarks } from './status-marks.js';
 import { SummaryWriter } from './summary-writer.js';
 

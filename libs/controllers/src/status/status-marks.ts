@@ -5,15 +5,13 @@ import { eachAtOnce } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import type { Informer } from '../informer.js';
 import { Marks, type Scope } from './marks.js';
+import type { Share } from './share.js';
 
 const MAX_PENDING_WRITES = 64;
 const NAMESPACES = collectionOf('Namespace');
 const LOOK_AGAIN_MS = 2000;
 
 export type StatusMarksOptions = { cache: WatchCache; informer: Informer; log: Logger };
-
-/** The clusters that a replica counts. */
-export type Share = (clusterName: string) => boolean;
 
 /** What is to be counted again. A change only marks the objects, sources and clusters that it concerns. */
 export class StatusMarks {

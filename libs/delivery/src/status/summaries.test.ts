@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { inPages, shareOf, SummaryKeys } from './summaries.js';
+import { inPages, SummaryKeys } from './summaries.js';
 
 it('pages groups whole and in order, within what a record holds', () => {
   const sizes = fc.array(fc.oneof(fc.nat(100), fc.nat(200_000)), { maxLength: 130, size: 'max' });
@@ -26,10 +26,4 @@ it('reads back what a key is about, whatever the object is named', () => {
     }),
     { seed: 8 },
   );
-});
-
-it.each([2, 3, 4, 8])('makes %i even shares of clusters that are numbered', (shares) => {
-  const sizes = Array(shares).fill(0);
-  for (let number = 0; number < 4000; number++) sizes[shareOf(`shop-${number}`, shares)]++;
-  expect(Math.max(...sizes)).toBeLessThan((1.1 * 4000) / shares);
 });

@@ -1,5 +1,4 @@
 // The records by which replicas divide the counting of status. None outlasts a leader's term, so none is ever migrated.
-import { crc32 } from 'node:zlib';
 import type { ObjectKey } from '@umbra/api';
 import type { ObjectState } from './object-progress.js';
 import type { DeliverySummary } from './source-progress.js';
@@ -14,9 +13,6 @@ export type Division = {
   round: number;
 };
 export const DIVISION_KEY = 'system/status-division';
-
-/** A cluster is in one share of a division, wherever its agent connects and whether or not it does. */
-export const shareOf = (clusterName: string, shares: number): number => crc32(clusterName) % shares;
 
 /** A helper writes this last: its summaries and Deliveries then take in every change from before that round began. */
 export type Answer = {
