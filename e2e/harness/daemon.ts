@@ -1,5 +1,5 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '@umbra/kube';
 import { onExit } from './leftovers.js';
@@ -98,6 +98,11 @@ export class Daemon {
     });
     closeSync(log);
     const forget = onExit(() => child.kill('SIGKILL'));
+    // Its log goes with its folder, and the tests that fail after a crash can only say that nothing answers.
+    child.on('exit', (code, signal) => {
+      if (!child.killed && code !== 0 && existsSync(this.#logFile))
+        console.error(`${this.#options.name} ended by itself (${signal ?? code}). Its log ends:\n${this.#logTail()}`);
+    });
     const exited = new Promise<number | null>((resolve) => {
       child.on('exit', resolve).on('error', () => resolve(null));
     }).finally(() => {

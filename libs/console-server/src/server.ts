@@ -1,8 +1,9 @@
-import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import { CONSOLE, type SignInMethod } from '@umbra/api';
 import { badRequest, forbidden, methodNotAllowed } from '@umbra/kube';
+import { onUpgrade } from '@umbra/runtime';
 import { WebSocketServer } from 'ws';
 import { PAGE, sendAsset, type Assets } from './assets.js';
 import type { Backend } from './backend.js';
@@ -68,13 +69,7 @@ export function serveConsole(server: Server, assets: Assets, backend: Backend): 
   server.on('request', (request, response) => {
     answer(request, response).catch((error: unknown) => sendError(response, error));
   });
-  server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
-    socket.on('error', () => socket.destroy());
-    // Any answer but 101 is an ordinary reply, after which the socket closes.
-    const response = new ServerResponse(request);
-    response.shouldKeepAlive = false;
-    response.assignSocket(socket);
-    response.on('finish', () => socket.destroySoon());
+  onUpgrade(server, (request, response, head) => {
     answer(request, response, head).catch((error: unknown) => sendError(response, error));
   });
   return () => {

@@ -21,4 +21,5 @@ export {
 } from './settings.js';
 export { sleep } from './sleep.js';
 export { inSlice, inSlices, TimeSlice, TimeSlicer } from './time-slicer.js';
+export { onUpgrade } from './upgrades.js';
 export { WorkQueue, type WorkQueueOptions } from './work-queue.js';
