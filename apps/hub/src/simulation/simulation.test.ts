@@ -8,6 +8,10 @@ it('keeps them when a restore replaces a Subscription whose templates no leader 
   expect(await simulate(27_256)).toBeUndefined();
 });
 
+it("keeps them when a helper changes a Delivery's reason, and none of its counts", async () => {
+  expect(await simulate(537)).toBeUndefined();
+});
+
 it.each(Array.from({ length: SEEDS / BATCH }, (_, index) => [index * BATCH + 1, (index + 1) * BATCH]))(
   'keeps every rule in the stories of seeds %i to %i',
   { timeout: 300_000 },

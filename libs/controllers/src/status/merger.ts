@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { ObjectKey } from '@umbra/api';
+import { collectionOf, type ObjectRecord } from '@umbra/apiserver';
 import {
   boundClusters,
   byFirstName,
   countingOf,
   DIVISION_KEY,
   isUpToDate,
+  KIND,
+  sourceIdOf,
   storedDelivery,
   SUMMARIES,
   SummaryKeys,
@@ -19,6 +22,8 @@ import {
 } from '@umbra/delivery';
 import { countClusters } from '@umbra/interpreter';
 import type { CounterParts } from './counter.js';
+
+const DELIVERIES = collectionOf(KIND.delivery);
 
 /**
  * The leader's part in a division. It counts no cluster itself. Each pass begins a round, waits until every helper has
@@ -42,7 +47,9 @@ export class Merger {
     this.#shares = helpers.map((_id, share) => new SummaryKeys(this.id, share));
     const { cache, marks, term } = parts;
     term.signal.addEventListener('abort', () => this.#waiting?.end());
-    cache.onChange(({ collection, key: stored }) => {
+    cache.onChange(({ collection, key: stored, current }) => {
+      // A Subscription's status quotes one Delivery, whose reason can change while every count stays the same.
+      if (collection === DELIVERIES && current) marks.sources.add(sourceIdOf(current.value as ObjectRecord));
       if (collection !== SUMMARIES + this.id) return;
       const { key, sourceId } = SummaryKeys.parse(stored);
       if (key !== undefined) return void this.#summarized.add(key);
