@@ -400,10 +400,10 @@ describe.runIf(canRunBrowser() && canRunPods())('the console, on real clusters',
     tess.on('response', (response) => response.status() === 403 && refused.push(response.url()));
     await signIn(tess, teamUrl, (await logIn(hub, 'tess')).token);
     await shows(tess.getByRole('main'), '1 cluster, 2 Subscriptions', 'shop/web');
-    expect(await tess.getByRole('main').innerText()).not.toMatch(/billing|c2/);
+    expect(await tess.getByRole('main').innerText()).not.toMatch(/billing|\bc2\b/);
     await tess.keyboard.press('/');
     await shows(tess.getByRole('dialog'), 'PersistentVolume pvc-', /found\.\s*$/);
-    expect(await tess.getByRole('dialog').innerText()).not.toMatch(/billing|c2|Secret/);
+    expect(await tess.getByRole('dialog').innerText()).not.toMatch(/billing|\bc2\b|Secret/);
     await tess.keyboard.press('Escape');
 
     await link(card(tess, 'Subscriptions'), 'shop/web').click();

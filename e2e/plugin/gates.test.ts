@@ -45,6 +45,8 @@ async function delivered(name, flags = '') {
   await applyAll(hub, coloured(name, 'red'));
   await umbra(`subscribe ${name} cm/${name} --all-clusters ${flags}`);
   await umbra(`progress ${name} --wait`);
+  // An edit that came sooner would be part of Revision 1.
+  await expect.poll(async () => (await hub.client.get(subscription(`default/${name}`, []))).status.revision).toBe(1);
 }
 
 beforeAll(async () => {
