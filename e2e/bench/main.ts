@@ -34,7 +34,7 @@ const PARTS: Record<string, Part> = {
   postgres: fleetPart({ clusters: 100, templates: 100, store: 'postgres' }),
   crd: fleetPart({ clusters: 100, templates: 100, store: 'crd' }),
   replicas: replicas({ clusters: 2000, templates: 10, store: 'postgres' }),
-  'large-replicas': replicas({ clusters: 10_000, templates: 10, store: 'postgres' }),
+  'large-replicas': replicas({ clusters: 5000, templates: 10, store: 'postgres' }),
   revisions,
   history,
   charts,
