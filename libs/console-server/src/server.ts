@@ -1,5 +1,4 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import { CONSOLE, type SignInMethod } from '@umbra/api';
 import { badRequest, forbidden, methodNotAllowed } from '@umbra/kube';
