@@ -97,8 +97,10 @@ export class Presence implements AgentPresence {
   }
 
   isConnected(clusterUid: string): boolean {
-    if (this.#local.has(clusterUid) || this.#holders(clusterUid).length > 0) return true;
-    return this.#moving.has(clusterUid) || this.peers.some(({ moving }) => moving?.includes(clusterUid));
+    if (this.#local.has(clusterUid) || this.#moving.has(clusterUid)) return true;
+    return this.#others().some(
+      (peer) => (peer.clusters.has(clusterUid) || peer.lease?.moving?.includes(clusterUid)) && peer.isAlive,
+    );
   }
 
   /** Ends these agents' connections, so that they dial again. Their clusters are not marked offline meanwhile. */
