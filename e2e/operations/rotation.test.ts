@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { copyFileSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -43,22 +43,26 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
     return { path, ...commandLine(path, a.dataDir) };
   }
 
-  /** Writes and reads on a new connection each time, until the returned function is called. That gives the failures. */
-  function keepUsing(path) {
+  /**
+   * Writes on a new connection each time, until the returned function is called. That gives the failures. However
+   * quick the work in between is, one write has ended before it, and one begins after it.
+   */
+  async function keepUsing(path) {
     const failures = [];
-    let [isRunning, rounds] = [true, 0];
+    let isRunning = true;
+    const write = async () => {
+      const client = Client.fromKubeconfig({ path });
+      await applyAll({ client }, secret('busy', randomUUID())).catch((error) => failures.push(error.message));
+      client.close();
+    };
+    await write();
     const loop = (async () => {
-      for (; isRunning; rounds++) {
-        const client = Client.fromKubeconfig({ path });
-        await applyAll({ client }, secret('busy', String(rounds))).catch((error) => failures.push(error.message));
-        client.close();
-        await sleep(50);
-      }
+      while (isRunning) await write().then(() => sleep(50));
+      await write();
     })();
     return async () => {
       isRunning = false;
       await loop;
-      expect(rounds).toBeGreaterThan(1);
       return failures;
     };
   }
@@ -111,7 +115,7 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
     await cut;
     await a.restart();
 
-    const stop = keepUsing(hubs.at(-1).kubeconfig);
+    const stop = await keepUsing(hubs.at(-1).kubeconfig);
     expect((await rotate(3)).stdout).toMatch(/encrypted with encryption.key.3 alone; \d{3} values changed/);
     expect(await stop()).toEqual([]);
     expect(await doctor(a)).toMatch(/^store +ok/m);
@@ -129,7 +133,7 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
   it.sequential('of the CA refuses no request, retires old credentials, and lets the absent agent back', async () => {
     await until('the agent has found the restarted hub', () => a.kubectl(['get', '--raw', NEAR_VERSION]));
     const old = keptKubeconfig('old.kubeconfig');
-    let stop = keepUsing(old.path);
+    let stop = await keepUsing(old.path);
     await old.umbra(['rotate', 'ca', 'start']);
     await old.kubectl(['get', 'clusters']);
     expect(await doctor(old)).toContain('The old CA is still accepted');
@@ -138,7 +142,7 @@ describe.concurrent.each(Object.keys(ALL_STORES))('rotation on %s', (storeName) 
     expect(await stop()).toEqual([]);
 
     const fresh = keptKubeconfig('fresh.kubeconfig');
-    stop = keepUsing(fresh.path);
+    stop = await keepUsing(fresh.path);
     await fresh.umbra(['rotate', 'ca', 'finish', '--yes']);
     await fresh.kubectl(['get', 'clusters']);
     expect(await stop()).toEqual([]);
