@@ -128,7 +128,11 @@ export function assembleReplica(
   const reportWrites = new RateLimiter(store.reportWritesPerSecond ?? Infinity, store.reportWritesPerSecond);
   const reports = new TimeSlicer();
   // Otherwise the first clusters' reports of an edit would hold up its orders to the last.
-  const slicers = { orders: new TimeSlicer({ aheadOf: reports }), reports, status: new TimeSlicer() };
+  const slicers = {
+    orders: new TimeSlicer({ aheadOf: reports }),
+    reports,
+    status: new TimeSlicer({ isPatient: true }),
+  };
   const intake = new Intake({
     cache,
     index,

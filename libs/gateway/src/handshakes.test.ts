@@ -1,15 +1,19 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { PROTOCOL } from '@umbra/api';
 import { expect, it, onTestFinished } from 'vitest';
 import { paceHandshakes } from './handshakes.js';
 
 /** Its own listener stands where TLS would, and notes the bytes that it is handed. */
-async function pacedServer({ isStarting = false } = {}) {
+async function pacedServer({ isStarting = false, underWay = undefined } = {}) {
   const [begun, accepted] = [[], []];
-  const server = createServer((socket) => begun.push(String(socket.read())));
+  const server = createServer((socket) => {
+    socket.hasBegun = true;
+    begun.push(String(socket.read()));
+  });
   const stop = new AbortController();
-  const start = paceHandshakes(server, [], stop.signal);
+  const start = paceHandshakes(server, [], stop.signal, underWay);
   if (!isStarting) start();
   server.on('connection', (socket) => accepted.push(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -22,7 +26,7 @@ async function pacedServer({ isStarting = false } = {}) {
     await expect.poll(() => accepted.length).toBe(count);
     return sockets;
   };
-  return { begun, accepted, open, start, stop };
+  return { server, begun, accepted, open, start, stop };
 }
 
 it('lets a person in ahead of a crowd of agents, and loses no byte of any', async () => {
@@ -32,6 +36,29 @@ it('lets a person in ahead of a crowd of agents, and loses no byte of any', asyn
   person.write('http/1.1');
   await expect.poll(() => begun.length).toBe(21);
   expect(begun).toEqual(['http/1.1', ...agents.map(() => PROTOCOL)]);
+});
+
+it("begins another agent's handshake when one of those under way has ended or failed, and a person's at once", async () => {
+  const { server, begun, accepted, open } = await pacedServer({ underWay: { most: 2, ms: 3_600_000 } });
+  const [person, ...agents] = await open(6);
+  for (const agent of agents) agent.write(PROTOCOL);
+  await expect.poll(() => accepted.filter(({ bytesRead }) => bytesRead > 0).length).toBe(5);
+  // With no limit, each turn would begin one.
+  for (let turn = 0; turn < agents.length; turn++) await nextTurn();
+  person.write('http/1.1');
+  await expect.poll(() => begun).toEqual([PROTOCOL, PROTOCOL, 'http/1.1']);
+
+  const [first, second] = accepted.filter((socket) => socket.hasBegun && socket.remotePort !== person.localPort);
+  server.emit('secureConnection', first);
+  await expect.poll(() => begun.length).toBe(4);
+  second.destroy();
+  await expect.poll(() => begun.length).toBe(5);
+});
+
+it('is not held up by agents whose handshakes never end', async () => {
+  const { begun, open } = await pacedServer({ underWay: { most: 1, ms: 1 } });
+  for (const agent of await open(5)) agent.write(PROTOCOL);
+  await expect.poll(() => begun.length).toBe(5);
 });
 
 it('closes a connection that has said nothing, when it hangs up or the hub stops', async () => {

@@ -50,21 +50,26 @@ it.each([
   { turnMs: 0, turns: 11 },
   { turnMs: 4, turns: 3 },
   { turnMs: 20, turns: 1 },
-])('gives way to connections, but runs in turn $turns if each takes $turnMs ms', async ({ turnMs, turns }) => {
-  let now = 0;
-  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
-  onTestFinished(() => clock.mockRestore());
-  const slicer = new TimeSlicer();
-  let ran = false;
-  void slicer.run(() => (ran = true));
-  let given = 0;
-  for (; !ran && given < 100; given++) {
-    slicer.giveWay();
-    now += turnMs;
-    await nextTurn();
-  }
-  expect(given).toBe(turns);
-});
+  { turnMs: 4, turns: 11, isPatient: true },
+  { turnMs: 20, turns: 5, isPatient: true },
+])(
+  'gives way to connections, but runs in turn $turns if each takes $turnMs ms',
+  async ({ turnMs, turns, isPatient }) => {
+    let now = 0;
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+    onTestFinished(() => clock.mockRestore());
+    const slicer = new TimeSlicer({ isPatient });
+    let ran = false;
+    void slicer.run(() => (ran = true));
+    let given = 0;
+    for (; !ran && given < 100; given++) {
+      slicer.giveWay();
+      now += turnMs;
+      await nextTurn();
+    }
+    expect(given).toBe(turns);
+  },
+);
 
 it('visits every item in order, and lets other work in between slices', async () => {
   const slicer = new TimeSlicer({ sliceMs: 0 });

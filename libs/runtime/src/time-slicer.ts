@@ -4,7 +4,7 @@ import { sleep } from './sleep.js';
 /** Short enough that a request which waits behind a few slices is still quick. */
 const SLICE_MS = 3;
 /** So that an endless stream of connections slows sliced work, but cannot stop it, however long they make each turn. */
-const MAX_GIVEN_WAY = { slices: 10, ms: 10 };
+const MAX_GIVEN_WAY = { slices: 10, ms: 10, patientMs: 100 };
 
 /** A slice that ran over by so much is followed by a pause as long. Most work takes many turns, and one would not do. */
 const PAUSE_MS = 10;
@@ -55,12 +55,22 @@ export async function inSlices<T>(steps: Steps<T>): Promise<T> {
   }
 }
 
+export type TimeSlicerOptions = {
+  /** With 0, one piece of work runs in each turn. */
+  sliceMs?: number;
+  /** A line that gives way while this one has work waiting. */
+  aheadOf?: TimeSlicer;
+  /** No edit waits for this line, so it goes on giving way even when turns are long. */
+  isPatient?: boolean;
+};
+
 /**
  * A line for work that a whole fleet can ask for at once. All of it shares one slice in each turn of the event loop,
  * in the order of asking, so a request waits for that slice and not for the whole line.
  */
 export class TimeSlicer {
   readonly #sliceMs: number;
+  readonly #givesWayMs: number;
   readonly #aheadOf: TimeSlicer | undefined;
   /** Two stacks make a queue whose every step is cheap, however long it is. */
   #arriving: ((slice: TimeSlice) => void)[] = [];
@@ -70,9 +80,9 @@ export class TimeSlicer {
   #slicesSkipped = 0;
   #waitingSince = 0;
 
-  /** A slice of 0 runs one piece of work in each turn. The line `aheadOf` gives way while this one has work waiting. */
-  constructor({ sliceMs = SLICE_MS, aheadOf }: { sliceMs?: number; aheadOf?: TimeSlicer } = {}) {
+  constructor({ sliceMs = SLICE_MS, aheadOf, isPatient }: TimeSlicerOptions = {}) {
     this.#sliceMs = sliceMs;
+    this.#givesWayMs = isPatient ? MAX_GIVEN_WAY.patientMs : MAX_GIVEN_WAY.ms;
     this.#aheadOf = aheadOf;
   }
 
@@ -114,7 +124,7 @@ export class TimeSlicer {
       const isSkipped =
         this.#givingWay &&
         this.#slicesSkipped < MAX_GIVEN_WAY.slices &&
-        performance.now() - this.#waitingSince < MAX_GIVEN_WAY.ms;
+        performance.now() - this.#waitingSince < this.#givesWayMs;
       this.#givingWay = false;
       this.#slicesSkipped = isSkipped ? this.#slicesSkipped + 1 : 0;
       if (!isSkipped) this.#runSlice();
