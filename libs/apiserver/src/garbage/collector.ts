@@ -1,5 +1,5 @@
 import { hasCode, jsonEqual } from '@umbra/kube';
-import { WorkQueue } from '@umbra/runtime';
+import { TimeSlicer, WorkQueue } from '@umbra/runtime';
 import { OBJECTS, type CacheChange, type Cached, type ObjectRecord } from '../record.js';
 import { Dependents } from './dependents.js';
 import { containerKeys, contentsOf, isEmptying, ownerKey, reconcile, type World } from './reconcile.js';
@@ -53,7 +53,9 @@ export function collectGarbage(options: Options, signal: AbortSignal): void {
     .filter((name) => name.startsWith(OBJECTS))
     .flatMap((name) => [...cache.list<ObjectRecord>(name)]);
   for (const record of stored) world.dependents.replace(undefined, record);
-  for (const record of stored.splice(0)) enqueue(undefined, record);
+  new TimeSlicer()
+    .each(stored.splice(0), (record) => signal.aborted || enqueue(undefined, record))
+    .catch(options.onError);
   cache.onChange((change) => {
     if (!change.collection.startsWith(OBJECTS)) return;
     const { previous, current } = change as CacheChange<ObjectRecord>;

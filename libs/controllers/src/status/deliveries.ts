@@ -15,7 +15,7 @@ import {
   type Source,
 } from '@umbra/delivery';
 import { jsonEqual, timestamp } from '@umbra/kube';
-import { eachAtOnce, type RateLimiter } from '@umbra/runtime';
+import { eachAtOnce, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import type { Term } from '../election.js';
 import { observedWith, type StatusBasis } from './basis.js';
 import type { CounterParts } from './counter.js';
@@ -52,11 +52,13 @@ function newDelivery({ id, subscription }: Source, cluster: IndexedCluster): Sto
 export class Deliveries {
   readonly #cache: WatchCache;
   readonly #reportWrites: RateLimiter;
+  readonly #slicer: TimeSlicer;
   readonly #bySource = new MultiMap<string, string>();
   readonly #term: Term;
   readonly #writing = new Set<string>();
 
-  constructor({ cache, reportWrites, marks, term }: CounterParts) {
+  constructor({ cache, reportWrites, slicer, marks, term }: CounterParts) {
+    this.#slicer = slicer;
     this.#cache = cache;
     this.#reportWrites = reportWrites;
     this.#term = term;
@@ -79,7 +81,10 @@ export class Deliveries {
     statuses: ReadonlyMap<IndexedCluster, DeliveryStatus>,
     basis: StatusBasis,
   ): Promise<void> {
-    await eachAtOnce(statuses, CONCURRENT_WRITES, ([cluster, status]) => this.#put(source, cluster, status, basis));
+    // Those that need no write would otherwise all be compared in one turn.
+    await eachAtOnce(statuses, CONCURRENT_WRITES, ([cluster, status]) =>
+      this.#slicer.run(() => this.#put(source, cluster, status, basis)),
+    );
   }
 
   /** Removes those of clusters that the ledger no longer has. */

@@ -12,7 +12,7 @@ import {
 } from '@umbra/delivery';
 import { holds } from '@umbra/interpreter';
 import { jsonEqual } from '@umbra/kube';
-import type { RateLimiter } from '@umbra/runtime';
+import { inSlice, type RateLimiter } from '@umbra/runtime';
 import type { Term } from '../election.js';
 import type { EventRecorder } from '../events.js';
 import type { Informer } from '../informer.js';
@@ -73,10 +73,14 @@ export class StatusWriter implements Results {
     else this.#wanting.delete(key);
     const record = cache.get<ObjectRecord>(storedKey(key))?.value;
     if (!template || !record) return;
-    for (const sourceId of wanting) this.#totalsOf(sourceId).note(index, template, groups);
-    announcer.announce(state, template, wanting, groups);
+    // There can be as many groups as clusters, as for a Service, whose address differs in each.
+    await inSlice(() => {
+      for (const sourceId of wanting) this.#totalsOf(sourceId).note(index, template, groups);
+      announcer.announce(state, template, wanting, groups);
+    });
     if (!showsFleetStatus(index.kinds.byGroupKind(parseKey(key).groupKind))) return;
-    const observed = observedOf(template.object, groups.map(targetOf), record.observed, now);
+    const targets = await inSlice(() => groups.map(targetOf));
+    const observed = observedOf(template.object, targets, record.observed, now);
     if (jsonEqual(observed, record.observed)) return;
     await reportWrites.take();
     term.assertLeading();

@@ -14,9 +14,11 @@ const isLoadBalancer = (service: KubeObject): boolean => textAt(service, 'spec.t
 function aggregateAddresses(_template: KubeObject, targets: readonly Target[]): Aggregate {
   if (targets.length === 0 || targets.some(({ live }) => addressesOf(live).length === 0))
     return { status: { loadBalancer: {} } };
-  const distinct = new Map(
-    targets.flatMap(({ live }) => addressesOf(live)).map((address) => [canonicalJson(address), address]),
-  );
+  const distinct = new Map<string, Json>();
+  for (const { live } of targets) {
+    if (distinct.size >= MAX_ADDRESSES) break;
+    for (const address of addressesOf(live)) distinct.set(canonicalJson(address), address);
+  }
   return { status: { loadBalancer: { ingress: [...distinct.values()].slice(0, MAX_ADDRESSES) } } };
 }
 
