@@ -21,7 +21,7 @@ export function agentLimits(agents: number): AgentLimits {
 }
 
 /** A TLS socket keeps a buffer as large as its largest write, for as long as it is open. */
-const ORDER_BYTES = { fleet: 8 * 1024 * 1024, least: 12 * 1024 };
+const ORDER_BYTES = { fleet: 8 * 1024 * 1024, least: 3 * 1024 };
 
 /** A batch of orders to one of so many agents ends once it is this large. */
 export function orderBatchBytes(agents: number): number {
