@@ -9,6 +9,7 @@ import {
   helpWithStatus,
   Informer,
   lead,
+  leadAlone,
   type Load,
   type QueueDepths,
   type Term,
@@ -66,21 +67,6 @@ const HELPER_SILENT_MS = 10_000;
 
 const HUB_KINDS = hubDefinitions().flatMap((definition) => kindsOfCrd(definition, 'hub'));
 const PROFILE_KINDS = kindsOfCrd(clusterProfileDefinition(), 'hub').map((kind) => ({ ...kind, viewOf: KIND.cluster }));
-
-/** A store that only one process can open needs no election. As with one, a term ends if the store goes back in time. */
-function leadAlone(cache: WatchCache, begin: (term: Term) => void, stopping: AbortSignal): void {
-  const ended = new AbortController();
-  const { signal } = ended;
-  stopping.addEventListener('abort', () => ended.abort(), { signal });
-  const stopListening = cache.onRestore(() => {
-    ended.abort();
-    // The cache shows the restored state only once its listeners have returned.
-    queueMicrotask(() => stopping.aborted || leadAlone(cache, begin, stopping));
-  });
-  signal.addEventListener('abort', stopListening);
-  if (stopping.aborted) ended.abort();
-  begin({ signal, assertLeading: () => signal.throwIfAborted() });
-}
 
 /** Makes each component from those before it. They all stop when `signal` aborts. */
 export function assembleReplica(
@@ -192,7 +178,7 @@ export function assembleReplica(
       };
     };
     if (store.shared) await campaign({ cache, replicaId, log, lead: begin }, stopping);
-    else leadAlone(cache, begin, stopping);
+    else leadAlone({ cache, lead: begin }, stopping);
   };
   return {
     id: replicaId,

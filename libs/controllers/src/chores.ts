@@ -2,7 +2,7 @@ import { collectionOf, OBJECTS, type Cached, type ObjectRecord } from '@umbra/ap
 import { ENTRIES, KIND, LEDGERS, OVERRIDE_KINDS } from '@umbra/delivery';
 import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
-import type { Term } from './election.js';
+import type { Term } from './term.js';
 import { sweepPages, type PageSweepOptions } from './page-sweeper.js';
 import { AbsenceWatch, type AbsenceOptions } from './status/cluster-status.js';
 import { writeOverrideStatuses } from './status/override-statuses.js';

@@ -4,19 +4,13 @@ import { hasCode } from '@umbra/kube';
 import { sleep } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
+import { beginTerm, type OwnTerm, type Term } from './term.js';
 
 const RENEW_MS = 2000;
 /** The holder stops acting after this, well before another may take over. */
 export const VALID_MS = 6000;
 const TAKEOVER_MS = 8000;
 const POLL_MS = 250;
-
-/** One unbroken stretch as the leader. */
-export type Term = {
-  signal: AbortSignal;
-  /** Throws if the lease may have run out, as it has in a process that was suspended. */
-  assertLeading(): void;
-};
 
 export type ElectionOptions = { cache: WatchCache; replicaId: string; log: Logger; lead: (term: Term) => void };
 
@@ -25,13 +19,13 @@ export type ElectionOptions = { cache: WatchCache; replicaId: string; log: Logge
  * when it has seen no renewal for long enough by its own.
  */
 export async function campaign({ cache, replicaId, log, lead }: ElectionOptions, signal: AbortSignal): Promise<void> {
-  let term: AbortController | undefined;
+  let term: OwnTerm | undefined;
   let renewedAt = -Infinity;
   let seen = { revision: -1, at: 0 };
   const isValid = (): boolean => performance.now() - renewedAt < VALID_MS;
   const stepDown = (): void => {
     if (term) log.info('no longer leading');
-    term?.abort();
+    term?.end();
     term = undefined;
   };
   // What the controllers remember, and what they are about to write, may come from a history that is lost.
@@ -49,14 +43,11 @@ export async function campaign({ cache, replicaId, log, lead }: ElectionOptions,
         await cache.put(LEADER_KEY, { holder: replicaId }, seen.revision);
         renewedAt = now;
         if (!term && isValid() && !signal.aborted) {
-          const own = (term = new AbortController());
-          log.info('leading');
-          lead({
-            signal: own.signal,
-            assertLeading: () => {
-              if (own.signal.aborted || !isValid()) throw new Error('this replica no longer leads');
-            },
+          term = beginTerm(signal, () => {
+            if (!isValid()) throw new Error('this replica no longer leads');
           });
+          log.info('leading');
+          lead(term);
         }
       }
     } catch (err) {
@@ -68,4 +59,16 @@ export async function campaign({ cache, replicaId, log, lead }: ElectionOptions,
   await cache
     .update<{ holder: string }>(LEADER_KEY, (lease) => (lease?.value.holder === replicaId ? null : undefined))
     .catch(() => undefined);
+}
+
+/** A store that only one process can open needs no election. As with one, a term ends if the store goes back in time. */
+export function leadAlone(options: Pick<ElectionOptions, 'cache' | 'lead'>, signal: AbortSignal): void {
+  const term = beginTerm(signal);
+  const stopListening = options.cache.onRestore(() => {
+    term.end();
+    // The cache shows the restored state only once its listeners have returned.
+    queueMicrotask(() => signal.aborted || leadAlone(options, signal));
+  });
+  term.signal.addEventListener('abort', stopListening);
+  options.lead(term);
 }

@@ -1,8 +1,7 @@
-import { setMaxListeners } from 'node:events';
 import { collectGarbage, type Kinds } from '@umbra/apiserver';
 import { ChartController, type ChartControllerOptions } from './charts/chart-controller.js';
 import { runChores, type ChoreOptions } from './chores.js';
-import type { Term } from './election.js';
+import type { Term } from './term.js';
 import { LedgerController } from './ledger-controller.js';
 import { RevisionController, type RevisionControllerOptions } from './revision-controller.js';
 import { runSigner, type SignerOptions } from './signer.js';
@@ -20,7 +19,6 @@ export type QueueDepths = () => Record<string, number>;
 /** Starts everything that only one replica may do. It all stops when the term ends. */
 export function lead(options: LeaderOptions, term: Term): QueueDepths {
   const { cache, objects, kinds, log } = options;
-  setMaxListeners(0, term.signal);
   const ledgers = new LedgerController(options, term);
   const revisions = new RevisionController(options, term);
   const status = new StatusController(options, term);

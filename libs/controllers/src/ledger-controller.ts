@@ -21,7 +21,7 @@ import { isDynamic } from '@umbra/placement';
 import { eachAtOnce, TimeSlicer, WorkQueue } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
-import type { Term } from './election.js';
+import type { Term } from './term.js';
 import { EventRecorder } from './events.js';
 import type { Informer } from './informer.js';
 

@@ -1,7 +1,7 @@
 import type { PagedStore, WatchCache } from '@umbra/apiserver';
 import { hasCode } from '@umbra/kube';
 import { eachAtOnce } from '@umbra/runtime';
-import type { Term } from './election.js';
+import type { Term } from './term.js';
 
 export type PageSweepOptions = { cache: WatchCache; pages: Pick<PagedStore, 'leftOvers'> };
 

@@ -18,7 +18,7 @@ import { eachAtOnce, inSlices, WorkQueue, type TimeSlicer } from '@umbra/runtime
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
 import type { Histogram } from 'prom-client';
-import type { Term } from './election.js';
+import type { Term } from './term.js';
 import type { Informer } from './informer.js';
 
 /** Changes make one Revision until there has been so long a quiet, or the first of them is so old. */

@@ -17,7 +17,7 @@ import { arrayOrEmpty, timestamp, type JsonObject, type KubeObject } from '@umbr
 import { WorkQueue } from '@umbra/runtime';
 import type { Logger } from 'pino';
 import { forgetReports } from './cluster-records.js';
-import type { Term } from './election.js';
+import type { Term } from './term.js';
 import { ensureNamespace } from './namespaces.js';
 
 const DAY_SECONDS = 86_400;

@@ -5,7 +5,7 @@ import { concealer, pullSecretOf, referenceOf, renderPlain, storedKey, type Temp
 import { withTransitionTimes } from '@umbra/interpreter';
 import { jsonEqual, timestamp, type Condition } from '@umbra/kube';
 import { WorkQueue } from '@umbra/runtime';
-import type { Term } from '../election.js';
+import type { Term } from '../term.js';
 import { ChartStore, type ChartQuota } from './chart-store.js';
 import { ReleaseController, type ReleaseControllerOptions } from './release-controller.js';
 

@@ -25,7 +25,7 @@ import { messageOf } from '@umbra/kube';
 import { WorkQueue, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
 import { ABSENT } from '@umbra/store';
 import type { Logger } from 'pino';
-import type { Term } from '../election.js';
+import type { Term } from '../term.js';
 import type { Informer } from '../informer.js';
 import type { ChartStore } from './chart-store.js';
 

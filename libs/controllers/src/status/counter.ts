@@ -1,11 +1,13 @@
 import type { RateLimiter, TimeSlicer } from '@umbra/runtime';
-import type { Term } from '../election.js';
+import type { Logger } from 'pino';
+import type { Term } from '../term.js';
 import { ObjectCounter } from './object-counter.js';
 import type { Results } from './results.js';
 import { SourceCounter } from './source-counter.js';
 import type { StatusMarks, StatusMarksOptions } from './status-marks.js';
+import { workOff } from './work-off.js';
 
-export type CounterOptions = StatusMarksOptions & { slicer: TimeSlicer; reportWrites: RateLimiter };
+export type CounterOptions = StatusMarksOptions & { slicer: TimeSlicer; reportWrites: RateLimiter; log: Logger };
 export type CounterParts = CounterOptions & { marks: StatusMarks; results: Results; term: Term };
 
 /** Says whether any write failed. What did is marked again. */
@@ -18,7 +20,7 @@ export function counter(parts: CounterParts): Pass {
   const objects = new ObjectCounter(parts, (sourceId) => sources.progressOf(sourceId));
   return () => {
     marks.unsettled.clear();
-    return marks.workOff(marks.keys.names(), {
+    return workOff(parts, marks.keys.names(), {
       object: (key) => objects.update(key),
       source: (sourceId) => slicer.run(() => sources.update(sourceId)),
     });

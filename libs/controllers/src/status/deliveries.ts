@@ -16,7 +16,7 @@ import {
 } from '@umbra/delivery';
 import { jsonEqual, timestamp } from '@umbra/kube';
 import { eachAtOnce, type RateLimiter, type TimeSlicer } from '@umbra/runtime';
-import type { Term } from '../election.js';
+import type { Term } from '../term.js';
 import { observedWith, type StatusBasis } from './basis.js';
 import type { CounterParts } from './counter.js';
 

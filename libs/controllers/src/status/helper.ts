@@ -1,7 +1,7 @@
-import { setMaxListeners } from 'node:events';
 import { DIVISION_KEY, LEADER_KEY, SummaryKeys, type Division } from '@umbra/delivery';
 import { WorkQueue } from '@umbra/runtime';
-import { VALID_MS, type Term } from '../election.js';
+import { VALID_MS } from '../election.js';
+import { beginTerm, type OwnTerm, type Term } from '../term.js';
 import { counter, type CounterOptions } from './counter.js';
 import { shareOf } from './share.js';
 import { StatusMarks } from './status-marks.js';
@@ -46,26 +46,23 @@ function countShare(options: HelperOptions, { id, helpers }: Division, term: Ter
 export function helpWithStatus(options: HelperOptions, signal: AbortSignal): void {
   const { cache, replicaId } = options;
   let heardAt = 0;
-  let helping: { id: string; stop: AbortController; wake?: () => void } | undefined;
+  let helping: { id: string; term: OwnTerm; wake?: () => void } | undefined;
   const stop = (): void => {
-    helping?.stop.abort();
+    helping?.term.end();
     helping = undefined;
   };
   const begin = (division: Division): void => {
-    const own: typeof helping = (helping = { id: division.id, stop: new AbortController() });
-    const ended = own.stop.signal;
-    setMaxListeners(0, ended);
-    const assertLeading = (): void => {
+    const term = beginTerm(signal, () => {
       // A replica that was suspended has heard nothing of the leader, who may have given its share to another.
-      if (ended.aborted || performance.now() - heardAt > VALID_MS) throw new Error('this replica may have no share');
-    };
+      if (performance.now() - heardAt > VALID_MS) throw new Error('this replica may have no share');
+    });
+    const own: typeof helping = (helping = { id: division.id, term });
     // The division may be one of a batch of changes, which the index has yet to take in.
     queueMicrotask(() => {
-      if (!ended.aborted) own.wake = countShare(options, division, { signal: ended, assertLeading });
+      if (!term.signal.aborted) own.wake = countShare(options, division, term);
     });
   };
 
-  signal.addEventListener('abort', stop);
   signal.addEventListener('abort', cache.onRestore(stop));
   cache.onChange(({ key, current }) => {
     if (key === LEADER_KEY || key === DIVISION_KEY) heardAt = performance.now();

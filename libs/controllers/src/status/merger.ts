@@ -22,6 +22,7 @@ import {
 } from '@umbra/delivery';
 import { countClusters } from '@umbra/interpreter';
 import type { CounterParts } from './counter.js';
+import { workOff } from './work-off.js';
 
 const DELIVERIES = collectionOf(KIND.delivery);
 
@@ -86,7 +87,7 @@ export class Merger {
     }
     for (const key of this.#summarized) if (!marks.keys.has(key)) due.set(key, templates.get(key));
     this.#summarized.clear();
-    return marks.workOff([...due.keys()], {
+    return workOff(this.#parts, [...due.keys()], {
       object: (key) => slicer.run(() => this.#mergeObject(key, due.get(key))),
       source: (sourceId) => slicer.run(() => this.#mergeSource(sourceId)),
     });

@@ -1,9 +1,8 @@
-import { setMaxListeners } from 'node:events';
 import { DIVISION_KEY, SUMMARIES, type Division } from '@umbra/delivery';
 import { jsonEqual } from '@umbra/kube';
 import { eachAtOnce, WorkQueue } from '@umbra/runtime';
 import { LRUCache } from 'lru-cache';
-import type { Term } from '../election.js';
+import { beginTerm, type OwnTerm, type Term } from '../term.js';
 import { Announcer } from './announcer.js';
 import { Cadence, type Load } from './cadence.js';
 import { counter, type CounterOptions, type Pass } from './counter.js';
@@ -32,7 +31,7 @@ type Work = {
   writer: StatusWriter;
   merger: Merger | undefined;
   pass: Pass;
-  stop: AbortController;
+  term: OwnTerm;
 };
 
 /** The leader's loop that turns reports into status. It counts the fleet itself, or divides that among other replicas. */
@@ -81,30 +80,22 @@ export class StatusController {
   }
 
   #begin(helpers: string[]): Work {
-    const stop = new AbortController();
-    const { signal } = stop;
-    setMaxListeners(0, signal);
-    this.#term.signal.addEventListener('abort', () => stop.abort(), { signal });
-    if (this.#term.signal.aborted) stop.abort();
-    const assertLeading = (): void => {
-      this.#term.assertLeading();
-      signal.throwIfAborted();
-    };
+    const term = beginTerm(this.#term.signal, () => this.#term.assertLeading());
     const wake = (): void => this.#queue.add('pass');
-    const marks = new StatusMarks(this.#options, () => helpers.length === 0, wake, signal);
-    const parts = { ...this.#options, marks, term: { signal, assertLeading } };
+    const marks = new StatusMarks(this.#options, () => helpers.length === 0, wake, term.signal);
+    const parts = { ...this.#options, marks, term };
     const writer = new StatusWriter({ ...parts, announcer: this.#announcer });
     const merger = helpers.length > 0 ? new Merger({ ...parts, results: writer }, helpers, wake) : undefined;
     const pass = merger ? (): Promise<boolean> => merger.pass() : counter({ ...parts, results: writer });
-    return { helpers, marks, writer, merger, pass, stop };
+    return { helpers, marks, writer, merger, pass, term };
   }
 
   async #pass(): Promise<boolean> {
-    const { pass, stop } = this.#work;
+    const { pass, term } = this.#work;
     try {
       return await pass();
     } catch (error) {
-      if (stop.signal.aborted) return false;
+      if (term.signal.aborted) return false;
       throw error;
     }
   }
@@ -120,7 +111,7 @@ export class StatusController {
     const helpers = this.#helpersAfter(this.#work.helpers);
     if (!jsonEqual(helpers, this.#work.helpers) || this.#work.merger?.isBroken) {
       log.info({ helpers }, 'counting the status afresh');
-      this.#work.stop.abort();
+      this.#work.term.end();
       this.#work = this.#begin(helpers);
     }
 

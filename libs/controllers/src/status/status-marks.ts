@@ -1,17 +1,14 @@
 import type { ObjectKey } from '@umbra/api';
 import { changeTime, collectionOf, type WatchCache } from '@umbra/apiserver';
 import { MultiMap, parseReportKey, REPORTS, type DeliveryIndex, type Invalidation } from '@umbra/delivery';
-import { eachAtOnce } from '@umbra/runtime';
-import type { Logger } from 'pino';
 import type { Informer } from '../informer.js';
 import { Marks, type Scope } from './marks.js';
 import type { Share } from './share.js';
 
-const MAX_PENDING_WRITES = 64;
 const NAMESPACES = collectionOf('Namespace');
 const LOOK_AGAIN_MS = 2000;
 
-export type StatusMarksOptions = { cache: WatchCache; informer: Informer; log: Logger };
+export type StatusMarksOptions = { cache: WatchCache; informer: Informer };
 
 /** What is to be counted again. A change only marks the objects, sources and clusters that it concerns. */
 export class StatusMarks {
@@ -26,7 +23,6 @@ export class StatusMarks {
   /** By cluster UID: the objects whose changes wait at a gate, which news of any other object there can open. */
   readonly gated = new MultiMap<string, ObjectKey>();
   readonly #index: DeliveryIndex;
-  readonly #log: Logger;
   readonly #onMarked: () => void;
   readonly #signal: AbortSignal;
   readonly #later = { keys: new Marks(), sources: new Marks() };
@@ -34,13 +30,12 @@ export class StatusMarks {
 
   /** At first, everything is marked. */
   constructor(
-    { cache, informer, log }: StatusMarksOptions,
+    { cache, informer }: StatusMarksOptions,
     readonly share: Share,
     onMarked: () => void,
     signal: AbortSignal,
   ) {
     this.#index = informer.index;
-    this.#log = log;
     this.#onMarked = onMarked;
     this.#signal = signal;
     signal.addEventListener('abort', () => clearTimeout(this.#timer));
@@ -84,34 +79,6 @@ export class StatusMarks {
   markLater(what: 'keys' | 'sources', name: string, clusterUid: string): void {
     this.#later[what].add(name, [clusterUid]);
     if (!this.#signal.aborted) this.#timer ??= setTimeout(() => this.#lookAgain(), LOOK_AGAIN_MS);
-  }
-
-  /** Works on these objects, and then on the marked sources. Says whether any failed. What did is marked again. */
-  async workOff(
-    keys: ObjectKey[],
-    work: { object(key: ObjectKey): Promise<void>; source(sourceId: string): Promise<void> },
-  ): Promise<boolean> {
-    let failed = false;
-    const fail = (err: unknown): void => {
-      if (!failed && !this.#signal.aborted) this.#log.warn({ err }, 'cannot write a status');
-      failed = true;
-    };
-    await eachAtOnce(keys, MAX_PENDING_WRITES, (key) =>
-      work.object(key).catch((err: unknown) => {
-        fail(err);
-        this.markKeys([key], 'all');
-      }),
-    );
-    await eachAtOnce([...this.sources], MAX_PENDING_WRITES, (sourceId) => {
-      this.sources.delete(sourceId);
-      return work.source(sourceId).catch((err: unknown) => {
-        fail(err);
-        this.markSource(sourceId, 'all');
-      });
-    });
-    // No success was claimed for these, and nothing else may lead to them again.
-    for (const sourceId of this.unsettled) this.markSource(sourceId, []);
-    return failed;
   }
 
   #reported({ key, clusterUid }: { key: ObjectKey; clusterUid: string }): void {

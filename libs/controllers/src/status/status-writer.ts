@@ -13,7 +13,7 @@ import {
 import { holds } from '@umbra/interpreter';
 import { jsonEqual } from '@umbra/kube';
 import { inSlice, type RateLimiter } from '@umbra/runtime';
-import type { Term } from '../election.js';
+import type { Term } from '../term.js';
 import type { EventRecorder } from '../events.js';
 import type { Informer } from '../informer.js';
 import type { Announcer } from './announcer.js';

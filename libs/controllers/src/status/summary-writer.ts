@@ -1,7 +1,7 @@
 import type { WatchCache } from '@umbra/apiserver';
 import { inPages, type Answer, type ObjectSummary, type SourceSummary, type SummaryKeys } from '@umbra/delivery';
 import { jsonEqual, type Json } from '@umbra/kube';
-import type { Term } from '../election.js';
+import type { Term } from '../term.js';
 import type { ObjectCounts, Results, SourceCounts } from './results.js';
 
 /** Hands the leader what a helper has counted of its share. Only what has changed is written. */
