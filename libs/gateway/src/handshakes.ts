@@ -12,6 +12,43 @@ const UNDER_WAY = { most: 64, ms: 500 };
 /** The same for a socket and for the TLS socket over it. */
 const peerOf = ({ remoteAddress, remotePort }: Socket): string => `${remoteAddress} ${remotePort}`;
 
+/** One function serves all sockets, since a closure would stay in memory with each for as long as it is open. */
+function drop(this: Socket): void {
+  this.destroy();
+}
+
+/** A connection that ends before it has said anything, or is silent for too long, is closed. */
+function onFirstBytes(socket: Socket, listener: (first: Buffer) => void): void {
+  const silence = setTimeout(() => socket.destroy(), FIRST_BYTES_TIMEOUT_MS);
+  const stopTimer = (): void => clearTimeout(silence);
+  socket.on('error', drop).on('end', drop).on('close', stopTimer);
+  socket.once('data', (first: Buffer) => {
+    stopTimer();
+    socket.off('end', drop).off('close', stopTimer).pause().unshift(first);
+    listener(first);
+  });
+}
+
+/** What it returns resolves once a socket's handshake has ended, either way, or has taken `ms`. */
+function watchHandshakes(server: Server, ms: number): (socket: Socket) => Promise<void> {
+  const endings = new Map<string, () => void>();
+  server.on('secureConnection', (socket: Socket) => endings.get(peerOf(socket))?.());
+  return (socket) =>
+    new Promise((resolve) => {
+      if (socket.destroyed) return resolve();
+      const peer = peerOf(socket);
+      const end = (): void => {
+        clearTimeout(timer);
+        endings.delete(peer);
+        socket.off('close', end);
+        resolve();
+      };
+      const timer = setTimeout(end, ms).unref();
+      endings.set(peer, end);
+      socket.on('close', end);
+    });
+}
+
 /**
  * A TLS handshake takes milliseconds, and a fleet that returns sends hundreds at once. Agents' handshakes begin one in
  * each turn of the event loop, and everyone else's at once. An agent is known by the protocol that it offers in its
@@ -29,46 +66,26 @@ export function paceHandshakes(
   const opened = new Promise<void>((resolve) => (open = resolve));
   const agents = new TimeSlicer({ sliceMs: 0, isPatient: true });
   const limit = new ConcurrencyLimit(underWay.most);
-  const endings = new Map<string, () => void>();
+  const ending = watchHandshakes(server, underWay.ms);
   const waiting = new Set<Socket>();
   const listeners = server.listeners('connection') as ((socket: Socket) => void)[];
   signal.addEventListener('abort', () => waiting.forEach((socket) => socket.destroy()));
-  server.on('secureConnection', (socket: Socket) => endings.get(peerOf(socket))?.());
 
-  const ending = (socket: Socket): Promise<void> =>
-    new Promise((resolve) => {
-      if (socket.destroyed) return resolve();
-      const peer = peerOf(socket);
-      const end = (): void => {
-        clearTimeout(timer);
-        endings.delete(peer);
-        socket.off('close', end);
-        resolve();
-      };
-      const timer = setTimeout(end, underWay.ms).unref();
-      endings.set(peer, end);
-      socket.on('close', end);
-    });
+  function forget(this: Socket): void {
+    waiting.delete(this);
+  }
+  const begin = (socket: Socket): void => {
+    if (!waiting.delete(socket) || socket.destroyed) return;
+    for (const listener of listeners) listener.call(server, socket);
+  };
+  const beginInTurn = (socket: Socket): Promise<void> =>
+    limit.run(() => agents.run(() => begin(socket)).then(() => ending(socket)));
 
   server.removeAllListeners('connection').on('connection', (socket: Socket) => {
     for (const slicer of [agents, ...others]) slicer.giveWay();
-    const drop = (): void => void socket.destroy();
-    const begin = (): void => {
-      if (!waiting.delete(socket) || socket.destroyed) return;
-      for (const listener of listeners) listener.call(server, socket);
-    };
-    const silence = setTimeout(drop, FIRST_BYTES_TIMEOUT_MS);
-    waiting.add(socket);
-    socket.on('error', drop).once('end', drop);
-    socket.once('close', () => {
-      clearTimeout(silence);
-      waiting.delete(socket);
-    });
-    socket.once('data', (first: Buffer) => {
-      clearTimeout(silence);
-      socket.off('end', drop).pause().unshift(first);
-      const beginInTurn = (): Promise<void> => limit.run(() => agents.run(begin).then(() => ending(socket)));
-      void opened.then(first.includes(PROTOCOL) ? beginInTurn : begin);
+    waiting.add(socket.on('close', forget));
+    onFirstBytes(socket, (first) => {
+      void opened.then(() => (first.includes(PROTOCOL) ? beginInTurn(socket) : begin(socket)));
     });
   });
   return open;

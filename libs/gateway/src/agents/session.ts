@@ -41,6 +41,9 @@ export type AgentIdentity = { clusterUid: string; joinKey: string };
 
 const RETRY_MS = 500;
 
+/** Most agents have the same settings, and their sessions share one copy. */
+let lastSettings: Settings | undefined;
+
 /** One connection from one agent. */
 export class AgentSession {
   readonly tunnel: AgentConnection;
@@ -94,7 +97,12 @@ export class AgentSession {
   #currentSettings(): Settings {
     const { annotations } =
       this.#options.index.clusters.get(this.#agent.clusterUid)?.record.value.object.metadata ?? {};
-    return { ...this.#options.settings(this.#agent.clusterUid), acceptedHold: annotations?.[ANNOTATION.acceptHub] };
+    const settings = {
+      ...this.#options.settings(this.#agent.clusterUid),
+      acceptedHold: annotations?.[ANNOTATION.acceptHub],
+    };
+    if (!lastSettings || !jsonEqual(settings, lastSettings)) lastSettings = settings;
+    return lastSettings;
   }
 
   #receive(message: AgentMessage | undefined): void {
