@@ -7,7 +7,7 @@ import { containerKeys, contentsOf, isEmptying, ownerKey, reconcile, type World 
 const CONCURRENCY = 64;
 
 type Stored = Cached<ObjectRecord>;
-type Options = Omit<World, 'dependents'> & { onError(error: unknown): void };
+type Options = Omit<World, 'dependents'> & { onError: (error: unknown) => void };
 
 /** The keys that a change to one object may give work to. Most changes give none. */
 function affected(world: World, previous: Stored | undefined, current: Stored | undefined): string[] {
