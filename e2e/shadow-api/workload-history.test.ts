@@ -151,6 +151,8 @@ describe('workload history', () => {
       return [imageOf(live), live?.metadata.managedFields.find(({ manager }) => manager === 'umbra').fieldsV1];
     };
     for (const kind of KINDS) {
+      // The first version had the same image as the next will, and must not be taken for it.
+      await expect.poll(() => sent(kind)).toContain('app:2');
       await applyAll(hub, version(kind, 'sent/web', 1));
       await expect.poll(() => sent(kind)).toContain('app:1');
       const before = await sent(kind);
