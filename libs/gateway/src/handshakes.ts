@@ -1,6 +1,6 @@
 import type { Server, Socket } from 'node:net';
 import { PROTOCOL } from '@umbra/api';
-import { ConcurrencyLimit, TimeSlicer } from '@umbra/runtime';
+import { ConcurrencyLimit, destroySocket, TimeSlicer } from '@umbra/runtime';
 
 const FIRST_BYTES_TIMEOUT_MS = 30_000;
 /**
@@ -12,19 +12,14 @@ const UNDER_WAY = { most: 64, ms: 500 };
 /** The same for a socket and for the TLS socket over it. */
 const peerOf = ({ remoteAddress, remotePort }: Socket): string => `${remoteAddress} ${remotePort}`;
 
-/** One function serves all sockets, since a closure would stay in memory with each for as long as it is open. */
-function drop(this: Socket): void {
-  this.destroy();
-}
-
 /** A connection that ends before it has said anything, or is silent for too long, is closed. */
 function onFirstBytes(socket: Socket, listener: (first: Buffer) => void): void {
   const silence = setTimeout(() => socket.destroy(), FIRST_BYTES_TIMEOUT_MS);
   const stopTimer = (): void => clearTimeout(silence);
-  socket.on('error', drop).on('end', drop).on('close', stopTimer);
+  socket.on('error', destroySocket).on('end', destroySocket).on('close', stopTimer);
   socket.once('data', (first: Buffer) => {
     stopTimer();
-    socket.off('end', drop).off('close', stopTimer).pause().unshift(first);
+    socket.off('end', destroySocket).off('close', stopTimer).pause().unshift(first);
     listener(first);
   });
 }

@@ -23,3 +23,4 @@ export { sleep } from './sleep.js';
 export { inSlice, inSlices, TimeSlice, TimeSlicer } from './time-slicer.js';
 export { onUpgrade } from './upgrades.js';
 export { WorkQueue, type WorkQueueOptions } from './work-queue.js';
+export { destroySocket } from './sockets.js';

@@ -1,5 +1,6 @@
 import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import type { Socket } from 'node:net';
+import { destroySocket } from './sockets.js';
 
 /**
  * Node hands over an upgrade at once, even if the reply to an earlier request still has the socket. A caller that reuses
@@ -11,18 +12,13 @@ function whenFree(socket: Socket & { _httpMessage?: ServerResponse | null }, beg
   else begin();
 }
 
-/** Not a closure, which would keep the request in memory for as long as its socket is open. */
-function destroy(this: Socket): void {
-  this.destroy();
-}
-
 /** Gives each upgrade request a response, as any other has. Any answer but 101 closes the socket. */
 export function onUpgrade(
   server: Server,
   answer: (request: IncomingMessage, response: ServerResponse, head: Buffer) => void,
 ): void {
   server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
-    socket.on('error', destroy);
+    socket.on('error', destroySocket);
     whenFree(socket, () => {
       const response = new ServerResponse(request);
       response.shouldKeepAlive = false;
